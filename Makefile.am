@@ -1,0 +1,37 @@
+# One non-recursive build. Each folder describes itself in its local.mk.
+#
+# The build tree has the shape of an installed one (bin/, lib/), so its programs run in place.
+# There is no libtool: Linux needs none, and it would write the prefix into the run paths.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src -I$(top_srcdir)/libccl \
+	-I$(top_srcdir)/libccl/include -I$(top_srcdir)/tests $(HWLOC_CFLAGS) $(PMIX_CFLAGS)
+AM_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden -pthread $(WARNING_FLAGS) $(SANITIZER_FLAGS)
+
+bin_PROGRAMS =
+check_LIBRARIES =
+check_PROGRAMS =
+dist_man_MANS =
+noinst_LIBRARIES =
+ALL_LOCAL =
+CLEANFILES =
+EXTRA_DIST = autogen.sh
+INSTALL_HOOKS =
+TESTS =
+UNINSTALL_HOOKS =
+
+include src/base/local.mk
+include src/wire/local.mk
+include src/driver/local.mk
+include src/affinity/local.mk
+include src/runtime/local.mk
+include src/launcher/local.mk
+include src/bench/local.mk
+include libccl/local.mk
+include etc/local.mk
+include examples/local.mk
+include bench/local.mk
+include tests/local.mk
+
+all-local: $(ALL_LOCAL)
+install-data-hook: $(INSTALL_HOOKS)
+uninstall-hook: $(UNINSTALL_HOOKS)

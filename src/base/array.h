@@ -1,0 +1,10 @@
+/* Arithmetic on lengths and indices. */
+#ifndef BASE_ARRAY_H
+#define BASE_ARRAY_H
+
+#include <stddef.h>
+#include <sys/param.h> /* MIN, MAX, howmany, roundup */
+
+#define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
+#endif

@@ -1,0 +1,80 @@
+#include "base/error.h"
+
+#include <errno.h>
+#include <string.h>
+
+PRINTF_LIKE(2, 0) static void vappend(struct error *error, const char *format, va_list arguments)
+{
+    int saved_errno = errno;
+    size_t used = strlen(error->text);
+    size_t room = sizeof error->text - used;
+
+    if ((size_t)vsnprintf(error->text + used, room, format, arguments) >= room)
+        memcpy(error->text + sizeof error->text - sizeof "...", "...", sizeof "...");
+    errno = saved_errno;
+}
+
+PRINTF_LIKE(2, 3) static void append(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vappend(error, format, arguments);
+    va_end(arguments);
+}
+
+void error_vformat(struct error *error, const char *format, va_list arguments)
+{
+    error->text[0] = '\0';
+    vappend(error, format, arguments);
+}
+
+void error_format(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    error_vformat(error, format, arguments);
+    va_end(arguments);
+}
+
+void error_format_errno(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    error_vformat(error, format, arguments);
+    va_end(arguments);
+    append(error, ": %s", strerror(errno));
+}
+
+void error_format_prefix(struct error *error, const char *format, ...)
+{
+    struct error cause = *error;
+    va_list arguments;
+
+    va_start(arguments, format);
+    error_vformat(error, format, arguments);
+    va_end(arguments);
+    append(error, ": %s", cause.text);
+}
+
+void error_format_line(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+
+    append(error, "\n");
+    va_start(arguments, format);
+    vappend(error, format, arguments);
+    va_end(arguments);
+}
+
+void error_print(const struct error *error, const char *program, FILE *stream)
+{
+    for (const char *line = error->text; *line;) {
+        size_t length = strcspn(line, "\n");
+
+        fprintf(stream, "%s: %.*s\n", program, (int)length, line);
+        line += length + (line[length] == '\n');
+    }
+}

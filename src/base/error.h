@@ -1,0 +1,42 @@
+/* An error in words. The function that knows the cause writes it; the top prints it, once.
+ *
+ * A function that can fail takes a `struct error *` last, and returns -1 (or NULL) after filling
+ * it. The first line of the text is the cause, and any further line a remedy. */
+#ifndef BASE_ERROR_H
+#define BASE_ERROR_H
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
+
+struct error {
+    char text[1024];
+};
+
+/* Text that does not fit is cut and ends in "...". All keep errno. */
+void error_vformat(struct error *error, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+void error_format(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+void error_format_errno(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+void error_format_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+void error_format_line(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Each has the value -1, for `return error_set(...)`, in a form that the compiler can see. */
+#define error_set(...) (error_format(__VA_ARGS__), error_result())
+/* The text, then ": " and strerror(errno). */
+#define error_errno(...) (error_format_errno(__VA_ARGS__), error_result())
+/* Puts the text and ": " before what the error already says. */
+#define error_prefix(...) (error_format_prefix(__VA_ARGS__), error_result())
+/* Adds a line. */
+#define error_remedy(...) (error_format_line(__VA_ARGS__), error_result())
+#define error_no_memory(error) error_set(error, "out of memory")
+
+static inline int error_result(void)
+{
+    return -1;
+}
+
+/* Writes each line as "PROGRAM: line". */
+void error_print(const struct error *error, const char *program, FILE *stream);
+
+#endif

@@ -1,0 +1,13 @@
+/* The stated limits. Input past one is refused at once, with a message that names it. */
+#ifndef BASE_LIMITS_H
+#define BASE_LIMITS_H
+
+enum {
+    LIMIT_RANKS = 1 << 20,
+    LIMIT_HOSTS = 1 << 16,
+    LIMIT_LOCAL_RANKS = 4096,
+    LIMIT_WORKERS = 256,      /* of one rank */
+    LIMIT_CPU_NUMBER = 65535, /* the highest that a list may name */
+};
+
+#endif

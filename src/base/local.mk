@@ -1,0 +1,12 @@
+noinst_LIBRARIES += src/base/libbase.a
+src_base_libbase_a_SOURCES = \
+	src/base/array.h \
+	src/base/clock.h \
+	src/base/error.c src/base/error.h \
+	src/base/json.c src/base/json.h \
+	src/base/limits.h \
+	src/base/log.c src/base/log.h \
+	src/base/number.c src/base/number.h \
+	src/base/numlist.c src/base/numlist.h \
+	src/base/settings.c src/base/settings.h \
+	src/base/spelling.c src/base/spelling.h

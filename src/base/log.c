@@ -1,0 +1,39 @@
+#include "base/log.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+static _Atomic enum log_level threshold = LOG_WARN;
+
+void log_set_level(enum log_level level)
+{
+    threshold = level;
+}
+
+void log_write(enum log_level level, const char *format, ...)
+{
+    static const char *const labels[] = {"libccl error", "libccl warning", "libccl info",
+                                         "libccl debug", "libccl trace"};
+    int saved_errno = errno;
+    struct error message;
+    char lines[PIPE_BUF];
+    va_list arguments;
+
+    if (level > threshold)
+        return;
+    va_start(arguments, format);
+    error_vformat(&message, format, arguments);
+    va_end(arguments);
+
+    FILE *stream = fmemopen(lines, sizeof lines, "w");
+    if (stream) {
+        error_print(&message, labels[level], stream);
+        long length = ftell(stream);
+        fclose(stream);
+        while (write(STDERR_FILENO, lines, (size_t)length) < 0 && errno == EINTR)
+            continue;
+    }
+    errno = saved_errno;
+}

@@ -1,0 +1,127 @@
+#include "base/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/limits.h"
+#include "base/number.h"
+#include "base/numlist.h"
+#include "base/spelling.h"
+
+const struct setting SETTINGS[SETTING_COUNT] = {
+    [SETTING_WORKER_COUNT] = {"CCL_WORKER_COUNT", SETTING_IS_INTEGER, "1",
+                              "Worker threads of each rank.", .max = LIMIT_WORKERS},
+    [SETTING_WORKER_AFFINITY] = {"CCL_WORKER_AFFINITY", SETTING_IS_LIST, "auto",
+                                 "The CPU of each worker of each rank on the host.",
+                                 .max = LIMIT_CPU_NUMBER},
+    [SETTING_WORKER_MEM_AFFINITY] = {"CCL_WORKER_MEM_AFFINITY", SETTING_IS_LIST, "auto",
+                                     "The NUMA node of each worker of each rank on the host.",
+                                     .max = LIMIT_CPU_NUMBER},
+    [SETTING_WORKER_OFFLOAD] = {"CCL_WORKER_OFFLOAD", SETTING_IS_INTEGER, "1",
+                                "With 0 there are no workers: queued work advances when the "
+                                "caller waits.",
+                                .max = 1},
+    [SETTING_LOG_LEVEL] = {"CCL_LOG_LEVEL", SETTING_IS_CHOICE, "warn",
+                           "How much libccl writes to stderr.",
+                           .choices = "error|warn|info|debug|trace"},
+    [SETTING_KERNELS] = {"CCL_KERNELS", SETTING_IS_CHOICE, "auto",
+                         "The instruction set of the reduction kernels. All give the same bits.",
+                         .choices = "auto|portable|avx2|avx512"},
+    [SETTING_ATL_TRANSPORT] = {"CCL_ATL_TRANSPORT", SETTING_IS_CHOICE, "ofi",
+                               "Accepted for scripts written for oneCCL. It changes nothing.",
+                               .choices = "ofi|mpi"},
+    [SETTING_LOCAL_RANK] = {"CCL_LOCAL_RANK", SETTING_IS_INTEGER, NULL,
+                            "This rank's number on its host. Set by cclrun.",
+                            .max = LIMIT_LOCAL_RANKS - 1},
+    [SETTING_LOCAL_SIZE] = {"CCL_LOCAL_SIZE", SETTING_IS_INTEGER, NULL,
+                            "The number of ranks on this host. Set by cclrun.", .min = 1,
+                            .max = LIMIT_LOCAL_RANKS},
+    [SETTING_ROOT] = {"CCL_ROOT", SETTING_IS_TEXT, NULL,
+                      "The root of the installation in use. Set by cclrun."},
+};
+
+static int parse_choice(const char *choices, const char *text, long *index, struct error *error)
+{
+    const char *choice = choices;
+
+    for (*index = 0; *choice; ++*index) {
+        size_t length = strcspn(choice, "|");
+
+        if (strlen(text) == length && strncasecmp(choice, text, length) == 0)
+            return 0;
+        choice += length + (choice[length] == '|');
+    }
+    return error_set(error, "'%.64s' is not one of %s", text, choices);
+}
+
+static int parse_list(long max, struct setting_value *value, struct error *error)
+{
+    struct numlist list;
+
+    if (strcasecmp(value->text, "auto") == 0) {
+        value->text = NULL;
+        return 0;
+    }
+    if (numlist_parse(value->text, (int)max, &list, error) < 0)
+        return -1;
+    numlist_free(&list);
+    return 0;
+}
+
+static int parse(const struct setting *setting, struct setting_value *value, struct error *error)
+{
+    switch (setting->type) {
+    case SETTING_IS_INTEGER:
+        return number_parse(value->text, setting->min, setting->max, &value->number, error);
+    case SETTING_IS_SECONDS:
+        return number_parse_seconds(value->text, &value->seconds, error);
+    case SETTING_IS_CHOICE:
+        return parse_choice(setting->choices, value->text, &value->number, error);
+    case SETTING_IS_LIST:
+        return parse_list(setting->max, value, error);
+    case SETTING_IS_TEXT:
+        break;
+    }
+    return 0;
+}
+
+int setting_read(enum setting_id id, struct setting_value *value, struct error *error)
+{
+    const struct setting *setting = &SETTINGS[id];
+    const char *text = getenv(setting->name);
+    bool given = text && *text;
+
+    *value = (struct setting_value){.given = given, .text = given ? text : setting->fallback};
+    if (value->text && parse(setting, value, error) < 0)
+        return error_prefix(error, "%s", setting->name);
+    return 0;
+}
+
+int settings_read(struct setting_value values[SETTING_COUNT], struct error *error)
+{
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (setting_read(id, &values[id], error) < 0)
+            return -1;
+    return 0;
+}
+
+void settings_find_typos(void (*warn)(const char *message))
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        char name[64];
+        struct spelling spelling = {.typed = name};
+        struct error message;
+
+        if (strncmp(*entry, "CCL_", 4) != 0)
+            continue;
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(*entry, "="), *entry);
+        for (int id = 0; id < SETTING_COUNT; id++)
+            spelling_offer(&spelling, SETTINGS[id].name);
+        if (spelling.distance > 2 || strcmp(name, spelling.nearest) == 0)
+            continue;
+        error_format(&message, "%s is not a setting; did you mean %s?", name, spelling.nearest);
+        warn(message.text);
+    }
+}

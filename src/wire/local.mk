@@ -1,0 +1,3 @@
+noinst_LIBRARIES += src/wire/libwire.a
+src_wire_libwire_a_SOURCES = \
+	src/wire/descriptor.c src/wire/descriptor.h

@@ -1,0 +1,8 @@
+TESTS += tests/base/base.test
+check_PROGRAMS += tests/base/base.test
+tests_base_base_test_SOURCES = \
+	tests/base/error.c \
+	tests/base/json.c \
+	tests/base/numlist.c \
+	tests/base/settings.c
+tests_base_base_test_LDADD = $(SUITE_LIBS) $(CHECK_LIBS)

@@ -1,0 +1,27 @@
+"""Fixtures for the end-to-end tests, which `make check-installed` runs on an installed tree."""
+
+import functools
+import os
+import shlex
+
+import pytest
+from harness import PROGRAMS, ROOT, run
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """build("NAME") compiles programs/NAME.c as a user would: with pkg-config and no run path."""
+    folder = tmp_path_factory.mktemp("programs")
+    flags = run(
+        "pkg-config", "--cflags", "--libs", "ccl", env={"PKG_CONFIG_PATH": ROOT / "lib/pkgconfig"}
+    ).ok()
+
+    @functools.cache
+    def compile_program(name, source_folder=PROGRAMS):
+        compiler = shlex.split(os.environ["CCLTEST_CC"] + " " + os.environ["CCLTEST_CFLAGS"])
+        source = source_folder / f"{name}.c"
+        options = ["-O1", "-g", "-D_GNU_SOURCE", "-pthread", "-o", folder / name]
+        run(*compiler, *options, source, *shlex.split(flags)).ok()
+        return folder / name
+
+    return compile_program

@@ -1,0 +1,39 @@
+# `make check` runs the Check suites, one program for each folder of the source.
+# `make check-installed` installs into stage/ and runs the end-to-end tests on that.
+
+EXTRA_DIST += tests/e2e
+TEST_EXTENSIONS = .test
+AM_TESTS_ENVIRONMENT = export CCLTEST_SOURCE_DIR='$(abs_top_srcdir)';
+
+if HAVE_CHECK
+check_LIBRARIES += tests/support/libsuite.a
+tests_support_libsuite_a_SOURCES = \
+	tests/support/random.h \
+	tests/support/suite.c tests/support/suite.h
+SUITE_LIBS = tests/support/libsuite.a src/base/libbase.a
+CLEANFILES += $(TESTS:=.tap)
+
+include tests/base/local.mk
+include tests/wire/local.mk
+include tests/affinity/local.mk
+include tests/runtime/local.mk
+include tests/launcher/local.mk
+include tests/bench/local.mk
+include tests/libccl/local.mk
+else
+check-local:
+	@echo "The tests need Check: install check (Debian) or check-devel (Fedora)." >&2; exit 1
+endif
+
+PYTEST = pytest-3
+check-installed: all
+	rm -rf stage
+	$(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(abs_builddir)/stage' >/dev/null
+	CCLTEST_ROOT='$(abs_builddir)/stage$(prefix)' CCLTEST_CC='$(CC)' \
+	CCLTEST_CFLAGS='$(WARNING_FLAGS) $(SANITIZER_FLAGS)' PYTHONDONTWRITEBYTECODE=1 \
+	$(PYTEST) -p no:cacheprovider -q -rfEs '$(abs_top_srcdir)/tests/e2e' $(PYTEST_FLAGS)
+
+clean-local:
+	rm -rf stage
+
+.PHONY: check-installed
