@@ -1,0 +1,33 @@
+/* The CPUs that a job may use, and what keeps it from the others.
+ *
+ * This is all that placement knows of the process and its surroundings. The caller owns the set
+ * and frees it with allowed_free(). */
+#ifndef AFFINITY_ALLOWED_H
+#define AFFINITY_ALLOWED_H
+
+#include "affinity/topology.h"
+
+enum allowed_limit {
+    ALLOWED_BY_CPUSET = 1 << 0, /* of the cgroup */
+    ALLOWED_BY_MASK = 1 << 1,   /* inherited, as from taskset */
+};
+
+struct allowed {
+    hwloc_bitmap_t cpus; /* the operating system's numbers; never empty */
+    unsigned limits;     /* each allowed_limit that took a CPU away */
+};
+
+/* The online CPUs in the topology's cpuset and, on this machine, in the calling thread's mask. */
+int allowed_find(const struct topology *topology, struct allowed *allowed, struct error *error);
+
+/* Takes away the CPUs that are not in `cpus`. It is an error if none would remain. */
+int allowed_narrow(struct allowed *allowed, hwloc_const_bitmap_t cpus, enum allowed_limit limit,
+                   struct error *error);
+
+/* Such as "0-3 (cgroup cpuset)", for the caller to free; NULL without memory. */
+char *allowed_describe(const struct allowed *allowed);
+
+/* Also takes a set that is zeroed, or that was not found. */
+void allowed_free(struct allowed *allowed);
+
+#endif

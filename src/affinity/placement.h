@@ -1,0 +1,19 @@
+/* Placement: topology, allowed CPUs and request in, plan out. It reads nothing else and changes
+ * nothing, so any machine can be planned and tested on any other. */
+#ifndef AFFINITY_PLACEMENT_H
+#define AFFINITY_PLACEMENT_H
+
+#include "affinity/allowed.h"
+#include "affinity/plan.h"
+#include "affinity/request.h"
+#include "affinity/topology.h"
+
+/* The caller frees the plan with plan_free(). After an error it is zeroed. */
+int placement_plan(const struct topology *topology, const struct allowed *allowed,
+                   const struct placement_request *request, struct plan *plan, struct error *error);
+
+/* The ranks for a user who names no number: one for each NUMA node that counts. -1 on error. */
+int placement_default_ranks(const struct topology *topology, const struct allowed *allowed,
+                            struct error *error);
+
+#endif

@@ -1,0 +1,35 @@
+/* Where the ranks of one host run. It is plain data, which needs no topology to be applied, sent
+ * to another host or printed. CPUs and nodes are the operating system's numbers.
+ *
+ * A plan owns all that it points to, each piece from malloc(), so a decoder can build one too. */
+#ifndef AFFINITY_PLAN_H
+#define AFFINITY_PLAN_H
+
+#include "base/numlist.h"
+
+struct rank_plan {
+    struct numlist cpus;        /* the mask that the process starts with; ascending */
+    struct numlist worker_cpus; /* one for each worker */
+    struct numlist numa_nodes;  /* ascending; empty where the CPUs have no node */
+    int thread_count;           /* OMP_NUM_THREADS */
+};
+
+struct plan {
+    struct rank_plan *ranks; /* by local rank */
+    int rank_count;
+    char *worker_affinity; /* CCL_WORKER_AFFINITY, for every rank; NULL without workers */
+    char *summary;         /* the machine in one line, without a newline */
+
+    /* Lines that each end in a newline, or NULL for none. */
+    char *warnings; /* for the user of every job; they are not part of the table */
+    char *notes;    /* what is unusual, for the reader of the table */
+};
+
+/* Also takes a plan that is zeroed or partly built, and leaves it zeroed. */
+void plan_free(struct plan *plan);
+
+/* Each adds a line, which is given without its newline. */
+int plan_warn(struct plan *plan, struct error *error, const char *format, ...) PRINTF_LIKE(3, 4);
+int plan_note(struct plan *plan, struct error *error, const char *format, ...) PRINTF_LIKE(3, 4);
+
+#endif

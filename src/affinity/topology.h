@@ -1,0 +1,25 @@
+/* Loads the description of a machine: this one, or another that the user names.
+ *
+ * The caller owns the topology and frees it with topology_free(). Loading changes the environment
+ * for a moment, so it must come before the process starts a thread. */
+#ifndef AFFINITY_TOPOLOGY_H
+#define AFFINITY_TOPOLOGY_H
+
+#include <hwloc.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+struct topology {
+    hwloc_topology_t hwloc; /* every online CPU, allowed or not; may be lent to the PMIx server */
+    bool is_local;          /* it is the machine that we run on */
+};
+
+/* `source` is the name of an hwloc XML file, a synthetic description such as
+ * "package:2 core:4 pu:2", or NULL for this machine. */
+int topology_load(const char *source, struct topology *topology, struct error *error);
+
+/* Also takes a topology that is zeroed, or that failed to load. */
+void topology_free(struct topology *topology);
+
+#endif
