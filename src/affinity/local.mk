@@ -1,9 +1,17 @@
 # Link with src/base/libbase.a and $(HWLOC_LIBS).
 noinst_LIBRARIES += src/affinity/libaffinity.a
 src_affinity_libaffinity_a_SOURCES = \
-	src/affinity/allowed.h \
-	src/affinity/placement.h \
+	src/affinity/allowed.c src/affinity/allowed.h \
+	src/affinity/cut.c src/affinity/cut.h \
+	src/affinity/deal.c src/affinity/deal.h \
+	src/affinity/domain.c src/affinity/domain.h \
+	src/affinity/explain.c src/affinity/explain.h \
+	src/affinity/machine.c src/affinity/machine.h \
+	src/affinity/placement.c src/affinity/placement.h \
 	src/affinity/plan.c src/affinity/plan.h \
 	src/affinity/request.h \
-	src/affinity/table.h \
-	src/affinity/topology.h
+	src/affinity/split.c src/affinity/split.h \
+	src/affinity/table.c src/affinity/table.h \
+	src/affinity/topology.c src/affinity/topology.h \
+	src/affinity/worker_list.c src/affinity/worker_list.h \
+	src/affinity/workers.c src/affinity/workers.h

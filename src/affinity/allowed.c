@@ -1,0 +1,97 @@
+#include "affinity/allowed.h"
+
+#include <stdlib.h>
+
+/* By the bit of each allowed_limit. */
+static const char *const LIMIT_NAMES[] = {"cgroup cpuset", "inherited CPU mask"};
+
+static const char *limit_name(unsigned limit)
+{
+    return LIMIT_NAMES[__builtin_ctz(limit)];
+}
+
+int allowed_narrow(struct allowed *allowed, hwloc_const_bitmap_t cpus, enum allowed_limit limit,
+                   struct error *error)
+{
+    if (hwloc_bitmap_isincluded(allowed->cpus, cpus))
+        return 0;
+    if (!hwloc_bitmap_intersects(allowed->cpus, cpus)) {
+        char *text = allowed_describe(allowed);
+
+        if (!text)
+            return error_no_memory(error);
+        error_format(error, "the %s holds none of the CPUs %s", limit_name(limit), text);
+        free(text);
+        return -1;
+    }
+    if (hwloc_bitmap_and(allowed->cpus, allowed->cpus, cpus) < 0)
+        return error_no_memory(error);
+    allowed->limits |= limit;
+    return 0;
+}
+
+static int narrow_to_mask(hwloc_topology_t hwloc, struct allowed *allowed, struct error *error)
+{
+    hwloc_bitmap_t mask = hwloc_bitmap_alloc();
+    int result = 0;
+
+    if (!mask)
+        return error_no_memory(error);
+    /* A sandbox that will not tell the mask is no reason to refuse the job. */
+    if (hwloc_get_cpubind(hwloc, mask, HWLOC_CPUBIND_THREAD) == 0)
+        result = allowed_narrow(allowed, mask, ALLOWED_BY_MASK, error);
+    hwloc_bitmap_free(mask);
+    return result;
+}
+
+int allowed_find(const struct topology *topology, struct allowed *allowed, struct error *error)
+{
+    hwloc_topology_t hwloc = topology->hwloc;
+
+    *allowed =
+        (struct allowed){.cpus = hwloc_bitmap_dup(hwloc_topology_get_topology_cpuset(hwloc))};
+    if (!allowed->cpus)
+        return error_no_memory(error);
+    int result =
+        allowed_narrow(allowed, hwloc_topology_get_allowed_cpuset(hwloc), ALLOWED_BY_CPUSET, error);
+    if (result == 0 && topology->is_local)
+        result = narrow_to_mask(hwloc, allowed, error);
+    if (result < 0)
+        allowed_free(allowed);
+    return result;
+}
+
+static void print_limits(unsigned limits, FILE *stream)
+{
+    if (!limits)
+        fputs("all online CPUs", stream);
+    for (unsigned rest = limits; rest; rest &= rest - 1)
+        fprintf(stream, "%s%s", rest == limits ? "" : ", ", limit_name(rest));
+}
+
+char *allowed_describe(const struct allowed *allowed)
+{
+    char *cpus, *text = NULL;
+    size_t length;
+
+    if (hwloc_bitmap_list_asprintf(&cpus, allowed->cpus) < 0)
+        return NULL;
+    FILE *stream = open_memstream(&text, &length);
+    if (stream) {
+        fprintf(stream, "%s (", cpus);
+        print_limits(allowed->limits, stream);
+        fputc(')', stream);
+        if (fclose(stream) != 0) {
+            free(text);
+            text = NULL;
+        }
+    }
+    free(cpus);
+    return text;
+}
+
+void allowed_free(struct allowed *allowed)
+{
+    hwloc_bitmap_free(allowed->cpus);
+    *allowed = (struct allowed){0};
+}

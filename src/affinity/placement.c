@@ -1,0 +1,94 @@
+#include "affinity/placement.h"
+
+#include <stdlib.h>
+
+#include "affinity/cut.h"
+#include "affinity/domain.h"
+#include "affinity/explain.h"
+#include "affinity/machine.h"
+#include "affinity/workers.h"
+#include "base/limits.h"
+
+static int check_request(const struct placement_request *request, struct error *error)
+{
+    if (request->rank_count < 1 || request->rank_count > LIMIT_LOCAL_RANKS)
+        return error_set(error, "%d ranks on one host is outside the limit of 1 to %d",
+                         request->rank_count, LIMIT_LOCAL_RANKS);
+    if (request->worker_count < 0 || request->worker_count > LIMIT_WORKERS)
+        return error_set(error, "%d workers for one rank is outside the limit of 0 to %d",
+                         request->worker_count, LIMIT_WORKERS);
+    return 0;
+}
+
+/* Moves each domain to its rank. Nothing sets ranks apart, so they take them in order. */
+static void assign_domains(struct numlist *domains, struct plan *plan)
+{
+    for (int local_rank = 0; local_rank < plan->rank_count; local_rank++)
+        plan->ranks[local_rank].cpus = domains[local_rank];
+}
+
+/* Makes the ranks, each with its domain as its `cpus`. */
+static int place_ranks(const struct machine *machine, int rank_count, struct plan *plan,
+                       struct error *error)
+{
+    struct numlist *domains = calloc((size_t)rank_count, sizeof *domains);
+    int result;
+
+    plan->ranks = calloc((size_t)rank_count, sizeof *plan->ranks);
+    if (domains && plan->ranks) {
+        plan->rank_count = rank_count;
+        result = cut_domains(machine, rank_count, domains, error);
+        assign_domains(domains, plan); /* after an error too, for plan_free() to find them */
+    } else {
+        result = error_no_memory(error);
+    }
+    free(domains);
+    return result;
+}
+
+static int fill_plan(const struct machine *machine, const struct allowed *allowed,
+                     const struct placement_request *request, struct plan *plan,
+                     struct error *error)
+{
+    if (place_ranks(machine, request->rank_count, plan, error) < 0)
+        return -1;
+    for (struct rank_plan *rank = plan->ranks; rank < plan->ranks + plan->rank_count; rank++) {
+        if (domain_find_nodes(machine, &rank->cpus, &rank->numa_nodes, error) < 0)
+            return -1;
+    }
+    if (explain_domains(machine, allowed, plan, error) < 0 ||
+        workers_place(machine, allowed, request, plan, error) < 0)
+        return -1;
+    for (struct rank_plan *rank = plan->ranks; rank < plan->ranks + plan->rank_count; rank++)
+        rank->thread_count = domain_count_cores(machine, &rank->cpus);
+    return 0;
+}
+
+int placement_plan(const struct topology *topology, const struct allowed *allowed,
+                   const struct placement_request *request, struct plan *plan, struct error *error)
+{
+    struct machine machine;
+
+    *plan = (struct plan){0};
+    if (check_request(request, error) < 0)
+        return -1;
+    int result = machine_build(topology->hwloc, allowed->cpus, &machine, error);
+    if (result == 0)
+        result = fill_plan(&machine, allowed, request, plan, error);
+    if (result < 0)
+        plan_free(plan);
+    machine_free(&machine);
+    return result;
+}
+
+int placement_default_ranks(const struct topology *topology, const struct allowed *allowed,
+                            struct error *error)
+{
+    struct machine machine;
+    int result = machine_build(topology->hwloc, allowed->cpus, &machine, error);
+
+    if (result == 0)
+        result = machine.node_count;
+    machine_free(&machine);
+    return result;
+}

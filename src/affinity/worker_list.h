@@ -1,0 +1,19 @@
+/* CCL_WORKER_AFFINITY: one list for the host, with the entry local_rank * worker_count + worker.
+ * Reads the user's, and writes the one that the ranks get. */
+#ifndef AFFINITY_WORKER_LIST_H
+#define AFFINITY_WORKER_LIST_H
+
+#include "affinity/allowed.h"
+#include "affinity/plan.h"
+#include "affinity/request.h"
+
+bool worker_list_is_given(const struct placement_request *request);
+
+/* Checks the request's list, and copies it into every rank's worker_cpus, which have their size. */
+int worker_list_read(const struct placement_request *request, const struct allowed *allowed,
+                     struct plan *plan, struct error *error);
+
+/* Sets the plan's worker_affinity from the ranks' worker_cpus. */
+int worker_list_write(struct plan *plan, struct error *error);
+
+#endif

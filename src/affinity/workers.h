@@ -1,0 +1,14 @@
+/* Chooses the CPUs of each rank's worker threads, and whether the application keeps off them. */
+#ifndef AFFINITY_WORKERS_H
+#define AFFINITY_WORKERS_H
+
+#include "affinity/allowed.h"
+#include "affinity/machine.h"
+#include "affinity/plan.h"
+#include "affinity/request.h"
+
+/* Each rank's `cpus` comes in as its domain, and goes out as its mask. */
+int workers_place(const struct machine *machine, const struct allowed *allowed,
+                  const struct placement_request *request, struct plan *plan, struct error *error);
+
+#endif
