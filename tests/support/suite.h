@@ -11,13 +11,17 @@
 #include <string.h>
 
 /* `tests` ends with NULL. */
-void suite_register(const char *name, const TTest *const *tests);
+void suite_register(const char *name, const TTest *const *tests, const char *reason_to_skip);
 
-#define SUITE(name, ...)                                                  \
-    __attribute__((constructor)) static void register_##name(void)        \
-    {                                                                     \
-        suite_register(#name, (const TTest *const[]){__VA_ARGS__, NULL}); \
+/* Unless `reason_to_skip` evaluates to NULL, the tests do not run, and PROGRAM.tap marks each of
+ * them "# SKIP" with that text, which must last. */
+#define SUITE_UNLESS(reason_to_skip, name, ...)                                           \
+    __attribute__((constructor)) static void register_##name(void)                        \
+    {                                                                                     \
+        suite_register(#name, (const TTest *const[]){__VA_ARGS__, NULL}, reason_to_skip); \
     }
+
+#define SUITE(name, ...) SUITE_UNLESS(NULL, name, __VA_ARGS__)
 
 #define assert_contains(text, part) \
     ck_assert_msg(strstr(text, part), "\"%s\" is not in \"%s\"", part, text)
