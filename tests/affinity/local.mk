@@ -1,0 +1,13 @@
+TESTS += tests/affinity/affinity.test
+check_PROGRAMS += tests/affinity/affinity.test
+tests_affinity_affinity_test_SOURCES = \
+	tests/affinity/allowed.c \
+	tests/affinity/placement.c \
+	tests/affinity/random_machines.c \
+	tests/affinity/real_machines.c \
+	tests/affinity/rules.c tests/affinity/rules.h \
+	tests/affinity/scene.c tests/affinity/scene.h \
+	tests/affinity/table.c \
+	tests/affinity/topology.c
+tests_affinity_affinity_test_LDADD = src/affinity/libaffinity.a $(SUITE_LIBS) $(CHECK_LIBS) \
+	$(HWLOC_LIBS)

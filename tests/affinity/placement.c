@@ -1,0 +1,226 @@
+/* Worked examples, with their plans written out. */
+#include "affinity/placement.h"
+
+#include <stdlib.h>
+
+#include "affinity/scene.h"
+#include "base/limits.h"
+#include "support/suite.h"
+
+/* In the order of the members: ranks, workers, whether named, the list, its origin. */
+#define REQUEST(...) ((struct placement_request){.rank_count = __VA_ARGS__})
+
+/* Checks one list of every rank, given as "0-1 2-3". An empty list is "-". */
+#define assert_lists(plan, member, expected) \
+    expect_lists(plan, offsetof(struct rank_plan, member), expected)
+
+static void expect_lists(const struct plan *plan, size_t offset, const char *expected)
+{
+    char *text;
+    size_t length;
+    FILE *stream = open_memstream(&text, &length);
+
+    for (int i = 0; i < plan->rank_count; i++) {
+        const struct numlist *list = (const void *)((const char *)&plan->ranks[i] + offset);
+
+        fprintf(stream, "%s%s", i ? " " : "", list->count ? "" : "-");
+        numlist_print(list->values, list->count, stream);
+    }
+    ck_assert_int_eq(fclose(stream), 0);
+    ck_assert_str_eq(text, expected);
+    free(text);
+}
+
+static struct plan plan_on(const char *machine, const char *mask, struct placement_request request)
+{
+    struct scene scene = scene_load(machine, mask);
+    struct plan plan = scene_plan(&scene, request);
+
+    scene_free(&scene);
+    return plan;
+}
+
+static void expect_domains(const char *machine, const char *mask, int rank_count, const char *cpus)
+{
+    struct plan plan = plan_on(machine, mask, REQUEST(rank_count));
+
+    assert_lists(&plan, cpus, cpus);
+    plan_free(&plan);
+}
+
+static void expect_workers(const char *machine, struct placement_request request, const char *cpus,
+                           const char *worker_affinity)
+{
+    struct plan plan = plan_on(machine, NULL, request);
+
+    assert_lists(&plan, cpus, cpus);
+    ck_assert_pstr_eq(plan.worker_affinity, worker_affinity);
+    ck_assert_pstr_eq(plan.warnings, NULL);
+    plan_free(&plan);
+}
+
+/* On 8 cores, of which the cpuset has the first 4. */
+static void expect_refusal(struct placement_request request, const char *message)
+{
+    struct scene scene = scene_load("core:8 pu:1", NULL);
+    hwloc_bitmap_t cpuset = bitmap_from("0-3");
+    struct plan plan;
+    struct error error;
+
+    scene_set_cpuset(&scene, cpuset);
+    ck_assert_int_eq(placement_plan(&scene.topology, &scene.allowed, &request, &plan, &error), -1);
+    ck_assert_str_eq(error.text, message);
+    ck_assert_ptr_null(plan.ranks);
+    hwloc_bitmap_free(cpuset);
+    scene_free(&scene);
+}
+
+START_TEST(domains_are_whole_cores_however_threads_are_numbered)
+{
+    expect_domains("core:4 pu:2", NULL, 2, "0-3 4-7");
+    expect_domains("core:4 pu:2(indexes=0,4,1,5,2,6,3,7)", NULL, 2, "0-1,4-5 2-3,6-7");
+    expect_domains("package:1 pu:4", NULL, 3, "0-1 2 3");
+    expect_domains("core:8 pu:2", "2-3,8-9", 2, "2-3 8-9");
+    expect_domains("core:4 pu:2", "1-4", 3, "1 2-3 4");
+}
+END_TEST
+
+START_TEST(ranks_are_dealt_to_nodes_by_size_and_then_to_the_lowest)
+{
+    expect_domains("numa:2 core:4 pu:1", NULL, 3, "0-1 2-3 4-7");
+    expect_domains("numa:2 core:6 pu:1", "0-1,6-11", 4, "0-1 6-7 8-9 10-11");
+    expect_domains("numa:2 core:6 pu:1", "0,6-11", 2, "0 6-11");
+}
+END_TEST
+
+START_TEST(domains_follow_caches_where_that_costs_nothing)
+{
+    expect_domains("l3:2 core:5 pu:1", NULL, 4, "0-2 3-4 5-7 8-9");
+    expect_domains("l3:2 core:4 pu:1", "1-7", 2, "1-3 4-7");
+    expect_domains("l3:2 core:6 pu:1", "4-11", 2, "4-7 8-11");
+}
+END_TEST
+
+START_TEST(few_ranks_get_whole_nodes_evenly_and_within_packages)
+{
+    expect_domains("package:2 numa:3 core:1 pu:1", NULL, 4, "0-1 2 3-4 5");
+    expect_domains("numa:3 core:4 pu:1", "0-5,8-9", 2, "0-3 4-5,8-9");
+}
+END_TEST
+
+START_TEST(many_ranks_get_threads_and_then_share_them)
+{
+    expect_domains("numa:2 core:2 pu:2", NULL, 6, "0 1 2-3 4 5 6-7");
+    expect_domains("core:2 pu:4", NULL, 5, "0-1 2 3 4-5 6-7");
+    expect_domains("core:2 pu:2", NULL, 6, "0 0 1 2 2 3");
+    expect_domains("core:2 pu:1", NULL, 8, "0 0 0 0 1 1 1 1");
+}
+END_TEST
+
+START_TEST(nodes_with_the_same_cpus_are_one_and_a_package_stands_in_for_none)
+{
+    struct scene scene = scene_load("package:4 [numa] [numa] core:2 pu:1", NULL);
+    hwloc_bitmap_t nodes = bitmap_from("0-1,7");
+    struct error error;
+
+    scene_keep_nodes(&scene, nodes);
+    ck_assert_int_eq(placement_default_ranks(&scene.topology, &scene.allowed, &error), 4);
+    struct plan plan = scene_plan(&scene, REQUEST(4));
+    assert_lists(&plan, cpus, "0-1 2-3 4-5 6-7");
+    assert_lists(&plan, numa_nodes, "0 - - 7");
+    plan_free(&plan);
+    hwloc_bitmap_free(nodes);
+    scene_free(&scene);
+}
+END_TEST
+
+START_TEST(workers_leave_the_mask_only_when_named_and_a_core_remains)
+{
+    expect_workers("core:8 pu:1", REQUEST(2, 1), "0-3 4-7", "3,7");
+    expect_workers("core:8 pu:1", REQUEST(2, 1, true), "0-2 4-6", "3,7");
+    expect_workers("core:8 pu:2", REQUEST(1, 4, true, "auto"), "0-7", "8,10,12,14");
+    expect_workers("core:2 pu:2", REQUEST(1, 2, true), "0-3", "0,2");
+    expect_workers("core:3 pu:1", REQUEST(1, 5, true), "0-2", "0,1,2,0,1");
+    expect_workers("core:1 pu:2", REQUEST(2, 1, true), "0 1", "0,1");
+    expect_workers("core:4 pu:1", REQUEST(2, 0, true), "0-1 2-3", NULL);
+    expect_workers("core:4 pu:1", REQUEST(2, 0, true, "9"), "0-1 2-3", NULL);
+}
+END_TEST
+
+START_TEST(a_users_list_is_followed_and_every_mask_avoids_it)
+{
+    expect_workers("core:8 pu:1", REQUEST(1, 4, true, "3,4,5,6"), "0-2,7", "3,4,5,6");
+    expect_workers("core:4 pu:2", REQUEST(2, 1, true, "7, 1"), "2-3 4-5", "7,1");
+    expect_workers("core:4 pu:1", REQUEST(2, 1, true, "0-1"), "0-1 2-3", "0,1");
+    expect_workers("core:4 pu:1", REQUEST(2, 1, true, "0,2,99", .fullest_rank_count = 3), "1 3",
+                   "0,2");
+}
+END_TEST
+
+START_TEST(one_ranks_list_serves_all_with_a_warning)
+{
+    struct plan plan = plan_on("core:8 pu:1", NULL, REQUEST(2, 2, true, "6-7"));
+
+    assert_lists(&plan, worker_cpus, "6-7 6-7");
+    assert_lists(&plan, cpus, "0-3 4-5");
+    ck_assert_int_eq(plan.ranks[1].thread_count, 2);
+    ck_assert_str_eq(plan.worker_affinity, "6,7,6,7");
+    ck_assert_str_eq(plan.warnings, "CCL_WORKER_AFFINITY lists 2 CPUs, which the workers of all 2 "
+                                    "ranks will share; list 4 to give each its own\n");
+    plan_free(&plan);
+}
+END_TEST
+
+START_TEST(a_bad_list_is_refused_with_what_would_work)
+{
+    expect_refusal(
+        REQUEST(2, 1, true, "1,6"),
+        "CCL_WORKER_AFFINITY names CPU 6, but this job may use only 0-3 (cgroup cpuset)\n"
+        "choose from those, or set CCL_WORKER_AFFINITY=auto");
+    expect_refusal(REQUEST(2, 2, true, "0-2", "--worker-affinity"),
+                   "--worker-affinity lists 3 CPUs, but needs 4 for 2 ranks with 2 workers each\n"
+                   "list one for each worker, from 0-3 (cgroup cpuset), or set "
+                   "--worker-affinity=auto");
+    expect_refusal(REQUEST(1, 1, true, "0,1"),
+                   "CCL_WORKER_AFFINITY lists 2 CPUs, but needs 1 for 1 rank with 1 worker\n"
+                   "list one for each worker, from 0-3 (cgroup cpuset), or set "
+                   "CCL_WORKER_AFFINITY=auto");
+    expect_refusal(REQUEST(1, 1, true, "3-1"),
+                   "CCL_WORKER_AFFINITY: the range '3-1' runs backwards");
+}
+END_TEST
+
+START_TEST(requests_past_a_limit_are_refused)
+{
+    expect_refusal(REQUEST(0), "0 ranks on one host is outside the limit of 1 to 4096");
+    expect_refusal(REQUEST(LIMIT_LOCAL_RANKS + 1),
+                   "4097 ranks on one host is outside the limit of 1 to 4096");
+    expect_refusal(REQUEST(1, LIMIT_WORKERS + 1),
+                   "257 workers for one rank is outside the limit of 0 to 256");
+    expect_refusal(REQUEST(LIMIT_LOCAL_RANKS, 16),
+                   "CCL_WORKER_AFFINITY for 4096 ranks with 16 workers each is longer than the "
+                   "limit of 128 KiB on a variable\nuse fewer workers");
+}
+END_TEST
+
+START_TEST(the_most_ranks_get_a_thread_each)
+{
+    struct plan plan =
+        plan_on("package:8 numa:4 l3:8 core:8 pu:2", NULL, REQUEST(LIMIT_LOCAL_RANKS, 1));
+
+    for (int i = 0; i < LIMIT_LOCAL_RANKS; i++)
+        ck_assert(plan.ranks[i].cpus.count == 1 && plan.ranks[i].cpus.values[0] == i);
+    plan_free(&plan);
+}
+END_TEST
+
+SUITE(placement, domains_are_whole_cores_however_threads_are_numbered,
+      ranks_are_dealt_to_nodes_by_size_and_then_to_the_lowest,
+      domains_follow_caches_where_that_costs_nothing,
+      few_ranks_get_whole_nodes_evenly_and_within_packages,
+      many_ranks_get_threads_and_then_share_them,
+      nodes_with_the_same_cpus_are_one_and_a_package_stands_in_for_none,
+      workers_leave_the_mask_only_when_named_and_a_core_remains,
+      a_users_list_is_followed_and_every_mask_avoids_it, one_ranks_list_serves_all_with_a_warning,
+      a_bad_list_is_refused_with_what_would_work, requests_past_a_limit_are_refused,
+      the_most_ranks_get_a_thread_each)

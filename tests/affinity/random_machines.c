@@ -1,0 +1,120 @@
+/* The rules on seeded random machines, with every oddity that hwloc can describe. */
+#include <stdlib.h>
+
+#include "affinity/rules.h"
+#include "support/random.h"
+#include "support/suite.h"
+
+enum {
+    MACHINE_COUNT = 600,
+    MOST_CPUS = 96,
+};
+
+/* Leaves the level out at times, and when the machine is large enough. */
+static void add_level(FILE *stream, const char *type, int most, int *cpu_count, uint64_t *random)
+{
+    int arity = (int)random_below(random, (uint64_t)most + 1);
+
+    if (arity == 0 || *cpu_count * arity > MOST_CPUS)
+        return;
+    fprintf(stream, "%s:%d ", type, arity);
+    *cpu_count *= arity;
+}
+
+static void add_numa_nodes(FILE *stream, uint64_t *random)
+{
+    static const char *const CHOICES[] = {"", "[numa] ", "[numa] ", "[numa] [numa] "};
+
+    fputs(CHOICES[random_below(random, 4)], stream);
+}
+
+static void add_shuffled_numbers(FILE *stream, int cpu_count, uint64_t *random)
+{
+    int numbers[MOST_CPUS] = {0};
+
+    for (int i = 0; i < cpu_count; i++) {
+        int other = (int)random_below(random, (uint64_t)i + 1);
+
+        numbers[i] = numbers[other];
+        numbers[other] = i;
+    }
+    for (int i = 0; i < cpu_count; i++)
+        fprintf(stream, "%s%d", i ? "," : "(indexes=", numbers[i]);
+    fputc(')', stream);
+}
+
+static char *describe_machine(uint64_t *random)
+{
+    char *description;
+    size_t length;
+    FILE *stream = open_memstream(&description, &length);
+    int packages = 1 + (int)random_below(random, 3), groups = 1 + (int)random_below(random, 3);
+    int threads = 1 + (int)random_below(random, 4);
+    int cpu_count = packages * groups * threads;
+
+    fprintf(stream, "package:%d ", packages);
+    add_numa_nodes(stream, random);
+    fprintf(stream, "group:%d ", groups);
+    add_numa_nodes(stream, random);
+    add_level(stream, "l3", 4, &cpu_count, random);
+    add_level(stream, "core", 7, &cpu_count, random);
+    fprintf(stream, "pu:%d", threads);
+    if (random_below(random, 2))
+        add_shuffled_numbers(stream, cpu_count, random);
+    ck_assert_int_eq(fclose(stream), 0);
+    return description;
+}
+
+/* Half of the time all of `set`; otherwise at least one member, with holes of a random density. */
+static hwloc_bitmap_t with_holes(hwloc_const_bitmap_t set, uint64_t *random)
+{
+    hwloc_bitmap_t rest = hwloc_bitmap_dup(set);
+    uint64_t percent = random_below(random, 2) ? random_below(random, 60) : 0;
+
+    for (int i = hwloc_bitmap_first(set); i >= 0; i = hwloc_bitmap_next(set, i)) {
+        if (random_below(random, 100) < percent && hwloc_bitmap_weight(rest) > 1)
+            hwloc_bitmap_clr(rest, (unsigned)i);
+    }
+    return rest;
+}
+
+static void make_holes(struct scene *scene, uint64_t *random)
+{
+    hwloc_topology_t hwloc = scene->topology.hwloc;
+    struct error error;
+
+    hwloc_bitmap_t nodes = with_holes(hwloc_topology_get_topology_nodeset(hwloc), random);
+    scene_keep_nodes(scene, nodes);
+    hwloc_bitmap_t online = with_holes(hwloc_topology_get_topology_cpuset(hwloc), random);
+    scene_keep_cpus(scene, online);
+    hwloc_bitmap_t cpuset = with_holes(online, random);
+    scene_set_cpuset(scene, cpuset);
+    hwloc_bitmap_t mask = with_holes(cpuset, random);
+    ck_assert(hwloc_bitmap_isequal(scene->allowed.cpus, cpuset));
+    ck_assert_int_eq(allowed_narrow(&scene->allowed, mask, ALLOWED_BY_MASK, &error), 0);
+    ck_assert(hwloc_bitmap_isequal(scene->allowed.cpus, mask));
+
+    hwloc_bitmap_free(nodes);
+    hwloc_bitmap_free(online);
+    hwloc_bitmap_free(cpuset);
+    hwloc_bitmap_free(mask);
+}
+
+START_TEST(the_rules_hold_on_random_machines)
+{
+    for (int seed = 0; seed < MACHINE_COUNT; seed++) {
+        uint64_t random = (uint64_t)seed;
+        char *description = describe_machine(&random);
+        struct scene scene = scene_load(description, NULL);
+        char name[100];
+
+        snprintf(name, sizeof name, "seed %d (%.70s)", seed, description);
+        make_holes(&scene, &random);
+        rules_check(&scene, name, random);
+        scene_free(&scene);
+        free(description);
+    }
+}
+END_TEST
+
+SUITE(random_machines, the_rules_hold_on_random_machines)
