@@ -30,6 +30,7 @@ include libccl/local.mk
 include etc/local.mk
 include examples/local.mk
 include bench/local.mk
+include scripts/local.mk
 include tests/local.mk
 
 all-local: $(ALL_LOCAL)

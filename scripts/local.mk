@@ -1,0 +1,1 @@
+EXTRA_DIST += scripts .clang-format .clang-tidy ruff.toml
