@@ -63,14 +63,15 @@ static int node_key(hwloc_topology_t hwloc, const struct thread *thread)
            ancestor_index(thread->pu, HWLOC_OBJ_PACKAGE);
 }
 
-static int count_node_keys(hwloc_topology_t hwloc)
+static size_t count_node_keys(hwloc_topology_t hwloc)
 {
+    int numa_count = hwloc_get_nbobjs_by_type(hwloc, HWLOC_OBJ_NUMANODE);
     int package_count = hwloc_get_nbobjs_by_type(hwloc, HWLOC_OBJ_PACKAGE);
 
     /* Packages at several depths have no count, but no depth has more of them than CPUs. */
     if (package_count < 0)
         package_count = hwloc_get_nbobjs_by_type(hwloc, HWLOC_OBJ_PU);
-    return hwloc_get_nbobjs_by_type(hwloc, HWLOC_OBJ_NUMANODE) + 1 + package_count;
+    return (size_t)MAX(numa_count + package_count, 0) + 1;
 }
 
 static void find_threads(struct survey *survey)
@@ -159,7 +160,7 @@ int machine_build(hwloc_topology_t hwloc, hwloc_const_bitmap_t allowed_cpus,
         .hwloc = hwloc,
         .allowed_cpus = allowed_cpus,
         .numa_of = (hwloc_obj_t *)calloc(os_cpu_end, sizeof(hwloc_obj_t)),
-        .node_numbers = calloc((size_t)count_node_keys(hwloc), sizeof *survey.node_numbers),
+        .node_numbers = calloc(count_node_keys(hwloc), sizeof *survey.node_numbers),
         .threads = calloc(pu_count, sizeof *survey.threads),
     };
     int result;

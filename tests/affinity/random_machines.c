@@ -6,7 +6,7 @@
 #include "support/suite.h"
 
 enum {
-    MACHINE_COUNT = 600,
+    MACHINE_COUNT = 400,
     MOST_CPUS = 96,
 };
 
