@@ -1,5 +1,6 @@
 #include "affinity/allowed.h"
 
+#include <hwloc/linux.h>
 #include <stdlib.h>
 
 /* By the bit of each allowed_limit. */
@@ -37,8 +38,9 @@ static int narrow_to_mask(hwloc_topology_t hwloc, struct allowed *allowed, struc
 
     if (!mask)
         return error_no_memory(error);
-    /* A sandbox that will not tell the mask is no reason to refuse the job. */
-    if (hwloc_get_cpubind(hwloc, mask, HWLOC_CPUBIND_THREAD) == 0)
+    /* This asks the kernel even where a site's HWLOC_XMLFILE makes hwloc_get_cpubind() answer
+     * "all". A sandbox that will not tell is no reason to refuse the job. */
+    if (hwloc_linux_get_tid_cpubind(hwloc, 0, mask) == 0)
         result = allowed_narrow(allowed, mask, ALLOWED_BY_MASK, error);
     hwloc_bitmap_free(mask);
     return result;

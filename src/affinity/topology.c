@@ -42,25 +42,20 @@ static int init_without_plugins(hwloc_topology_t *hwloc, struct error *error)
 
 /* CPUs outside the cpuset are kept, so that a message can tell them from those that do not exist.
  * hwloc discovers no I/O devices unless it is asked to. */
-static int load(hwloc_topology_t hwloc, unsigned long flags)
+static int load(hwloc_topology_t hwloc)
 {
-    if (hwloc_topology_set_flags(hwloc, flags | HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) < 0)
+    if (hwloc_topology_set_flags(hwloc, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) < 0)
         return -1;
     return hwloc_topology_load(hwloc);
 }
 
 static int load_local(hwloc_topology_t *hwloc, struct error *error)
 {
-    unsigned long flags = HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM;
-
-    /* Sites keep a dump of a large machine to save time, but it cannot know this job's cpuset. */
-    if (getenv("HWLOC_XMLFILE"))
-        flags |= HWLOC_TOPOLOGY_FLAG_THISSYSTEM_ALLOWED_RESOURCES;
     if (init_without_plugins(hwloc, error) < 0)
         return -1;
     /* It visits every CPU in turn to learn what Linux has already told. Only x86 has it. */
     (void)hwloc_topology_set_components(*hwloc, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
-    if (load(*hwloc, flags) < 0)
+    if (load(*hwloc) < 0)
         return error_errno(error, "hwloc cannot read this machine's topology");
     return 0;
 }
@@ -95,8 +90,7 @@ static int load_xml(const char *path, hwloc_topology_t *hwloc, struct error *err
         return error_no_memory(error);
     int length = read_xml(path, text, room, error);
     int result = length < 0 ? -1 : init(hwloc, error);
-    if (result == 0 &&
-        (hwloc_topology_set_xmlbuffer(*hwloc, text, length) < 0 || load(*hwloc, 0) < 0))
+    if (result == 0 && (hwloc_topology_set_xmlbuffer(*hwloc, text, length) < 0 || load(*hwloc) < 0))
         result = error_set(error,
                            "'%s' is not a topology that hwloc %s can read\n"
                            "write one with 'lstopo FILE.xml' on the machine",
@@ -140,8 +134,7 @@ static int load_synthetic(const char *description, hwloc_topology_t *hwloc, stru
                          description, SYNTHETIC_LIMIT_CPUS);
     if (init_without_plugins(hwloc, error) < 0)
         return -1;
-    if (!*description || hwloc_topology_set_synthetic(*hwloc, description) < 0 ||
-        load(*hwloc, 0) < 0)
+    if (!*description || hwloc_topology_set_synthetic(*hwloc, description) < 0 || load(*hwloc) < 0)
         return error_set(error,
                          "the topology '%.200s' is neither a file nor a synthetic description\n"
                          "give an hwloc XML file, or a description such as 'package:2 core:4 pu:2'",

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "affinity/scene.h"
 #include "support/suite.h"
@@ -14,16 +15,24 @@ static void expect_description(const struct allowed *allowed, const char *expect
     free(text);
 }
 
-START_TEST(the_inherited_mask_limits_this_machine_and_no_other)
+/* Returns the one CPU that is left. */
+static int pin_to_last_cpu(const struct allowed *allowed)
 {
-    struct scene whole = scene_load(NULL, NULL);
-    int last_cpu = hwloc_bitmap_last(whole.allowed.cpus);
+    int last_cpu = hwloc_bitmap_last(allowed->cpus);
     size_t size = CPU_ALLOC_SIZE(last_cpu + 1);
     cpu_set_t *mask = CPU_ALLOC(last_cpu + 1);
 
     CPU_ZERO_S(size, mask);
     CPU_SET_S(last_cpu, size, mask);
     ck_assert_int_eq(sched_setaffinity(0, size, mask), 0);
+    CPU_FREE(mask);
+    return last_cpu;
+}
+
+START_TEST(the_inherited_mask_limits_this_machine_and_no_other)
+{
+    struct scene whole = scene_load(NULL, NULL);
+    int last_cpu = pin_to_last_cpu(&whole.allowed);
 
     struct scene pinned = scene_load(NULL, NULL);
     ck_assert_int_eq(hwloc_bitmap_first(pinned.allowed.cpus), last_cpu);
@@ -33,9 +42,27 @@ START_TEST(the_inherited_mask_limits_this_machine_and_no_other)
     struct scene other = scene_load("core:4 pu:1", NULL);
     expect_description(&other.allowed, "0-3 (all online CPUs)");
 
-    CPU_FREE(mask);
     scene_free(&other);
     scene_free(&pinned);
+    scene_free(&whole);
+}
+END_TEST
+
+START_TEST(the_inherited_mask_also_limits_a_sites_dump_of_this_machine)
+{
+    char path[] = "topology-XXXXXX";
+    struct scene whole = scene_load(NULL, NULL);
+    int last_cpu = pin_to_last_cpu(&whole.allowed);
+
+    ck_assert_int_eq(close(mkstemp(path)), 0);
+    ck_assert_int_eq(hwloc_topology_export_xml(whole.topology.hwloc, path, 0), 0);
+    setenv("HWLOC_XMLFILE", path, 1);
+    struct scene dumped = scene_load(NULL, NULL);
+    unlink(path);
+    ck_assert_int_eq(hwloc_bitmap_first(dumped.allowed.cpus), last_cpu);
+    ck_assert_int_eq(hwloc_bitmap_last(dumped.allowed.cpus), last_cpu);
+
+    scene_free(&dumped);
     scene_free(&whole);
 }
 END_TEST
@@ -64,4 +91,5 @@ START_TEST(only_limits_that_take_a_cpu_away_are_named)
 END_TEST
 
 SUITE(allowed, the_inherited_mask_limits_this_machine_and_no_other,
+      the_inherited_mask_also_limits_a_sites_dump_of_this_machine,
       only_limits_that_take_a_cpu_away_are_named)
