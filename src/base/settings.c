@@ -87,16 +87,21 @@ static int parse(const struct setting *setting, struct setting_value *value, str
     return 0;
 }
 
-int setting_read(enum setting_id id, struct setting_value *value, struct error *error)
+int setting_parse(enum setting_id id, const char *text, struct setting_value *value,
+                  struct error *error)
 {
     const struct setting *setting = &SETTINGS[id];
-    const char *text = getenv(setting->name);
     bool given = text && *text;
 
     *value = (struct setting_value){.given = given, .text = given ? text : setting->fallback};
     if (value->text && parse(setting, value, error) < 0)
         return error_prefix(error, "%s", setting->name);
     return 0;
+}
+
+int setting_read(enum setting_id id, struct setting_value *value, struct error *error)
+{
+    return setting_parse(id, getenv(SETTINGS[id].name), value, error);
 }
 
 int settings_read(struct setting_value values[SETTING_COUNT], struct error *error)

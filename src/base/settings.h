@@ -49,6 +49,10 @@ struct setting_value {
 /* Reads and checks one variable. The error names it. */
 int setting_read(enum setting_id id, struct setting_value *value, struct error *error);
 
+/* The same for a value from another environment than ours; NULL means that it is not set. */
+int setting_parse(enum setting_id id, const char *text, struct setting_value *value,
+                  struct error *error);
+
 /* Reads and checks them all. */
 int settings_read(struct setting_value values[SETTING_COUNT], struct error *error);
 
