@@ -1,0 +1,125 @@
+#include "runtime/environment.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool environment_same_name(const char *first, const char *second)
+{
+    while (*first && *first != '=' && *first == *second) {
+        first++;
+        second++;
+    }
+    return (!*first || *first == '=') && (!*second || *second == '=');
+}
+
+const char *environment_find(const char *const *entries, const char *name)
+{
+    for (; entries && *entries; entries++) {
+        const char *equals = environment_same_name(*entries, name) ? strchr(*entries, '=') : NULL;
+
+        if (equals)
+            return equals + 1;
+    }
+    return NULL;
+}
+
+static bool make_room(struct environment *environment)
+{
+    if (environment->count + 2 <= environment->capacity)
+        return true;
+
+    size_t capacity = 2 * environment->capacity + 64;
+    char **entries = reallocarray(environment->entries, capacity, sizeof *entries);
+    if (!entries)
+        return false;
+    environment->entries = entries;
+    environment->capacity = capacity;
+    return true;
+}
+
+/* Takes `entry` over. NULL is an allocation that failed. */
+static void adopt(struct environment *environment, char *entry)
+{
+    if (!entry || !make_room(environment)) {
+        free(entry);
+        environment->out_of_memory = true;
+        return;
+    }
+    environment->entries[environment->count++] = entry;
+    environment->entries[environment->count] = NULL;
+}
+
+void environment_append(struct environment *environment, const char *entry)
+{
+    adopt(environment, strdup(entry));
+}
+
+void environment_put(struct environment *environment, const char *entry)
+{
+    environment_unset(environment, entry);
+    environment_append(environment, entry);
+}
+
+void environment_set(struct environment *environment, const char *name, const char *format, ...)
+{
+    va_list arguments;
+    char *value;
+    char *entry;
+
+    va_start(arguments, format);
+    if (vasprintf(&value, format, arguments) < 0)
+        value = NULL;
+    va_end(arguments);
+    if (!value || asprintf(&entry, "%.*s=%s", (int)strcspn(name, "="), name, value) < 0)
+        entry = NULL;
+    free(value);
+    environment_unset(environment, name);
+    adopt(environment, entry);
+}
+
+void environment_unset(struct environment *environment, const char *name)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < environment->count; i++) {
+        if (environment_same_name(environment->entries[i], name))
+            free(environment->entries[i]);
+        else
+            environment->entries[kept++] = environment->entries[i];
+    }
+    if (kept < environment->count)
+        environment->entries[kept] = NULL;
+    environment->count = kept;
+}
+
+int environment_check(const struct environment *environment, struct error *error)
+{
+    return environment->out_of_memory ? error_no_memory(error) : 0;
+}
+
+const char **environment_overlay(const char *const *base, const struct environment *top)
+{
+    size_t base_count = 0;
+    size_t count = 0;
+
+    while (base && base[base_count])
+        base_count++;
+
+    const char **list = calloc(base_count + top->count + 1, sizeof *list);
+    if (!list)
+        return NULL;
+    for (size_t i = 0; i < base_count; i++)
+        if (!environment_get(top, base[i]))
+            list[count++] = base[i];
+    for (size_t i = 0; i < top->count; i++)
+        list[count++] = top->entries[i];
+    return list;
+}
+
+void environment_free(struct environment *environment)
+{
+    for (size_t i = 0; i < environment->count; i++)
+        free(environment->entries[i]);
+    free(environment->entries);
+    *environment = (struct environment){0};
+}

@@ -1,0 +1,72 @@
+#include "runtime/inheritance.h"
+
+#include <string.h>
+
+/* A '*' at the end stands for anything. */
+static const char *const IDENTITY[] = {
+    /* cclrun and oneCCL */
+    SET_BY_CCLRUN, "CCLRUN_GPU", "CCLRUN_RESTART_COUNT", "CCL_LOCAL_RANK", "CCL_LOCAL_SIZE",
+    /* torchrun */
+    "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "GROUP_RANK", "GROUP_WORLD_SIZE",
+    "ROLE_NAME", "ROLE_RANK", "ROLE_WORLD_SIZE", "TORCHELASTIC_*",
+    /* any PMIx or PMI server, and Hydra */
+    "PMIX_*", "PMI_*", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "HYDI_CONTROL_FD",
+    /* Open MPI's mpirun */
+    "OMPI_APP_CTX_NUM_PROCS", "OMPI_ARGV", "OMPI_COMMAND", "OMPI_COMM_WORLD_*",
+    "OMPI_FILE_LOCATION", "OMPI_FIRST_RANKS", "OMPI_MCA_ess*", "OMPI_MCA_initial_wdir",
+    "OMPI_MCA_num_procs", "OMPI_MCA_orte_*", "OMPI_MCA_pmix", "OMPI_NUM_APP_CTX",
+    "OMPI_UNIVERSE_SIZE", "OMPI_WORLD_*", NULL};
+
+/* These match a pattern above, but are settings. */
+static const char *const NOT_IDENTITY[] = {"PMIX_MCA_*", "PMIX_INSTALL_PREFIX", "PMI_DEBUG", NULL};
+
+/* Under torchrun these name its store, whose port is taken. */
+static const char *const TORCHRUN_STORE[] = {"MASTER_ADDR", "MASTER_PORT", NULL};
+
+static bool matches(const char *const *patterns, const char *name)
+{
+    for (; *patterns; patterns++) {
+        if (**patterns != *name)
+            continue;
+
+        const char *star = strchr(*patterns, '*');
+        if (star ? strncmp(*patterns, name, (size_t)(star - *patterns)) == 0
+                 : environment_same_name(*patterns, name))
+            return true;
+    }
+    return false;
+}
+
+static bool is_listed(const char *names, const char *name)
+{
+    size_t name_length = strcspn(name, "=");
+
+    while (names && *names) {
+        size_t length = strcspn(names, ",");
+
+        if (length == name_length && strncmp(names, name, length) == 0)
+            return true;
+        names += length + (names[length] == ',');
+    }
+    return false;
+}
+
+bool inheritance_is_identity(const char *name)
+{
+    return matches(IDENTITY, name) && !matches(NOT_IDENTITY, name);
+}
+
+void inheritance_select(const char *const *outer, struct environment *inherited)
+{
+    const char *set_by_cclrun = environment_find(outer, SET_BY_CCLRUN);
+    /* cclrun sets the run's id too, but not the limit on restarts. */
+    bool under_torchrun = environment_find(outer, "TORCHELASTIC_MAX_RESTARTS");
+
+    for (; *outer; outer++) {
+        if (inheritance_is_identity(*outer) || is_listed(set_by_cclrun, *outer))
+            continue;
+        if (under_torchrun && matches(TORCHRUN_STORE, *outer))
+            continue;
+        environment_append(inherited, *outer);
+    }
+}

@@ -1,0 +1,17 @@
+/* What ranks inherit of cclrun's environment: all that the user set, and nothing that an outer
+ * launcher left to tell cclrun's own process who it is. */
+#ifndef RUNTIME_INHERITANCE_H
+#define RUNTIME_INHERITANCE_H
+
+#include "runtime/environment.h"
+
+/* Lists, with commas, the names that cclrun set, so that an inner cclrun can drop them. */
+#define SET_BY_CCLRUN "CCLRUN_SET"
+
+/* Whether the variable gives a process its place in a job, and so is never passed on. */
+bool inheritance_is_identity(const char *name);
+
+/* Adds to `inherited` the entries of `outer` that ranks inherit. */
+void inheritance_select(const char *const *outer, struct environment *inherited);
+
+#endif

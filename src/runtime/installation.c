@@ -1,0 +1,44 @@
+#include "runtime/installation.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "config.h"
+
+/* The kernel gave `folder` with no link in it, so ".." can be resolved by cutting. */
+static int join(char path[PATH_MAX], const char *folder, const char *relative, struct error *error)
+{
+    size_t used = (size_t)snprintf(path, PATH_MAX, "%s", folder);
+
+    while (*relative) {
+        int length = (int)strcspn(relative, "/");
+
+        if (length == 2 && strncmp(relative, "..", 2) == 0) {
+            const char *slash = memrchr(path, '/', used);
+
+            used = slash ? (size_t)(slash - path) : 0;
+        } else if (length > 1 || (length == 1 && *relative != '.')) {
+            used += (size_t)snprintf(path + used, PATH_MAX - used, "/%.*s", length, relative);
+        }
+        if (used >= PATH_MAX)
+            return error_set(error, "the path of the installation is too long: %s", folder);
+        relative += length + (relative[length] == '/');
+    }
+    if (used == 0)
+        path[used++] = '/';
+    path[used] = '\0';
+    return 0;
+}
+
+int installation_find(struct installation *installation, struct error *error)
+{
+    char program[PATH_MAX];
+    ssize_t length = readlink("/proc/self/exe", program, sizeof program - 1);
+
+    if (length < 0)
+        return error_errno(error, "cannot find the installation: /proc/self/exe");
+    program[length] = '\0';
+    if (join(installation->root, program, "../" BIN_TO_ROOT, error) < 0)
+        return -1;
+    return join(installation->runtime_folder, program, "../" BIN_TO_LIB "/ccl/runtime", error);
+}

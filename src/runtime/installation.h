@@ -1,0 +1,17 @@
+/* The installed tree that this program is part of, wherever it has been moved. */
+#ifndef RUNTIME_INSTALLATION_H
+#define RUNTIME_INSTALLATION_H
+
+#include <limits.h>
+
+#include "base/error.h"
+
+/* Absolute paths. */
+struct installation {
+    char root[PATH_MAX];
+    char runtime_folder[PATH_MAX]; /* holds libccl and nothing else */
+};
+
+int installation_find(struct installation *installation, struct error *error);
+
+#endif

@@ -1,0 +1,244 @@
+#include "runtime/pmix_service.h"
+
+#include <fcntl.h>
+#include <pmix.h>
+#include <pmix_server.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "runtime/inheritance.h"
+
+/* Carries aborts from the library's thread to ours. Each is small enough to be written whole. */
+static int abort_pipe[2] = {-1, -1};
+
+/* A list of attributes that is being built. The first failure sticks. */
+struct attributes {
+    void *list;
+    pmix_status_t status;
+};
+
+static struct attributes attributes_begin(void)
+{
+    void *list = PMIx_Info_list_start();
+
+    return (struct attributes){list, list ? PMIX_SUCCESS : PMIX_ERR_NOMEM};
+}
+
+static void add(struct attributes *attributes, const char *key, const void *value,
+                pmix_data_type_t type)
+{
+    if (attributes->status == PMIX_SUCCESS)
+        attributes->status = PMIx_Info_list_add(attributes->list, key, value, type);
+}
+
+static void add_count(struct attributes *attributes, const char *key, int count)
+{
+    add(attributes, key, &(uint32_t){(uint32_t)count}, PMIX_UINT32);
+}
+
+/* The caller destructs the array, after a failure too. */
+static pmix_status_t attributes_end(struct attributes *attributes, pmix_data_array_t *array)
+{
+    *array = (pmix_data_array_t){0};
+    if (attributes->status == PMIX_SUCCESS)
+        attributes->status = PMIx_Info_list_convert(attributes->list, array);
+    if (attributes->list)
+        PMIx_Info_list_release(attributes->list);
+    return attributes->status;
+}
+
+static int check(pmix_status_t status, const char *action, struct error *error)
+{
+    if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED)
+        return 0;
+    return error_set(error, "cannot %s: %s", action, PMIx_Error_string(status));
+}
+
+static pmix_status_t on_abort(const pmix_proc_t *caller, void *server_object, int status,
+                              const char reason[], pmix_proc_t targets[], size_t target_count,
+                              pmix_op_cbfunc_t done, void *done_data)
+{
+    struct pmix_service_abort request = {.world_rank = (int)caller->rank, .status = status};
+
+    (void)server_object, (void)targets, (void)target_count;
+    snprintf(request.reason, sizeof request.reason, "%s", reason ? reason : "");
+
+    /* If the pipe is full, it already holds an abort that ends the job. */
+    ssize_t written = write(abort_pipe[1], &request, sizeof request);
+    (void)written;
+    if (done)
+        done(PMIX_SUCCESS, done_data);
+    return PMIX_SUCCESS;
+}
+
+bool pmix_service_take_abort(struct pmix_service_abort *request)
+{
+    return read(abort_pipe[0], request, sizeof *request) == (ssize_t)sizeof *request;
+}
+
+/* The library would take an outer server's variables as meant for it. */
+static void forget_outer_server(void)
+{
+    for (size_t i = 0; environ[i];) {
+        const char *entry = environ[i];
+        char name[128];
+
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(entry, "="), entry);
+        if (strncmp(name, "PMIX_", 5) == 0 && inheritance_is_identity(name))
+            unsetenv(name);
+        if (environ[i] == entry)
+            i++;
+    }
+}
+
+int pmix_service_start(hwloc_topology_t topology, const char *host, const char *folder,
+                       struct error *error)
+{
+    static pmix_server_module_t callbacks = {.abort = on_abort};
+    static char source[] = "hwloc";
+    static pmix_topology_t lent = {.source = source};
+    pmix_info_t info[4] = {0};
+
+    if (pipe2(abort_pipe, O_CLOEXEC | O_NONBLOCK) < 0)
+        return error_errno(error, "cannot start the PMIx server");
+    forget_outer_server();
+    /* The other stores take milliseconds to set up, and leave files. */
+    setenv("PMIX_MCA_gds", "hash", 1);
+
+    PMIx_Info_load(&info[0], PMIX_HOSTNAME, host, PMIX_STRING);
+    PMIx_Info_load(&info[1], PMIX_SERVER_TMPDIR, folder, PMIX_STRING);
+    PMIx_Info_load(&info[2], PMIX_SYSTEM_TMPDIR, folder, PMIX_STRING);
+    /* Ours spares it a discovery of its own. It is set by hand, as loading would copy it. */
+    lent.topology = topology;
+    PMIX_LOAD_KEY(info[3].key, PMIX_TOPOLOGY2);
+    info[3].value = (pmix_value_t){.type = PMIX_TOPO, .data.topo = &lent};
+
+    pmix_status_t status = PMIx_server_init(&callbacks, info, ARRAY_LENGTH(info));
+    for (size_t i = 0; i < ARRAY_LENGTH(info) - 1; i++)
+        PMIX_INFO_DESTRUCT(&info[i]);
+    return check(status, "start the PMIx server", error) < 0 ? -1 : abort_pipe[0];
+}
+
+static int ranks_before(const struct pmix_service_job *job, int host_index)
+{
+    int count = 0;
+
+    for (int i = 0; i < host_index; i++)
+        count += job->hosts[i].rank_count;
+    return count;
+}
+
+/* "a,b" */
+static void print_hosts(const struct pmix_service_job *job, FILE *stream)
+{
+    for (int i = 0; i < job->host_count; i++)
+        fprintf(stream, "%s%s", i ? "," : "", job->hosts[i].name);
+}
+
+/* "0,1;2,3" */
+static void print_ranks(const struct pmix_service_job *job, FILE *stream)
+{
+    int rank = 0;
+
+    for (int i = 0; i < job->host_count; i++)
+        for (int local_rank = 0; local_rank < job->hosts[i].rank_count; local_rank++)
+            fprintf(stream, "%s%d", local_rank ? "," : i ? ";" : "", rank++);
+}
+
+/* From the two maps the library derives each rank's host, local rank and peers. */
+static void add_map(struct attributes *attributes, const char *key,
+                    const struct pmix_service_job *job,
+                    void (*print)(const struct pmix_service_job *, FILE *),
+                    pmix_status_t (*compress)(const char *, char **))
+{
+    char *text = NULL;
+    char *map = NULL;
+    size_t bytes;
+    FILE *stream = open_memstream(&text, &bytes);
+    pmix_status_t status = PMIX_ERR_NOMEM;
+
+    if (stream) {
+        print(job, stream);
+        if (fclose(stream) == 0)
+            status = compress(text, &map);
+    }
+    if (status == PMIX_SUCCESS)
+        add(attributes, key, map, PMIX_REGEX);
+    else
+        attributes->status = status;
+    free(map);
+    free(text);
+}
+
+static pmix_status_t describe(const struct pmix_service_job *job, pmix_data_array_t *array)
+{
+    struct attributes attributes = attributes_begin();
+    int world_size = ranks_before(job, job->host_count);
+
+    add(&attributes, PMIX_JOBID, job->name, PMIX_STRING);
+    add_count(&attributes, PMIX_JOB_SIZE, world_size);
+    add_count(&attributes, PMIX_UNIV_SIZE, world_size);
+    add_count(&attributes, PMIX_MAX_PROCS, world_size);
+    add_count(&attributes, PMIX_JOB_NUM_APPS, 1);
+    add_count(&attributes, PMIX_APPNUM, 0);
+    add_count(&attributes, PMIX_LOCAL_SIZE, job->hosts[job->host_index].rank_count);
+    add_map(&attributes, PMIX_NODE_MAP, job, print_hosts, PMIx_generate_regex);
+    add_map(&attributes, PMIX_PROC_MAP, job, print_ranks, PMIx_generate_ppn);
+    add(&attributes, PMIX_TMPDIR, job->folder, PMIX_STRING);
+    add(&attributes, PMIX_NSDIR, job->folder, PMIX_STRING);
+    add(&attributes, PMIX_TDIR_RMCLEAN, &(bool){true}, PMIX_BOOL);
+#ifdef PMIX_NODE_OVERSUBSCRIBED
+    /* Without it, Open MPI spins on shared CPUs. */
+    add(&attributes, PMIX_NODE_OVERSUBSCRIBED, &job->oversubscribed, PMIX_BOOL);
+#endif
+    return attributes_end(&attributes, array);
+}
+
+static void on_admitted(pmix_status_t status, void *data)
+{
+    /* It fails only without memory, and then the rank is told when it connects. */
+    (void)status, (void)data;
+}
+
+int pmix_service_add_job(const struct pmix_service_job *job, struct error *error)
+{
+    int first_rank = ranks_before(job, job->host_index);
+    int rank_count = job->hosts[job->host_index].rank_count;
+    pmix_data_array_t array;
+    pmix_proc_t process;
+    int result = check(describe(job, &array), "describe the job to PMIx", error);
+
+    /* The library's thread takes requests in order, so it is enough to wait for the last. */
+    PMIX_LOAD_PROCID(&process, job->name, PMIX_RANK_WILDCARD);
+    for (int i = 0; result == 0 && i < rank_count; i++) {
+        process.rank = (pmix_rank_t)(first_rank + i);
+        result = check(
+            PMIx_server_register_client(&process, geteuid(), getegid(), NULL, on_admitted, NULL),
+            "register a rank with PMIx", error);
+    }
+    if (result == 0)
+        result = check(PMIx_server_register_nspace(process.nspace, rank_count, array.array,
+                                                   array.size, NULL, NULL),
+                       "register the job with PMIx", error);
+    PMIX_DATA_ARRAY_DESTRUCT(&array);
+    return result;
+}
+
+int pmix_service_variables(const char *job_name, int world_rank, struct environment *variables,
+                           struct error *error)
+{
+    pmix_proc_t process;
+    char **entries = NULL;
+
+    PMIX_LOAD_PROCID(&process, job_name, (pmix_rank_t)world_rank);
+
+    pmix_status_t status = PMIx_server_setup_fork(&process, &entries);
+    for (size_t i = 0; entries && entries[i]; i++) {
+        environment_put(variables, entries[i]);
+        free(entries[i]);
+    }
+    free(entries);
+    return check(status, "get a rank's variables from PMIx", error);
+}

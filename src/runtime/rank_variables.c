@@ -1,0 +1,131 @@
+#include "runtime/rank_variables.h"
+
+#include <string.h>
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/settings.h"
+#include "runtime/inheritance.h"
+
+static const char LIBRARY_PATH[] = "LD_LIBRARY_PATH";
+
+/* A default that gives way to the user's value. */
+static void prefer(struct environment *variables, const char *const *inherited, const char *name,
+                   const char *value)
+{
+    const char *users = environment_find(inherited, name);
+
+    environment_set(variables, name, "%s", users && *users ? users : value);
+}
+
+static void prefer_number(struct environment *variables, const char *const *inherited,
+                          const char *name, int value)
+{
+    char text[16];
+
+    snprintf(text, sizeof text, "%d", value);
+    prefer(variables, inherited, name, text);
+}
+
+static void set_identity(const struct rank_facts *facts, struct environment *variables)
+{
+    const struct {
+        const char *name;
+        int value;
+    } numbers[] = {
+        {"RANK", facts->world_rank},
+        {"WORLD_SIZE", facts->world_size},
+        {"LOCAL_RANK", facts->local_rank},
+        {"LOCAL_WORLD_SIZE", facts->local_size},
+        {"GROUP_RANK", facts->host_index},
+        {SETTINGS[SETTING_LOCAL_RANK].name, facts->local_rank},
+        {SETTINGS[SETTING_LOCAL_SIZE].name, facts->local_size},
+        {"OMPI_COMM_WORLD_RANK", facts->world_rank},
+        {"OMPI_COMM_WORLD_SIZE", facts->world_size},
+        {"OMPI_COMM_WORLD_LOCAL_RANK", facts->local_rank},
+        {"OMPI_COMM_WORLD_LOCAL_SIZE", facts->local_size},
+        {"MPI_LOCALRANKID", facts->local_rank},
+        {"MPI_LOCALNRANKS", facts->local_size},
+    };
+
+    for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++)
+        environment_set(variables, numbers[i].name, "%d", numbers[i].value);
+}
+
+static void set_workers(const struct rank_facts *facts, struct environment *variables)
+{
+    if (facts->worker_count == 0) {
+        environment_set(variables, SETTINGS[SETTING_WORKER_OFFLOAD].name, "0");
+        return;
+    }
+    environment_set(variables, SETTINGS[SETTING_WORKER_COUNT].name, "%d", facts->worker_count);
+    environment_set(variables, SETTINGS[SETTING_WORKER_AFFINITY].name, "%s",
+                    facts->worker_affinity);
+}
+
+/* An empty element would mean the working folder, so none is ever added. */
+static void put_first_on_library_path(const char *folder, const char *const *inherited,
+                                      struct environment *variables)
+{
+    const char *path = environment_find(inherited, LIBRARY_PATH);
+    size_t length = strlen(folder);
+
+    if (!path || !*path)
+        environment_set(variables, LIBRARY_PATH, "%s", folder);
+    else if (strcspn(path, ":") == length && strncmp(path, folder, length) == 0)
+        environment_set(variables, LIBRARY_PATH, "%s", path);
+    else
+        environment_set(variables, LIBRARY_PATH, "%s:%s", folder, path);
+}
+
+void rank_variables_of_plan(const struct rank_facts *facts, const char *const *inherited,
+                            struct environment *variables)
+{
+    set_identity(facts, variables);
+    prefer_number(variables, inherited, "OMP_NUM_THREADS", facts->thread_count);
+    prefer(variables, inherited, "MASTER_ADDR", facts->master_address);
+    prefer(variables, inherited, "PYTHONUNBUFFERED", "1");
+    /* Without it, Open MPI 4 silently runs each rank as a job of its own. */
+    prefer(variables, inherited, "OMPI_MCA_schizo", "ompi");
+    set_workers(facts, variables);
+    environment_put(variables, "CCL_PROCESS_LAUNCHER=none");
+    environment_set(variables, SETTINGS[SETTING_ROOT].name, "%s", facts->installation->root);
+    put_first_on_library_path(facts->installation->runtime_folder, inherited, variables);
+}
+
+void rank_variables_of_run(const struct run_facts *facts, const char *const *inherited,
+                           struct environment *variables)
+{
+    environment_set(variables, "TORCHELASTIC_RUN_ID", "%s", facts->run_id);
+    environment_set(variables, "CCLRUN_RESTART_COUNT", "%d", facts->restart_count);
+    prefer_number(variables, inherited, "MASTER_PORT", facts->master_port);
+    /* A killed Open MPI (4, then 5) leaves these files behind; in our folder they get removed. */
+    prefer(variables, inherited, "OMPI_MCA_btl_vader_backing_directory", facts->folder);
+    prefer(variables, inherited, "OMPI_MCA_btl_sm_backing_directory", facts->folder);
+}
+
+/* The library path is only added to: an inner cclrun that dropped it would lose the user's part. */
+static bool is_our_doing(const char *entry, const char *const *inherited)
+{
+    const char *users = environment_find(inherited, entry);
+
+    return !users || (strcmp(users, strchr(entry, '=') + 1) != 0 &&
+                      !environment_same_name(entry, LIBRARY_PATH));
+}
+
+void rank_variables_seal(const char *const *inherited, struct environment *variables)
+{
+    struct buffer names = {0};
+
+    for (size_t i = 0; i < variables->count; i++) {
+        const char *entry = variables->entries[i];
+
+        if (is_our_doing(entry, inherited) &&
+            (buffer_append(&names, ",", names.bytes > 0) < 0 ||
+             buffer_append(&names, entry, strcspn(entry, "=")) < 0))
+            variables->out_of_memory = true;
+    }
+    environment_set(variables, SET_BY_CCLRUN, "%.*s", (int)names.bytes,
+                    names.data ? names.data : "");
+    buffer_free(&names);
+}

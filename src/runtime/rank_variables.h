@@ -1,0 +1,37 @@
+/* The variables that cclrun sets for a rank, on top of those that it inherits. These functions are
+ * pure: they borrow their inputs, and add to an environment that the caller owns and checks. */
+#ifndef RUNTIME_RANK_VARIABLES_H
+#define RUNTIME_RANK_VARIABLES_H
+
+#include "runtime/environment.h"
+#include "runtime/installation.h"
+
+/* What follows from the plan, and so is the same in every run. */
+struct rank_facts {
+    int world_rank, world_size;
+    int local_rank, local_size;
+    int host_index;
+    int thread_count;
+    int worker_count;
+    const char *worker_affinity; /* NULL without workers */
+    const char *master_address;
+    const struct installation *installation;
+};
+
+/* What exists only once a job is started. */
+struct run_facts {
+    const char *run_id;
+    int restart_count;
+    int master_port;
+    const char *folder;
+};
+
+void rank_variables_of_plan(const struct rank_facts *facts, const char *const *inherited,
+                            struct environment *variables);
+void rank_variables_of_run(const struct run_facts *facts, const char *const *inherited,
+                           struct environment *variables);
+
+/* Comes last: adds the list of the variables that are cclrun's doing and not the user's. */
+void rank_variables_seal(const char *const *inherited, struct environment *variables);
+
+#endif
