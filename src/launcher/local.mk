@@ -1,0 +1,31 @@
+noinst_LIBRARIES += src/launcher/liblauncher.a
+src_launcher_liblauncher_a_SOURCES = \
+	src/launcher/agent.c src/launcher/agent.h \
+	src/launcher/collect.c src/launcher/collect.h \
+	src/launcher/descendants.c src/launcher/descendants.h \
+	src/launcher/description.c src/launcher/description.h \
+	src/launcher/exit_status.h \
+	src/launcher/folder.c src/launcher/folder.h \
+	src/launcher/front.c src/launcher/front.h \
+	src/launcher/host.c src/launcher/host.h \
+	src/launcher/job.c src/launcher/job.h \
+	src/launcher/layout.c src/launcher/layout.h \
+	src/launcher/link.c src/launcher/link.h \
+	src/launcher/local_agent.c src/launcher/local_agent.h \
+	src/launcher/loop.c src/launcher/loop.h \
+	src/launcher/merge.c src/launcher/merge.h \
+	src/launcher/message.c src/launcher/message.h \
+	src/launcher/options.c src/launcher/options.h \
+	src/launcher/ranks.c src/launcher/ranks.h \
+	src/launcher/report.c src/launcher/report.h \
+	src/launcher/signals.c src/launcher/signals.h \
+	src/launcher/sink.c src/launcher/sink.h \
+	src/launcher/spawn.c src/launcher/spawn.h \
+	src/launcher/token.c src/launcher/token.h
+
+LAUNCHER_LIBS = src/launcher/liblauncher.a src/runtime/libruntime.a src/affinity/libaffinity.a \
+	src/wire/libwire.a src/base/libbase.a
+
+bin_PROGRAMS += bin/cclrun
+bin_cclrun_SOURCES = src/launcher/main.c
+bin_cclrun_LDADD = $(LAUNCHER_LIBS) $(PMIX_LIBS) $(HWLOC_LIBS)

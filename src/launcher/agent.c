@@ -1,0 +1,344 @@
+#include "launcher/agent.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "launcher/descendants.h"
+#include "launcher/exit_status.h"
+#include "launcher/link.h"
+#include "launcher/ranks.h"
+#include "launcher/report.h"
+#include "launcher/signals.h"
+
+/* How long the children of ranks that succeeded, such as a tee, get to finish by themselves. */
+static const int64_t LINGER_NS = 2 * NS_PER_SECOND;
+/* How long it starts ranks before it looks at its link and its children again. */
+static const int64_t START_SLICE_NS = 5 * NS_PER_MS;
+
+enum phase {
+    AWAITING_JOB,
+    AWAITING_LAYOUT,
+    AWAITING_START,
+    STARTING,
+    RUNNING,
+    LINGERING, /* the ranks have ended, but not their children */
+    DRAINING,  /* no process is left, but output is */
+    FINISHED,
+};
+
+struct agent {
+    int host_index;
+    const struct folder *folder;
+    enum phase phase;
+    bool stopping; /* the job has failed, here or elsewhere */
+    bool unpinned;
+    bool link_closed;
+    int exit_status;
+
+    struct loop loop;
+    struct link link;
+    struct signals children;
+    struct watch aborts;
+    struct timer start_timer, linger_timer;
+
+    struct message job, layout;
+    struct host host;
+    char program[PATH_MAX];
+    struct collect *collect;
+    struct ranks *ranks;
+};
+
+static void send_up(struct agent *agent, struct message message)
+{
+    message.host = agent->host_index;
+    link_send(&agent->link, &message);
+}
+
+static void warn(struct agent *agent, const char *lines)
+{
+    send_up(agent, (struct message){.type = MESSAGE_WARNING, .warning = lines});
+}
+
+static void fail(struct agent *agent, int status, const struct error *error)
+{
+    agent->stopping = true;
+    send_up(agent, (struct message){.type = MESSAGE_FAILURE, .failure = {status, error->text}});
+}
+
+static void on_output(void *context, const struct rank_output *output)
+{
+    send_up(context, (struct message){.type = MESSAGE_OUTPUT, .output = *output});
+}
+
+static void on_aborts(void *context)
+{
+    struct pmix_service_abort request;
+
+    while (pmix_service_take_abort(&request))
+        send_up(context, (struct message){
+                             .type = MESSAGE_ABORT,
+                             .abort = {request.world_rank, request.status, request.reason},
+                         });
+}
+
+static void on_children(void *context, int signal)
+{
+    struct agent *agent = context;
+    struct rank_exit exit;
+
+    (void)signal;
+    while (agent->ranks && ranks_reap(agent->ranks, &exit)) {
+        /* A rank that aborts then exits, and the abort is the cause. */
+        if (exit.code || exit.signal || ranks_running_count(agent->ranks) == 0)
+            on_aborts(agent);
+        agent->stopping |= exit.code || exit.signal;
+        send_up(agent, (struct message){.type = MESSAGE_EXIT, .exit = exit});
+    }
+}
+
+static void start_some_ranks(void *context)
+{
+    struct agent *agent = context;
+    int64_t deadline_ns = clock_now_ns() + START_SLICE_NS;
+    struct spawn_result result;
+    struct error error;
+
+    while (!agent->stopping && !ranks_all_started(agent->ranks)) {
+        if (clock_now_ns() > deadline_ns) {
+            loop_start_timer(&agent->loop, &agent->start_timer, 0);
+            return;
+        }
+        if (ranks_start_next(agent->ranks, &result, &error) < 0) {
+            fail(agent, result.exit_status, &error);
+        } else if (result.pin_errno && !agent->unpinned) {
+            agent->unpinned = true;
+            error_format(&error, "ranks run unpinned: sched_setaffinity: %s",
+                         strerror(result.pin_errno));
+            warn(agent, error.text);
+        }
+    }
+    agent->phase = RUNNING;
+}
+
+static void end_lingering(void *context)
+{
+    struct agent *agent = context;
+
+    loop_stop_timer(&agent->loop, &agent->linger_timer);
+    descendants_kill();
+    collect_finish(agent->collect);
+    agent->phase = DRAINING;
+}
+
+/* Takes the steps towards the end that the last turn has made possible. */
+static void wind_down(struct agent *agent)
+{
+    if (agent->phase == RUNNING && ranks_running_count(agent->ranks) == 0) {
+        agent->phase = LINGERING;
+        loop_start_timer(&agent->loop, &agent->linger_timer, LINGER_NS);
+    }
+    if (agent->phase == LINGERING && (agent->stopping || !descendants_exist()))
+        end_lingering(agent);
+    if (agent->phase == DRAINING && collect_is_finished(agent->collect)) {
+        agent->phase = FINISHED;
+        send_up(agent, (struct message){.type = MESSAGE_DONE});
+    }
+}
+
+static void take_job(struct agent *agent, struct message *message)
+{
+    struct host_offer offer;
+    struct error error;
+
+    message_keep(&agent->job, message);
+    if (host_survey(&agent->host, &agent->job.job, &offer, &error) < 0) {
+        fail(agent, EXIT_OWN_ERROR, &error);
+        agent->phase = FINISHED;
+        return;
+    }
+    send_up(agent, (struct message){.type = MESSAGE_OFFER, .offer = offer});
+    agent->phase = AWAITING_LAYOUT;
+}
+
+static int serve_pmix(struct agent *agent, struct error *error)
+{
+    struct host *host = &agent->host;
+    struct pmix_service_job job = {
+        .name = host->job->pmix_namespace,
+        .hosts = host->layout->hosts,
+        .host_count = host->layout->host_count,
+        .host_index = host->index,
+        .oversubscribed = host->plan.rank_count > hwloc_bitmap_weight(host->allowed.cpus),
+        .folder = agent->folder->path,
+    };
+
+    host->topology_is_lent = true;
+    agent->aborts.fd = pmix_service_start(host->topology.hwloc, host->name, job.folder, error);
+    if (agent->aborts.fd < 0)
+        return -1;
+    loop_watch(&agent->loop, &agent->aborts, EPOLLIN);
+    return pmix_service_add_job(&job, error);
+}
+
+/* Does all that can fail before a rank is started. Returns 0, or the status for cclrun. */
+static int prepare(struct agent *agent, struct error *error)
+{
+    const struct host *host = &agent->host;
+    const char *name = host->job->arguments[0] ? host->job->arguments[0] : "";
+    int status = spawn_find_program(name, environment_find(host->job->environment, "PATH"),
+                                    agent->program, error);
+
+    if (status != 0)
+        return status;
+    agent->collect = collect_create(&agent->loop, host->first_rank, host->plan.rank_count,
+                                    on_output, agent, error);
+    if (!agent->collect)
+        return EXIT_OWN_ERROR;
+    agent->ranks = ranks_create(host, agent->program, agent->folder->path, agent->collect, error);
+    if (!agent->ranks || folder_make(agent->folder, error) < 0 || serve_pmix(agent, error) < 0)
+        return EXIT_OWN_ERROR;
+    return 0;
+}
+
+static void take_layout(struct agent *agent, struct message *message)
+{
+    struct host *host = &agent->host;
+    struct error error;
+    char *report = NULL;
+    int status = EXIT_OWN_ERROR;
+
+    message_keep(&agent->layout, message);
+    if (host_plan(host, &agent->layout.layout, agent->host_index, &error) == 0)
+        report = report_host(host, host->job->report_form, &error);
+    if (report)
+        status = host->job->dry_run ? 0 : prepare(agent, &error);
+    if (status != 0) {
+        fail(agent, status, &error);
+    } else {
+        if (host->plan.warnings)
+            warn(agent, host->plan.warnings);
+        send_up(agent, (struct message){.type = MESSAGE_PLAN, .report = report});
+    }
+    agent->phase = status != 0 || host->job->dry_run ? FINISHED : AWAITING_START;
+    free(report);
+}
+
+static void take_start(struct agent *agent, struct message *message)
+{
+    (void)message;
+    agent->phase = STARTING;
+    start_some_ranks(agent);
+}
+
+static void take_credit(struct agent *agent, struct message *message)
+{
+    collect_add_credit(agent->collect, message->credit_bytes);
+}
+
+static void take_signal(struct agent *agent, struct message *message)
+{
+    ranks_signal(agent->ranks, message->signal);
+}
+
+static void take_stop(struct agent *agent, struct message *message)
+{
+    agent->stopping = true;
+    ranks_signal_groups(agent->ranks, message->signal);
+    /* A stopped process acts on no other signal. */
+    ranks_signal_groups(agent->ranks, SIGCONT);
+}
+
+static const struct {
+    void (*take)(struct agent *agent, struct message *message);
+    enum phase first, last; /* in which the message may come */
+} RECEIVERS[MESSAGE_TYPE_COUNT] = {
+    [MESSAGE_JOB] = {take_job, AWAITING_JOB, AWAITING_JOB},
+    [MESSAGE_LAYOUT] = {take_layout, AWAITING_LAYOUT, AWAITING_LAYOUT},
+    [MESSAGE_START] = {take_start, AWAITING_START, AWAITING_START},
+    [MESSAGE_CREDIT] = {take_credit, STARTING, DRAINING},
+    [MESSAGE_SIGNAL] = {take_signal, STARTING, DRAINING},
+    [MESSAGE_STOP] = {take_stop, STARTING, DRAINING},
+};
+
+static void on_message(void *context, struct message *message)
+{
+    struct agent *agent = context;
+    struct error error;
+
+    if (agent->phase == FINISHED ||
+        (message->host != ALL_HOSTS && message->host != agent->host_index))
+        return;
+    if (RECEIVERS[message->type].take && agent->phase >= RECEIVERS[message->type].first &&
+        agent->phase <= RECEIVERS[message->type].last) {
+        RECEIVERS[message->type].take(agent, message);
+        return;
+    }
+    error_format(&error, "the agent got a %s message out of turn", message_name(message->type));
+    fail(agent, EXIT_OWN_ERROR, &error);
+}
+
+/* With the link gone, stderr is the only way left to tell of a fault. */
+static void on_closed(void *context, const struct error *fault)
+{
+    struct agent *agent = context;
+
+    agent->link_closed = true;
+    if (fault) {
+        error_print(fault, "cclrun: agent", stderr);
+        agent->exit_status = EXIT_OWN_ERROR;
+    }
+}
+
+static int serve(struct agent *agent, struct error *error)
+{
+    if (signals_open(&agent->children, &agent->loop, SIGNALS_OF_CHILDREN, on_children, agent,
+                     error) < 0)
+        return -1;
+    while (!agent->link_closed) {
+        if (loop_turn(&agent->loop, error) < 0)
+            return -1;
+        wind_down(agent);
+        link_flush(&agent->link);
+    }
+    return 0;
+}
+
+int agent_run(int socket, int host_index, const struct folder *folder)
+{
+    struct agent agent = {
+        .host_index = host_index,
+        .folder = folder,
+        .aborts = {.ready = on_aborts, .context = &agent},
+        .start_timer = {.due = start_some_ranks, .context = &agent},
+        .linger_timer = {.due = end_lingering, .context = &agent},
+    };
+    struct error error;
+
+    if (loop_open(&agent.loop, &error) < 0) {
+        on_closed(&agent, &error);
+        close(socket);
+        return agent.exit_status;
+    }
+    descendants_adopt();
+    link_open(&agent.link, &agent.loop, socket,
+              (struct link_handler){on_message, on_closed, &agent});
+    if (serve(&agent, &error) < 0)
+        on_closed(&agent, &error);
+
+    if (agent.ranks)
+        ranks_signal_groups(agent.ranks, SIGKILL);
+    descendants_kill();
+    folder_remove(folder);
+    ranks_destroy(agent.ranks);
+    collect_destroy(agent.collect);
+    host_free(&agent.host);
+    message_free(&agent.layout);
+    message_free(&agent.job);
+    signals_close(&agent.children);
+    link_close(&agent.link);
+    loop_close(&agent.loop);
+    return agent.exit_status;
+}

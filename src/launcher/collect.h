@@ -1,0 +1,28 @@
+/* The agent's side of output: it reads the ranks' pipes, as far as its credit goes. Without credit
+ * the pipes fill and the ranks wait, so a slow reader costs no memory. It owns the reading ends. */
+#ifndef LAUNCHER_COLLECT_H
+#define LAUNCHER_COLLECT_H
+
+#include "launcher/loop.h"
+#include "launcher/message.h"
+
+struct collect;
+
+/* `emit` gets each piece, and an empty one at the end of a stream that had any. */
+struct collect *collect_create(struct loop *loop, int first_world_rank, int rank_count,
+                               void (*emit)(void *context, const struct rank_output *output),
+                               void *context, struct error *error);
+void collect_destroy(struct collect *collect);
+
+/* Returns the end that the rank writes to, for the caller to close. */
+int collect_open(struct collect *collect, int local_rank, enum stream stream, struct error *error);
+
+void collect_add_credit(struct collect *collect, int bytes);
+
+/* The writers are gone: from now on an empty pipe has ended, even if a stranger holds it open. */
+void collect_finish(struct collect *collect);
+
+/* Whether collect_finish() was called, and all has been emitted. */
+bool collect_is_finished(const struct collect *collect);
+
+#endif

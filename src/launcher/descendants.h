@@ -1,0 +1,18 @@
+/* The processes that a job leaves behind. A subreaper becomes the parent of every orphan below it,
+ * so it reaches them all, one generation after another, even those that called setsid(). */
+#ifndef LAUNCHER_DESCENDANTS_H
+#define LAUNCHER_DESCENDANTS_H
+
+#include <stdbool.h>
+
+/* Makes this process a subreaper. Forked children do not inherit that. */
+void descendants_adopt(void);
+
+/* Whether there is a child, dead or alive. */
+bool descendants_exist(void);
+
+/* Kills and reaps every descendant. Children in our own process group are spared: no process of the
+ * job is there, but a shell may have left us one, as in `cclrun ./app > >(tee log)`. */
+void descendants_kill(void);
+
+#endif

@@ -1,0 +1,24 @@
+/* Turns the options and cclrun's environment into the job that the agents are told of. A flag
+ * beats a variable, which beats a default. */
+#ifndef LAUNCHER_DESCRIPTION_H
+#define LAUNCHER_DESCRIPTION_H
+
+#include "launcher/message.h"
+#include "launcher/options.h"
+#include "launcher/token.h"
+
+/* `job` points into the other members, and into the options. */
+struct description {
+    struct job_description job;
+    struct environment inherited;
+    char *worker_affinity;
+    struct token run_id, pmix_namespace;
+};
+
+/* The caller frees the description, after an error too. */
+int description_make(struct description *description, const struct options *options,
+                     const char *const *environment, void (*warn)(const char *text),
+                     struct error *error);
+void description_free(struct description *description);
+
+#endif

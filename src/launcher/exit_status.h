@@ -1,0 +1,12 @@
+/* cclrun's exit statuses, other than a rank's own. They are those of timeout(1) and the shell. */
+#ifndef LAUNCHER_EXIT_STATUS_H
+#define LAUNCHER_EXIT_STATUS_H
+
+enum {
+    EXIT_OWN_ERROR = 125,
+    EXIT_CANNOT_EXECUTE = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNAL_BASE = 128,
+};
+
+#endif

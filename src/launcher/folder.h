@@ -1,0 +1,23 @@
+/* The job's private folder on one host.
+ *
+ * The agent's parent chooses the name and the agent makes the folder. Both remove it, so it goes
+ * whichever of them is killed. */
+#ifndef LAUNCHER_FOLDER_H
+#define LAUNCHER_FOLDER_H
+
+#include <limits.h>
+
+#include "base/error.h"
+
+struct folder {
+    char path[PATH_MAX]; /* absolute */
+};
+
+/* A new name in TMPDIR, or failing that in /tmp or /dev/shm. */
+int folder_choose(struct folder *folder, struct error *error);
+int folder_make(const struct folder *folder, struct error *error);
+
+/* With all that it holds, without following links. It need not exist. */
+void folder_remove(const struct folder *folder);
+
+#endif

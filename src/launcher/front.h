@@ -1,0 +1,12 @@
+/* The front: the process that the user started. It connects the job's decisions (job.h) to the
+ * agents, to signals and the clock, and to stdout and stderr. */
+#ifndef LAUNCHER_FRONT_H
+#define LAUNCHER_FRONT_H
+
+#include "launcher/description.h"
+#include "launcher/options.h"
+
+/* Runs the job to its end, says what went wrong, and returns cclrun's exit status. */
+int front_run(const struct options *options, const struct description *description);
+
+#endif

@@ -1,0 +1,39 @@
+/* What an agent knows of its host and of its share of the job. Nothing here starts anything, so a
+ * dry run goes through all of it. A zeroed host can be freed. */
+#ifndef LAUNCHER_HOST_H
+#define LAUNCHER_HOST_H
+
+#include "affinity/placement.h"
+#include "launcher/message.h"
+#include "runtime/installation.h"
+
+struct host {
+    /* From host_survey(). */
+    const struct job_description *job; /* borrowed */
+    char name[HOST_NAME_MAX + 1];
+    struct topology topology;
+    struct allowed allowed;
+    struct installation installation;
+
+    /* From host_plan(). */
+    const struct job_layout *layout; /* borrowed */
+    int index;
+    int first_rank;
+    int world_size;
+    struct plan plan;
+
+    bool topology_is_lent; /* to the PMIx server, which never gives it back */
+};
+
+/* The offer borrows from the host. */
+int host_survey(struct host *host, const struct job_description *job, struct host_offer *offer,
+                struct error *error);
+
+int host_plan(struct host *host, const struct job_layout *layout, int index, struct error *error);
+
+/* Adds the variables that follow from the plan. */
+void host_rank_variables(const struct host *host, int local_rank, struct environment *variables);
+
+void host_free(struct host *host);
+
+#endif

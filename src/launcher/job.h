@@ -1,0 +1,62 @@
+/* The front's decisions: a state machine that is told what has happened, and asks for what is to
+ * be done. It does no I/O, reads no clock, and knows hosts only by their index.
+ *
+ * It trusts no agent: a message that is out of place fails the job. The first cause of failure
+ * stands; all that follows is taken for its effect. */
+#ifndef LAUNCHER_JOB_H
+#define LAUNCHER_JOB_H
+
+#include "launcher/message.h"
+
+/* None of these may call back into the job. Their arguments last for the call. */
+struct job_actions {
+    void (*send)(void *context, const struct message *message);
+    void (*output)(void *context, const struct rank_output *output);
+    /* Called once, before anything runs, with each host's report. */
+    void (*report)(void *context, const char *const *reports, int host_count);
+    void (*warn)(void *context, const char *lines);
+    /* Asks for job_grace_ended() when the ranks have had their time to end. */
+    void (*start_grace)(void *context);
+    void *context;
+};
+
+struct job_request {
+    const struct job_description *description; /* borrowed */
+    int host_count;
+    int rank_count; /* 0 leaves it to the hosts */
+};
+
+struct job_outcome {
+    int status;
+    struct error cause; /* empty if there is nothing to say */
+};
+
+struct job;
+
+/* Sends the description to all hosts. NULL without memory. */
+struct job *job_create(const struct job_request *request, const struct job_actions *actions);
+void job_destroy(struct job *job);
+
+void job_receive(struct job *job, const struct message *message);
+
+/* Nothing more will come from the host. */
+void job_host_lost(struct job *job, int host_index, const char *reason);
+
+/* cclrun got a signal. */
+void job_signal(struct job *job, int signal);
+
+/* cclrun itself cannot go on. `cause` may be empty. */
+void job_fail(struct job *job, int status, const char *cause);
+
+void job_grace_ended(struct job *job);
+
+/* All output so far has been written, so the agents may have their credit back. */
+void job_output_written(struct job *job);
+
+/* Whether the user has asked for the end, and the time to wait for a slow reader is over. */
+bool job_is_hurried(const struct job *job);
+
+/* NULL until nothing runs any more. */
+const struct job_outcome *job_outcome(const struct job *job);
+
+#endif

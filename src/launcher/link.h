@@ -1,0 +1,38 @@
+/* Messages over a stream socket, in both directions and without blocking. A link owns its socket.
+ *
+ * It always reads, and queues what it sends without limit: credit bounds what can be queued. */
+#ifndef LAUNCHER_LINK_H
+#define LAUNCHER_LINK_H
+
+#include "launcher/loop.h"
+#include "launcher/message.h"
+
+struct link_handler {
+    /* The message lasts for the call, unless it is taken with message_keep(). */
+    void (*message)(void *context, struct message *message);
+    /* Called once. `fault` is NULL if the other side closed the link. */
+    void (*closed)(void *context, const struct error *fault);
+    void *context;
+};
+
+struct link {
+    struct loop *loop;
+    struct watch watch;
+    struct link_handler handler;
+    struct buffer input, output;
+    bool broken;
+    struct error fault;
+};
+
+void link_open(struct link *link, struct loop *loop, int socket, struct link_handler handler);
+
+/* Queues the message, and makes no callback. A failure closes the link at the next flush. */
+void link_send(struct link *link, const struct message *message);
+
+/* Call it before each turn of the loop, so that a turn's messages cost one write. */
+void link_flush(struct link *link);
+
+/* Makes no callback, and must not be called from one. */
+void link_close(struct link *link);
+
+#endif

@@ -1,0 +1,54 @@
+#include "launcher/local_agent.h"
+
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "launcher/agent.h"
+#include "launcher/descendants.h"
+#include "launcher/signals.h"
+
+int local_agent_start(struct local_agent *agent, int host_index, struct error *error)
+{
+    int sockets[2];
+
+    if (folder_choose(&agent->folder, error) < 0)
+        return -1;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) < 0)
+        return error_errno(error, "cannot make a socket for the agent");
+    descendants_adopt();
+    fflush(NULL);
+    agent->pid = fork();
+    if (agent->pid == 0) {
+        close(sockets[0]);
+        setpgid(0, 0);
+        prctl(PR_SET_NAME, "cclrun-agent");
+        exit(agent_run(sockets[1], host_index, &agent->folder));
+    }
+    if (agent->pid < 0) {
+        error_format_errno(error, "cannot start the agent");
+        close(sockets[0]);
+        sockets[0] = -1;
+    }
+    close(sockets[1]);
+    return sockets[0];
+}
+
+int local_agent_finish(struct local_agent *agent, struct error *error)
+{
+    int status = 0;
+
+    if (agent->pid <= 0)
+        return 0;
+    waitpid(agent->pid, &status, 0);
+    agent->pid = 0;
+    if (status == 0)
+        return 0;
+    descendants_kill();
+    folder_remove(&agent->folder);
+    if (WIFSIGNALED(status))
+        return error_set(error, "it was killed by %s", signals_name(WTERMSIG(status)).text);
+    return error_set(error, "it exited with status %d", WEXITSTATUS(status));
+}

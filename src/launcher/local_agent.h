@@ -1,0 +1,23 @@
+/* An agent that is a child of this process, which becomes its keeper: if the agent is killed, we
+ * inherit what it started, and clean up in its place. If we are killed, its link closes. */
+#ifndef LAUNCHER_LOCAL_AGENT_H
+#define LAUNCHER_LOCAL_AGENT_H
+
+#include <sys/types.h>
+
+#include "launcher/folder.h"
+
+struct local_agent {
+    pid_t pid; /* 0 once it is reaped */
+    struct folder folder;
+};
+
+/* Forks the agent, without exec and into a process group of its own, and returns the socket of its
+ * link. Call it before opening what the agent should not hold. */
+int local_agent_start(struct local_agent *agent, int host_index, struct error *error);
+
+/* Waits for an agent whose link is closed, and ends what it left. It fails if the agent did not
+ * exit with 0, and says how it ended. */
+int local_agent_finish(struct local_agent *agent, struct error *error);
+
+#endif

@@ -1,0 +1,126 @@
+#include "launcher/merge.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+
+/* Ranks are writers too, by their number. */
+enum {
+    WRITER_NONE = -1,
+    WRITER_CCLRUN = -2,
+};
+
+struct destination {
+    struct buffer *buffer;
+    int unfinished_writer; /* whose line it ends in */
+};
+
+struct merge {
+    struct destination storage[STREAM_COUNT];
+    struct destination *destinations[STREAM_COUNT];
+    struct buffer *held; /* by world rank, then stream; it grows as ranks are heard */
+    size_t held_count;
+};
+
+struct merge *merge_create(struct buffer *const destinations[STREAM_COUNT])
+{
+    struct merge *merge = calloc(1, sizeof *merge);
+
+    for (int i = 0; merge && i < STREAM_COUNT; i++) {
+        merge->storage[i] = (struct destination){destinations[i], WRITER_NONE};
+        merge->destinations[i] = &merge->storage[destinations[i] == destinations[0] ? 0 : i];
+    }
+    return merge;
+}
+
+void merge_destroy(struct merge *merge)
+{
+    if (!merge)
+        return;
+    for (size_t i = 0; i < merge->held_count; i++)
+        buffer_free(&merge->held[i]);
+    free(merge->held);
+    free(merge);
+}
+
+static int emit(struct merge *merge, int writer, int stream, const char *data, size_t bytes)
+{
+    struct destination *to = merge->destinations[stream];
+    bool interrupts = to->unfinished_writer != WRITER_NONE && to->unfinished_writer != writer;
+
+    if (bytes == 0)
+        return 0;
+    if (interrupts && buffer_append(to->buffer, "\n", 1) < 0)
+        return -1;
+    to->unfinished_writer = data[bytes - 1] == '\n' ? WRITER_NONE : writer;
+    return buffer_append(to->buffer, data, bytes);
+}
+
+static int release(struct merge *merge, size_t index)
+{
+    struct buffer *held = &merge->held[index];
+    int result = emit(merge, (int)(index / STREAM_COUNT), (int)(index % STREAM_COUNT), held->data,
+                      held->bytes);
+
+    buffer_free(held);
+    return result;
+}
+
+static int make_room(struct merge *merge, size_t index)
+{
+    if (index < merge->held_count)
+        return 0;
+
+    size_t count = MAX(index + 1, 2 * merge->held_count);
+    struct buffer *held = reallocarray(merge->held, count, sizeof *held);
+    if (!held)
+        return -1;
+    memset(held + merge->held_count, 0, (count - merge->held_count) * sizeof *held);
+    merge->held = held;
+    merge->held_count = count;
+    return 0;
+}
+
+int merge_add(struct merge *merge, const struct rank_output *output)
+{
+    size_t index = (size_t)output->world_rank * STREAM_COUNT + (size_t)output->stream;
+
+    if (make_room(merge, index) < 0)
+        return -1;
+    if (output->bytes == 0)
+        return release(merge, index);
+
+    const char *newline = memrchr(output->data, '\n', output->bytes);
+    size_t ready = newline ? (size_t)(newline + 1 - output->data) : 0;
+    if (!newline && merge->held[index].bytes + output->bytes > MERGE_MAX_LINE_BYTES)
+        ready = output->bytes;
+    if (ready > 0 && (release(merge, index) < 0 ||
+                      emit(merge, output->world_rank, output->stream, output->data, ready) < 0))
+        return -1;
+    return buffer_append(&merge->held[index], output->data + ready, output->bytes - ready);
+}
+
+int merge_flush(struct merge *merge)
+{
+    for (size_t i = 0; i < merge->held_count; i++)
+        if (release(merge, i) < 0)
+            return -1;
+    return 0;
+}
+
+int merge_say(struct merge *merge, const char *lines)
+{
+    static const char prefix[] = "cclrun: ";
+
+    while (*lines) {
+        size_t length = strcspn(lines, "\n");
+
+        if (emit(merge, WRITER_CCLRUN, STREAM_ERR, prefix, strlen(prefix)) < 0 ||
+            emit(merge, WRITER_CCLRUN, STREAM_ERR, lines, length) < 0 ||
+            emit(merge, WRITER_CCLRUN, STREAM_ERR, "\n", 1) < 0)
+            return -1;
+        lines += length + (lines[length] == '\n');
+    }
+    return 0;
+}

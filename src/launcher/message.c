@@ -1,0 +1,161 @@
+#include "launcher/message.h"
+
+#include <signal.h>
+
+#include "base/limits.h"
+
+static void code_job(struct codec *codec, struct message *message)
+{
+    struct job_description *job = &message->job;
+
+    codec_texts(codec, &job->arguments);
+    codec_texts(codec, &job->environment);
+    codec_text(codec, &job->run_id);
+    codec_text(codec, &job->pmix_namespace);
+    codec_bool(codec, &job->dry_run);
+    codec_int(codec, &job->report_form, REPORT_NONE, REPORT_JSON);
+    codec_optional_text(codec, &job->topology);
+    codec_int(codec, &job->worker_count, 0, LIMIT_WORKERS);
+    codec_bool(codec, &job->workers_named);
+    codec_optional_text(codec, &job->worker_affinity);
+    codec_optional_text(codec, &job->worker_affinity_origin);
+}
+
+static void code_offer(struct codec *codec, struct message *message)
+{
+    codec_text(codec, &message->offer.name);
+    codec_int(codec, &message->offer.default_rank_count, 1, LIMIT_RANKS);
+    codec_int(codec, &message->offer.free_port, 0, UINT16_MAX);
+}
+
+static void code_layout(struct codec *codec, struct message *message)
+{
+    struct job_layout *layout = &message->layout;
+    struct job_host *hosts =
+        codec_array(codec, layout->hosts, &layout->host_count, LIMIT_HOSTS, sizeof *hosts);
+
+    for (int i = 0; hosts && i < layout->host_count; i++) {
+        codec_text(codec, &hosts[i].name);
+        codec_int(codec, &hosts[i].rank_count, 1, LIMIT_LOCAL_RANKS);
+    }
+    layout->hosts = hosts;
+    codec_text(codec, &layout->master_address);
+    codec_int(codec, &layout->master_port, 0, UINT16_MAX);
+}
+
+static void code_plan(struct codec *codec, struct message *message)
+{
+    codec_text(codec, &message->report);
+}
+
+static void code_output(struct codec *codec, struct message *message)
+{
+    codec_int(codec, &message->output.world_rank, 0, LIMIT_RANKS - 1);
+    codec_int(codec, &message->output.stream, 0, STREAM_COUNT - 1);
+    codec_bytes(codec, &message->output.data, &message->output.bytes);
+}
+
+static void code_credit(struct codec *codec, struct message *message)
+{
+    codec_int(codec, &message->credit_bytes, 1, OUTPUT_WINDOW_BYTES);
+}
+
+static void code_exit(struct codec *codec, struct message *message)
+{
+    codec_int(codec, &message->exit.world_rank, 0, LIMIT_RANKS - 1);
+    codec_int(codec, &message->exit.code, 0, UINT8_MAX);
+    codec_int(codec, &message->exit.signal, 0, NSIG - 1);
+}
+
+static void code_abort(struct codec *codec, struct message *message)
+{
+    codec_int(codec, &message->abort.world_rank, 0, LIMIT_RANKS - 1);
+    codec_int(codec, &message->abort.code, INT32_MIN, INT32_MAX);
+    codec_text(codec, &message->abort.reason);
+}
+
+/* Linux gives signals the same numbers on x86-64 and AArch64. */
+static void code_signal(struct codec *codec, struct message *message)
+{
+    codec_int(codec, &message->signal, 1, NSIG - 1);
+}
+
+static void code_warning(struct codec *codec, struct message *message)
+{
+    codec_text(codec, &message->warning);
+}
+
+static void code_failure(struct codec *codec, struct message *message)
+{
+    codec_int(codec, &message->failure.status, 1, UINT8_MAX);
+    codec_text(codec, &message->failure.text);
+}
+
+static const struct {
+    const char *name;
+    void (*code)(struct codec *codec, struct message *message); /* NULL without fields */
+} TYPES[MESSAGE_TYPE_COUNT] = {
+    [MESSAGE_JOB] = {"JOB", code_job},
+    [MESSAGE_OFFER] = {"OFFER", code_offer},
+    [MESSAGE_LAYOUT] = {"LAYOUT", code_layout},
+    [MESSAGE_PLAN] = {"PLAN", code_plan},
+    [MESSAGE_START] = {"START", NULL},
+    [MESSAGE_OUTPUT] = {"OUTPUT", code_output},
+    [MESSAGE_CREDIT] = {"CREDIT", code_credit},
+    [MESSAGE_EXIT] = {"EXIT", code_exit},
+    [MESSAGE_ABORT] = {"ABORT", code_abort},
+    [MESSAGE_SIGNAL] = {"SIGNAL", code_signal},
+    [MESSAGE_STOP] = {"STOP", code_signal},
+    [MESSAGE_DONE] = {"DONE", NULL},
+    [MESSAGE_WARNING] = {"WARNING", code_warning},
+    [MESSAGE_FAILURE] = {"FAILURE", code_failure},
+};
+
+static void code_message(struct codec *codec, struct message *message)
+{
+    codec_int(codec, &message->host, ALL_HOSTS, LIMIT_HOSTS - 1);
+    if (TYPES[message->type].code)
+        TYPES[message->type].code(codec, message);
+}
+
+int message_encode(const struct message *message, struct buffer *output, struct error *error)
+{
+    struct codec codec = codec_begin_write(output);
+    struct message fields = *message;
+
+    code_message(&codec, &fields);
+    return codec_end_write(&codec, PROTOCOL_VERSION, (uint16_t)message->type, error);
+}
+
+ssize_t message_decode(const char *data, size_t bytes, struct message *message, struct error *error)
+{
+    struct frame frame;
+    ssize_t length = frame_parse(data, bytes, PROTOCOL_VERSION, &frame, error);
+
+    if (length <= 0)
+        return length;
+    if (frame.type >= MESSAGE_TYPE_COUNT)
+        return error_set(error, "a message has the unknown type %u", frame.type);
+
+    struct codec codec = codec_begin_read(&frame);
+    *message = (struct message){.type = frame.type};
+    code_message(&codec, message);
+    return codec_end_read(&codec, &message->storage, error) < 0 ? -1 : length;
+}
+
+void message_keep(struct message *to, struct message *from)
+{
+    *to = *from;
+    from->storage = NULL;
+}
+
+void message_free(struct message *message)
+{
+    codec_storage_free(message->storage);
+    message->storage = NULL;
+}
+
+const char *message_name(enum message_type type)
+{
+    return TYPES[type].name;
+}

@@ -1,0 +1,147 @@
+/* The protocol between the front and the agents: its messages, and their encoding. No I/O.
+ *
+ *     down       up
+ *     JOB                   what to run
+ *                OFFER      what the host has
+ *     LAYOUT                how many ranks each host gets
+ *                PLAN       the host is ready; nothing has run yet
+ *     START
+ *                OUTPUT     only as much as there is credit for
+ *     CREDIT
+ *                EXIT, ABORT
+ *     SIGNAL, STOP
+ *                DONE       no process is left on the host, and all its output has been sent
+ *
+ * An agent may send WARNING or FAILURE at any time. When its link closes, it ends all that it
+ * started, and exits. Each message names the host that it is from or for, so one link can serve a
+ * whole tree of agents, and an agent can pass frames on as they are. */
+#ifndef LAUNCHER_MESSAGE_H
+#define LAUNCHER_MESSAGE_H
+
+#include "runtime/pmix_service.h"
+#include "wire/codec.h"
+
+enum {
+    PROTOCOL_VERSION = 1, /* raise it when a released message changes */
+    ALL_HOSTS = -1,
+    OUTPUT_WINDOW_BYTES = 256 << 10, /* the credit that an agent starts with */
+};
+
+enum message_type {
+    MESSAGE_JOB,
+    MESSAGE_OFFER,
+    MESSAGE_LAYOUT,
+    MESSAGE_PLAN,
+    MESSAGE_START,
+    MESSAGE_OUTPUT,
+    MESSAGE_CREDIT,
+    MESSAGE_EXIT,
+    MESSAGE_ABORT,
+    MESSAGE_SIGNAL, /* for the ranks alone */
+    MESSAGE_STOP,   /* for the ranks' process groups; no more ranks are started */
+    MESSAGE_DONE,
+    MESSAGE_WARNING,
+    MESSAGE_FAILURE,
+    MESSAGE_TYPE_COUNT,
+};
+
+enum report_form {
+    REPORT_NONE,
+    REPORT_TABLE,
+    REPORT_JSON,
+};
+
+enum stream {
+    STREAM_OUT,
+    STREAM_ERR,
+    STREAM_COUNT,
+};
+
+struct job_description {
+    const char *const *arguments;   /* the program first; may be empty in a dry run */
+    const char *const *environment; /* what the ranks inherit */
+    const char *run_id;
+    const char *pmix_namespace;
+    bool dry_run;
+    int report_form;
+    const char *topology; /* NULL for the host's own */
+
+    /* As in struct placement_request. */
+    int worker_count;
+    bool workers_named;
+    const char *worker_affinity;
+    const char *worker_affinity_origin;
+};
+
+struct host_offer {
+    const char *name;
+    int default_rank_count;
+    int free_port; /* 0 in a dry run */
+};
+
+struct job_layout {
+    const struct job_host *hosts;
+    int host_count;
+    const char *master_address;
+    int master_port;
+};
+
+struct rank_output {
+    int world_rank;
+    int stream;
+    const char *data;
+    size_t bytes; /* 0 at the end of the stream */
+};
+
+struct rank_exit {
+    int world_rank;
+    int code;
+    int signal; /* 0 unless one killed it */
+};
+
+struct rank_abort {
+    int world_rank;
+    int code;
+    const char *reason;
+};
+
+struct host_failure {
+    int status; /* for cclrun to exit with */
+    const char *text;
+};
+
+struct message {
+    enum message_type type;
+    int host; /* an index into the layout, or ALL_HOSTS */
+    union {
+        struct job_description job;
+        struct host_offer offer;
+        struct job_layout layout;
+        const char *report; /* of a PLAN, in the form that the job asked for */
+        struct rank_output output;
+        int credit_bytes;
+        struct rank_exit exit;
+        struct rank_abort abort;
+        int signal;
+        const char *warning; /* lines */
+        struct host_failure failure;
+    };
+    struct codec_storage *storage; /* of a decoded message */
+};
+
+/* Appends the message's frame to `output`. */
+int message_encode(const struct message *message, struct buffer *output, struct error *error);
+
+/* Returns the length of the message that `data` begins with, or 0 if it is not all there yet. The
+ * caller frees the message, which owns all that it points to, except that output stays in `data`.
+ */
+ssize_t message_decode(const char *data, size_t bytes, struct message *message,
+                       struct error *error);
+
+/* Moves a decoded message, so that freeing `from` does nothing. */
+void message_keep(struct message *to, struct message *from);
+void message_free(struct message *message);
+
+const char *message_name(enum message_type type);
+
+#endif

@@ -1,0 +1,186 @@
+#include "launcher/ranks.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "launcher/exit_status.h"
+#include "runtime/rank_variables.h"
+
+enum {
+    DESCRIPTORS_OF_A_RANK = STREAM_COUNT + 1, /* its output, and its connection to PMIx */
+    DESCRIPTORS_OF_OUR_OWN = 32,
+};
+
+struct ranks {
+    const struct host *host;
+    const char *program;
+    const char *folder;
+    struct collect *collect;
+    struct rlimit users_open_files;
+    int null_fd;
+    int started_count;
+    int running_count;
+    pid_t pids[]; /* by local rank; 0 once it is reaped */
+};
+
+static int raise_open_files(int rank_count, struct rlimit *users, struct error *error)
+{
+    int needed = rank_count * DESCRIPTORS_OF_A_RANK + DESCRIPTORS_OF_OUR_OWN;
+
+    if (getrlimit(RLIMIT_NOFILE, users) < 0 ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){users->rlim_max, users->rlim_max}) < 0)
+        return error_errno(error, "cannot raise the limit on open files");
+    if (users->rlim_max < (rlim_t)needed)
+        return error_set(error,
+                         "%d ranks need %d open files, but the hard limit (ulimit -Hn) is %d",
+                         rank_count, needed, (int)users->rlim_max);
+    return 0;
+}
+
+struct ranks *ranks_create(const struct host *host, const char *program, const char *folder,
+                           struct collect *collect, struct error *error)
+{
+    struct rlimit users_open_files;
+
+    if (raise_open_files(host->plan.rank_count, &users_open_files, error) < 0)
+        return NULL;
+
+    struct ranks *ranks = malloc(sizeof *ranks + (size_t)host->plan.rank_count * sizeof(pid_t));
+    int null_fd = ranks ? open("/dev/null", O_RDONLY | O_CLOEXEC) : -1;
+    if (null_fd < 0) {
+        error_format_errno(error, "cannot open /dev/null for the ranks");
+        free(ranks);
+        return NULL;
+    }
+    *ranks = (struct ranks){host, program, folder, collect, users_open_files, .null_fd = null_fd};
+    return ranks;
+}
+
+void ranks_destroy(struct ranks *ranks)
+{
+    if (!ranks)
+        return;
+    close(ranks->null_fd);
+    free(ranks);
+}
+
+bool ranks_all_started(const struct ranks *ranks)
+{
+    return ranks->started_count == ranks->host->plan.rank_count;
+}
+
+int ranks_running_count(const struct ranks *ranks)
+{
+    return ranks->running_count;
+}
+
+static int gather_variables(const struct ranks *ranks, int local_rank,
+                            struct environment *variables, struct error *error)
+{
+    const struct host *host = ranks->host;
+    struct run_facts run = {
+        .run_id = host->job->run_id,
+        .master_port = host->layout->master_port,
+        .folder = ranks->folder,
+    };
+
+    host_rank_variables(host, local_rank, variables);
+    rank_variables_of_run(&run, host->job->environment, variables);
+    if (pmix_service_variables(host->job->pmix_namespace, host->first_rank + local_rank, variables,
+                               error) < 0)
+        return -1;
+    rank_variables_seal(host->job->environment, variables);
+    return environment_check(variables, error);
+}
+
+static int start(const struct ranks *ranks, int local_rank, const char *const *environment,
+                 struct spawn_result *result, struct error *error)
+{
+    bool gets_input = ranks->host->first_rank + local_rank == 0;
+    int out = collect_open(ranks->collect, local_rank, STREAM_OUT, error);
+    int err = out < 0 ? -1 : collect_open(ranks->collect, local_rank, STREAM_ERR, error);
+    struct spawn_request request = {
+        .path = ranks->program,
+        .arguments = ranks->host->job->arguments,
+        .environment = environment,
+        .stdio = {gets_input ? STDIN_FILENO : ranks->null_fd, out, err},
+        .cpus = &ranks->host->plan.ranks[local_rank].cpus,
+        .open_files = ranks->users_open_files,
+        /* In the terminal's session it would be a background job, and stopped when it reads. */
+        .own_session = gets_input && isatty(STDIN_FILENO),
+    };
+    int status = err < 0 ? -1 : spawn(&request, result, error);
+
+    if (out >= 0)
+        close(out);
+    if (err >= 0)
+        close(err);
+    return status;
+}
+
+int ranks_start_next(struct ranks *ranks, struct spawn_result *result, struct error *error)
+{
+    int local_rank = ranks->started_count;
+    struct environment variables = {0};
+    const char **environment = NULL;
+    int status = gather_variables(ranks, local_rank, &variables, error);
+
+    *result = (struct spawn_result){.exit_status = EXIT_OWN_ERROR};
+    if (status == 0) {
+        environment = environment_overlay(ranks->host->job->environment, &variables);
+        status = environment ? start(ranks, local_rank, environment, result, error)
+                             : error_no_memory(error);
+    }
+    if (status == 0) {
+        ranks->pids[ranks->started_count++] = result->pid;
+        ranks->running_count++;
+    }
+    free(environment);
+    environment_free(&variables);
+    return status;
+}
+
+void ranks_signal(const struct ranks *ranks, int signal)
+{
+    for (int i = 0; i < ranks->started_count; i++)
+        if (ranks->pids[i])
+            kill(ranks->pids[i], signal);
+}
+
+void ranks_signal_groups(const struct ranks *ranks, int signal)
+{
+    /* A reaped rank's id may be a stranger's by now. A live one may have left its group. */
+    for (int i = 0; i < ranks->started_count; i++) {
+        pid_t pid = ranks->pids[i];
+
+        if (pid)
+            kill(-pid, signal);
+        if (pid && getpgid(pid) != pid)
+            kill(pid, signal);
+    }
+}
+
+bool ranks_reap(struct ranks *ranks, struct rank_exit *exit)
+{
+    int status;
+    pid_t pid;
+
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+        for (int i = 0; i < ranks->started_count; i++) {
+            if (ranks->pids[i] != pid)
+                continue;
+            ranks->pids[i] = 0;
+            ranks->running_count--;
+            *exit = (struct rank_exit){
+                .world_rank = ranks->host->first_rank + i,
+                .code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+                .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+            };
+            return true;
+        }
+    }
+    return false;
+}

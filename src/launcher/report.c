@@ -1,0 +1,99 @@
+#include "launcher/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "affinity/table.h"
+#include "base/json.h"
+
+static void write_numbers(struct json *json, const char *key, const struct numlist *list)
+{
+    json_begin_array(json, key);
+    for (size_t i = 0; i < list->count; i++)
+        json_integer(json, NULL, list->values[i]);
+    json_end_array(json);
+}
+
+static int write_variables(struct json *json, const struct host *host, int local_rank,
+                           struct error *error)
+{
+    struct environment variables = {0};
+
+    host_rank_variables(host, local_rank, &variables);
+    json_begin_object(json, "env");
+    for (size_t i = 0; i < variables.count; i++) {
+        char *value = variables.entries[i];
+        const char *name = strsep(&value, "=");
+
+        json_string(json, name, value);
+    }
+    json_end_object(json);
+
+    int result = environment_check(&variables, error);
+    environment_free(&variables);
+    return result;
+}
+
+static int write_host(const struct host *host, FILE *stream, struct error *error)
+{
+    struct json json = {.stream = stream};
+
+    json_begin_object(&json, NULL);
+    json_string(&json, "name", host->name);
+    json_begin_array(&json, "ranks");
+    for (int local_rank = 0; local_rank < host->plan.rank_count; local_rank++) {
+        const struct rank_plan *rank = &host->plan.ranks[local_rank];
+
+        json_begin_object(&json, NULL);
+        json_integer(&json, "rank", host->first_rank + local_rank);
+        json_integer(&json, "local_rank", local_rank);
+        write_numbers(&json, "cpus", &rank->cpus);
+        write_numbers(&json, "worker_cpus", &rank->worker_cpus);
+        write_numbers(&json, "numa_nodes", &rank->numa_nodes);
+        json_null(&json, "gpu");
+        json_null(&json, "nic");
+        if (write_variables(&json, host, local_rank, error) < 0)
+            return -1;
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    json_end_object(&json);
+    return 0;
+}
+
+char *report_host(const struct host *host, enum report_form form, struct error *error)
+{
+    char *text = NULL;
+    size_t bytes;
+    FILE *stream = open_memstream(&text, &bytes);
+    int result = stream ? 0 : error_no_memory(error);
+
+    if (stream && form == REPORT_JSON)
+        result = write_host(host, stream, error);
+    else if (stream && form == REPORT_TABLE)
+        result = table_print(&host->plan, host->name, host->first_rank, stream, error);
+    if (stream && fclose(stream) != 0)
+        result = error_no_memory(error);
+    if (result < 0) {
+        free(text);
+        return NULL;
+    }
+    return text;
+}
+
+static int append(struct buffer *output, const char *text)
+{
+    return buffer_append(output, text, strlen(text));
+}
+
+int report_join(const char *const *parts, int count, enum report_form form, struct buffer *output)
+{
+    bool json = form == REPORT_JSON;
+
+    if (json && append(output, "{\"schema\": 1, \"hosts\": [\n") < 0)
+        return -1;
+    for (int i = 0; i < count; i++)
+        if ((i > 0 && append(output, json ? "," : "\n") < 0) || append(output, parts[i]) < 0)
+            return -1;
+    return json ? append(output, "]}\n") : 0;
+}

@@ -1,0 +1,14 @@
+/* The plan as --dry-run and --report-bindings show it. Each agent writes its host's part, and the
+ * front joins the parts. */
+#ifndef LAUNCHER_REPORT_H
+#define LAUNCHER_REPORT_H
+
+#include "launcher/host.h"
+
+/* For the caller to free. It is empty for REPORT_NONE. */
+char *report_host(const struct host *host, enum report_form form, struct error *error);
+
+/* Appends the whole report to `output`. Returns -1 without memory. */
+int report_join(const char *const *parts, int count, enum report_form form, struct buffer *output);
+
+#endif

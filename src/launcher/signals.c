@@ -1,0 +1,92 @@
+#include "launcher/signals.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/array.h"
+
+static void add_signals_for_the_job(sigset_t *set)
+{
+    static const int taken[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(taken); i++) {
+        struct sigaction action;
+
+        /* A blocked signal is queued even if it is ignored, as SIGHUP is under nohup. */
+        if (sigaction(taken[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(set, taken[i]);
+    }
+}
+
+void signals_block(void)
+{
+    sigset_t set;
+
+    /* If it were ignored, the kernel would discard the ranks' exit statuses. */
+    signal(SIGCHLD, SIG_DFL);
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    /* These two become errors of write(). */
+    sigaddset(&set, SIGPIPE);
+    sigaddset(&set, SIGXFSZ);
+    add_signals_for_the_job(&set);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+static void on_ready(void *context)
+{
+    struct signals *signals = context;
+    struct signalfd_siginfo pending[8];
+    ssize_t bytes = read(signals->watch.fd, pending, sizeof pending);
+
+    for (ssize_t i = 0; i < bytes / (ssize_t)sizeof pending[0]; i++)
+        signals->received(signals->context, (int)pending[i].ssi_signo);
+}
+
+int signals_open(struct signals *signals, struct loop *loop, enum signals_interest interest,
+                 void (*received)(void *context, int signal), void *context, struct error *error)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    if (interest == SIGNALS_OF_CHILDREN)
+        sigaddset(&set, SIGCHLD);
+    else
+        add_signals_for_the_job(&set);
+
+    int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (fd < 0)
+        return error_errno(error, "cannot take signals");
+    *signals = (struct signals){
+        loop, {.fd = fd, .ready = on_ready, .context = signals}, received, context};
+    loop_watch(loop, &signals->watch, EPOLLIN);
+    return 0;
+}
+
+void signals_close(struct signals *signals)
+{
+    if (!signals->loop)
+        return;
+    loop_watch(signals->loop, &signals->watch, 0);
+    close(signals->watch.fd);
+}
+
+struct signal_name signals_name(int signal)
+{
+#define NAME(signal) [signal] = #signal
+    static const char *const names[] = {
+        NAME(SIGHUP),  NAME(SIGINT),    NAME(SIGQUIT), NAME(SIGILL),  NAME(SIGTRAP), NAME(SIGABRT),
+        NAME(SIGBUS),  NAME(SIGFPE),    NAME(SIGKILL), NAME(SIGUSR1), NAME(SIGSEGV), NAME(SIGUSR2),
+        NAME(SIGPIPE), NAME(SIGALRM),   NAME(SIGTERM), NAME(SIGXCPU), NAME(SIGXFSZ), NAME(SIGPROF),
+        NAME(SIGIO),   NAME(SIGVTALRM), NAME(SIGPWR),  NAME(SIGSYS),
+    };
+#undef NAME
+    struct signal_name name;
+
+    if ((size_t)signal < ARRAY_LENGTH(names) && names[signal])
+        snprintf(name.text, sizeof name.text, "%s", names[signal]);
+    else
+        snprintf(name.text, sizeof name.text, "signal %d", signal);
+    return name;
+}

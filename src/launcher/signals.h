@@ -1,0 +1,36 @@
+/* Signals as events of the loop. cclrun has no handlers: it blocks what it takes and reads it from
+ * a signalfd. So a rank needs only an empty mask, and what the user ignores stays ignored. */
+#ifndef LAUNCHER_SIGNALS_H
+#define LAUNCHER_SIGNALS_H
+
+#include "launcher/loop.h"
+
+enum signals_interest {
+    SIGNALS_FOR_THE_JOB, /* those that stop it, and those that are passed on to the ranks */
+    SIGNALS_OF_CHILDREN,
+};
+
+struct signals {
+    struct loop *loop;
+    struct watch watch;
+    void (*received)(void *context, int signal);
+    void *context;
+};
+
+/* Call it before the first fork or thread. Those that nobody opens are never delivered. */
+void signals_block(void);
+
+int signals_open(struct signals *signals, struct loop *loop, enum signals_interest interest,
+                 void (*received)(void *context, int signal), void *context, struct error *error);
+
+/* Also takes signals that are zeroed. */
+void signals_close(struct signals *signals);
+
+struct signal_name {
+    char text[24];
+};
+
+/* Such as "SIGSEGV", or "signal 40". */
+struct signal_name signals_name(int signal);
+
+#endif

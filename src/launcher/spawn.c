@@ -1,0 +1,172 @@
+#include "launcher/spawn.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "launcher/exit_status.h"
+
+static const char DEFAULT_SEARCH_PATH[] = "/usr/local/bin:/usr/bin:/bin";
+
+/* Returns 0, or the reason as an errno. */
+static int check_executable(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) < 0)
+        return errno;
+    if (S_ISDIR(status.st_mode))
+        return EISDIR;
+    return access(path, X_OK) < 0 ? errno : 0;
+}
+
+static int search(const char *name, const char *folders, char path[PATH_MAX])
+{
+    int reason = ENOENT;
+
+    for (const char *folder = folders;; folder++) {
+        int length = (int)strcspn(folder, ":");
+
+        if (snprintf(path, PATH_MAX, "%.*s%s/%s", length, folder, length ? "" : ".", name) <
+            PATH_MAX) {
+            int found = check_executable(path);
+
+            if (found == 0)
+                return 0;
+            /* A folder that we may not search is no sign that the program is there. */
+            if (found == EACCES && access(path, F_OK) == 0)
+                reason = EACCES;
+        }
+        folder += length;
+        if (!*folder)
+            return reason;
+    }
+}
+
+int spawn_find_program(const char *name, const char *search_path, char path[PATH_MAX],
+                       struct error *error)
+{
+    bool is_path = strchr(name, '/');
+    int reason;
+
+    if (is_path)
+        reason =
+            snprintf(path, PATH_MAX, "%s", name) < PATH_MAX ? check_executable(path) : ENAMETOOLONG;
+    else
+        reason = search(name, search_path ? search_path : DEFAULT_SEARCH_PATH, path);
+    if (reason == 0)
+        return 0;
+    if (is_path || reason != ENOENT)
+        error_format(error, "cannot run %.512s: %s", name, strerror(reason));
+    else if (check_executable(name) == 0)
+        error_format(error, "cannot run %s: it is not in PATH; did you mean ./%s?", name, name);
+    else
+        error_format(error, "cannot run %.512s: it is not in PATH", name);
+    return reason == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+}
+
+/* What the child tells us, through the memory that it shares with us until it has called exec. */
+struct child {
+    const struct spawn_request *request;
+    cpu_set_t *cpus;
+    size_t cpus_bytes;
+    pid_t parent;
+    volatile int pin_errno, setup_errno, exec_errno;
+};
+
+static int set_up(struct child *child)
+{
+    const struct spawn_request *request = child->request;
+    sigset_t none;
+
+    if ((request->own_session ? setsid() : setpgid(0, 0)) < 0)
+        return -1;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != child->parent)
+        return -1;
+    for (int fd = 0; fd < 3; fd++)
+        if (request->stdio[fd] != fd && dup2(request->stdio[fd], fd) < 0)
+            return -1;
+    if (setrlimit(RLIMIT_NOFILE, &request->open_files) < 0)
+        return -1;
+    if (sched_setaffinity(0, child->cpus_bytes, child->cpus) < 0)
+        child->pin_errno = errno;
+    sigemptyset(&none);
+    return sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* Only system calls are safe here: our other threads run on, in the same memory. */
+__attribute__((noreturn, noinline)) static void become(struct child *child)
+{
+    const struct spawn_request *request = child->request;
+
+    if (set_up(child) < 0) {
+        child->setup_errno = errno;
+    } else {
+        /* The path has a slash, so this searches nothing; but it runs a script without "#!". */
+        execvpe(request->path, (char *const *)request->arguments,
+                (char *const *)request->environment);
+        child->exec_errno = errno;
+    }
+    _exit(EXIT_CANNOT_EXECUTE);
+}
+
+/* posix_spawn() can set neither the CPUs, nor a limit, nor the signal for our death. */
+__attribute__((noinline)) static pid_t start(struct child *child)
+{
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    pid_t pid = vfork();
+
+    if (pid == 0)
+        become(child);
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    return pid;
+}
+
+static int explain(const struct child *child, struct spawn_result *result, struct error *error)
+{
+    const char *name = child->request->arguments[0];
+
+    errno = child->setup_errno ? child->setup_errno : child->exec_errno;
+    if (child->setup_errno)
+        return error_errno(error, "cannot set up a process");
+    result->exit_status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+    if (errno == ENOENT && access(child->request->path, F_OK) == 0)
+        return error_set(error, "cannot run %.512s: its interpreter or loader is missing", name);
+    return error_errno(error, "cannot run %.512s", name);
+}
+
+int spawn(const struct spawn_request *request, struct spawn_result *result, struct error *error)
+{
+    const struct numlist *cpus = request->cpus;
+    size_t cpu_limit = (size_t)cpus->values[cpus->count - 1] + 1;
+    struct child child = {
+        .request = request,
+        .cpus = CPU_ALLOC(cpu_limit),
+        .cpus_bytes = CPU_ALLOC_SIZE(cpu_limit),
+        .parent = getpid(),
+    };
+
+    *result = (struct spawn_result){.exit_status = EXIT_OWN_ERROR};
+    if (!child.cpus)
+        return error_no_memory(error);
+    CPU_ZERO_S(child.cpus_bytes, child.cpus);
+    for (size_t i = 0; i < cpus->count; i++)
+        CPU_SET_S((size_t)cpus->values[i], child.cpus_bytes, child.cpus);
+
+    pid_t pid = start(&child);
+    CPU_FREE(child.cpus);
+    if (pid < 0)
+        return error_errno(error, "cannot start a process");
+    if (child.setup_errno || child.exec_errno) {
+        waitpid(pid, NULL, 0);
+        return explain(&child, result, error);
+    }
+    result->pid = pid;
+    result->pin_errno = child.pin_errno;
+    return 0;
+}
