@@ -1,0 +1,79 @@
+include_HEADERS = libccl/include/ccl.h
+oneapidir = $(includedir)/oneapi
+oneapi_HEADERS = libccl/include/oneapi/ccl.h
+oneapitypesdir = $(includedir)/oneapi/ccl/v2
+oneapitypes_HEADERS = libccl/include/oneapi/ccl/v2/types.h
+
+# Each kernel set is a library of its own, because each needs its own instruction set.
+KERNEL_CFLAGS = $(AM_CFLAGS) -ffp-contract=off
+KERNEL_LIBS = libccl/reduce/libportable.a
+libccl_reduce_libportable_a_SOURCES = libccl/reduce/kernels_portable.c
+libccl_reduce_libportable_a_CFLAGS = $(KERNEL_CFLAGS)
+if X86_64
+KERNEL_LIBS += libccl/reduce/libavx2.a libccl/reduce/libavx512.a
+libccl_reduce_libavx2_a_SOURCES = libccl/reduce/kernels_avx2.c
+libccl_reduce_libavx2_a_CFLAGS = $(KERNEL_CFLAGS) -mavx2 -mf16c
+libccl_reduce_libavx512_a_SOURCES = libccl/reduce/kernels_avx512.c
+libccl_reduce_libavx512_a_CFLAGS = $(KERNEL_CFLAGS) -mavx512f -mavx512bw -mavx512dq
+endif
+
+# The code is gathered in a static library, which the Check suites link too.
+noinst_LIBRARIES += libccl/libcore.a $(KERNEL_LIBS)
+libccl_libcore_a_SOURCES = \
+	libccl/api/collectives.c \
+	libccl/api/communicator.c \
+	libccl/api/result.c libccl/api/result.h \
+	libccl/api/version.c \
+	libccl/bootstrap/id.c libccl/bootstrap/id.h \
+	libccl/bootstrap/join.c libccl/bootstrap/join.h \
+	libccl/bootstrap/world.c libccl/bootstrap/world.h \
+	libccl/coll/collective.c libccl/coll/collective.h \
+	libccl/coll/comm.c libccl/coll/comm.h \
+	libccl/coll/exchange.c libccl/coll/exchange.h \
+	libccl/coll/failure.c libccl/coll/failure.h \
+	libccl/coll/oneshot.c libccl/coll/oneshot.h \
+	libccl/coll/op.h \
+	libccl/coll/pipeline.c libccl/coll/pipeline.h \
+	libccl/coll/post.c libccl/coll/post.h \
+	libccl/coll/tuning.c libccl/coll/tuning.h \
+	libccl/coll/twoshot.c libccl/coll/twoshot.h \
+	libccl/coll/wait.c libccl/coll/wait.h \
+	libccl/reduce/element.h \
+	libccl/reduce/fold.c libccl/reduce/fold.h \
+	libccl/reduce/kernels.h \
+	libccl/reduce/kernels_template.h \
+	libccl/reduce/processor.h \
+	libccl/reduce/vector.h \
+	libccl/shm/bell.c libccl/shm/bell.h \
+	libccl/shm/layout.h \
+	libccl/shm/segment.c libccl/shm/segment.h
+CORE_NEEDS = $(KERNEL_LIBS) src/driver/libdriver.a src/wire/libwire.a src/base/libbase.a
+
+# -z nodelete: the library's fork handlers and threads must outlive a dlclose().
+sharedlibdir = $(libdir)
+sharedlib_PROGRAMS = lib/libccl.so.2
+lib_libccl_so_2_SOURCES =
+lib_libccl_so_2_LDFLAGS = -shared -Wl,-soname,libccl.so.2 -Wl,-z,nodelete \
+	-Wl,--version-script=$(srcdir)/libccl/libccl.map \
+	-Wl,--whole-archive,libccl/libcore.a,--no-whole-archive
+lib_libccl_so_2_LDADD = $(CORE_NEEDS)
+EXTRA_lib_libccl_so_2_DEPENDENCIES = libccl/libcore.a libccl/libccl.map
+EXTRA_DIST += libccl/libccl.map
+
+# lib/ccl/runtime holds libccl alone, so that putting it on a rank's path hides nothing else.
+MAKE_LIBRARY_LINKS = $(MKDIR_P) "$$lib/ccl/runtime" && \
+	$(LN_S) -f libccl.so.2 "$$lib/libccl.so" && \
+	$(LN_S) -f ../../libccl.so.2 "$$lib/ccl/runtime/libccl.so.2"
+
+ALL_LOCAL += lib/libccl.so
+CLEANFILES += lib/libccl.so lib/ccl/runtime/libccl.so.2
+lib/libccl.so: lib/libccl.so.2
+	$(AM_V_GEN)lib=lib && $(MAKE_LIBRARY_LINKS)
+
+INSTALL_HOOKS += install-library-links
+install-library-links:
+	lib='$(DESTDIR)$(libdir)' && $(MAKE_LIBRARY_LINKS)
+
+UNINSTALL_HOOKS += uninstall-library-links
+uninstall-library-links:
+	rm -f '$(DESTDIR)$(libdir)/libccl.so' '$(DESTDIR)$(libdir)/ccl/runtime/libccl.so.2'

@@ -1,0 +1,12 @@
+TESTS += tests/libccl/libccl.test
+check_PROGRAMS += tests/libccl/libccl.test
+tests_libccl_libccl_test_SOURCES = \
+	tests/libccl/arguments.c \
+	tests/libccl/collectives.c \
+	tests/libccl/mismatch.c \
+	tests/libccl/reduce.c \
+	tests/libccl/reference.c tests/libccl/reference.h \
+	tests/libccl/team.c tests/libccl/team.h \
+	tests/libccl/trial.c tests/libccl/trial.h \
+	tests/libccl/tuning.c
+tests_libccl_libccl_test_LDADD = libccl/libcore.a $(CORE_NEEDS) $(SUITE_LIBS) $(CHECK_LIBS) -lm

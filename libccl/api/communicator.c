@@ -1,0 +1,123 @@
+/* Making, asking and destroying communicators. */
+#include <ccl.h>
+#include <pthread.h>
+
+#include "api/result.h"
+#include "base/limits.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "bootstrap/join.h"
+#include "bootstrap/world.h"
+#include "reduce/fold.h"
+
+static void log_warning(const char *message)
+{
+    log_write(LOG_WARN, "%s", message);
+}
+
+static void warn_of_typos(void)
+{
+    settings_find_typos(log_warning);
+}
+
+/* Returns the kernel set, or NULL if a setting is bad. */
+static const struct kernel_set *apply_settings(struct error *error)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct setting_value settings[SETTING_COUNT];
+    const struct kernel_set *kernels = NULL;
+
+    if (settings_read(settings, error) == 0) {
+        log_set_level(settings[SETTING_LOG_LEVEL].number);
+        pthread_once(&once, warn_of_typos);
+        kernels = kernels_find(settings[SETTING_KERNELS].text, error);
+    }
+    if (!kernels)
+        error_format_prefix(error, "settings");
+    return kernels;
+}
+
+onecclResult_t onecclGetUniqueId(onecclUniqueId *packed)
+{
+    struct error error;
+    struct id id;
+
+    if (!packed)
+        return result_bad_argument(NULL, __func__, "id is NULL");
+    if (id_create(&id, &error) < 0)
+        return result_report(NULL, onecclSystemError, &error);
+    id_pack(&id, packed);
+    return onecclSuccess;
+}
+
+onecclResult_t onecclCommInitRank(onecclComm_t *made, size_t nranks, onecclUniqueId packed,
+                                  int rank)
+{
+    struct error error;
+    struct id id;
+
+    if (!made)
+        return result_bad_argument(NULL, __func__, "comm is NULL");
+    *made = NULL;
+    if (nranks < 1 || nranks > LIMIT_LOCAL_RANKS)
+        return result_bad_argument(NULL, __func__, "nranks is %zu, but a host takes 1 to %d ranks",
+                                   nranks, LIMIT_LOCAL_RANKS);
+    if (rank < 0 || (size_t)rank >= nranks)
+        return result_bad_argument(NULL, __func__, "rank is %d, but the ranks are 0 to %zu", rank,
+                                   nranks - 1);
+
+    const struct kernel_set *kernels = apply_settings(&error);
+    if (!kernels || id_unpack(&packed, &id, &error) < 0)
+        return result_report(NULL, onecclInvalidArgument, &error);
+
+    struct onecclComm *comm = comm_create(rank, (int)nranks, kernels);
+    if (!comm)
+        return result_report(NULL, onecclAllocFailureCPU, &(struct error){"out of memory"});
+    if (join(comm, &id) != onecclSuccess) {
+        onecclResult_t result = result_of_failed(comm);
+
+        comm_destroy(comm);
+        return result;
+    }
+    *made = comm;
+    return onecclSuccess;
+}
+
+onecclResult_t cclCommInitWorld(onecclComm_t *made)
+{
+    onecclUniqueId packed;
+    struct world world;
+    struct error error;
+
+    if (!made)
+        return result_bad_argument(NULL, __func__, "comm is NULL");
+    *made = NULL;
+    if (world_discover(&world, &error) < 0)
+        return result_report(NULL, onecclSystemError, &error);
+    id_pack(&world.id, &packed);
+    return onecclCommInitRank(made, (size_t)world.size, packed, world.rank);
+}
+
+onecclResult_t onecclCommCount(onecclComm_t comm, int *count)
+{
+    if (!comm || !count)
+        return result_bad_argument(comm, __func__, "%s is NULL", comm ? "count" : "comm");
+    *count = comm->size;
+    return onecclSuccess;
+}
+
+onecclResult_t onecclCommUserRank(onecclComm_t comm, int *rank)
+{
+    if (!comm || !rank)
+        return result_bad_argument(comm, __func__, "%s is NULL", comm ? "rank" : "comm");
+    *rank = comm->rank;
+    return onecclSuccess;
+}
+
+onecclResult_t onecclCommDestroy(onecclComm_t comm)
+{
+    if (!comm)
+        return result_bad_argument(NULL, __func__, "comm is NULL");
+    comm_destroy(comm);
+    return onecclSuccess;
+}

@@ -1,0 +1,65 @@
+#include "api/result.h"
+
+#include <ccl.h>
+
+#include "base/array.h"
+#include "base/log.h"
+#include "coll/failure.h"
+
+static _Thread_local struct error last_error;
+
+onecclResult_t result_report(const struct onecclComm *comm, onecclResult_t result,
+                             const struct error *cause)
+{
+    last_error = *cause;
+    failure_locate(&last_error, comm ? comm->rank : -1);
+    log_write(LOG_ERROR, "%s", last_error.text);
+    return result;
+}
+
+void result_report_argument(const struct onecclComm *comm, const char *function, const char *format,
+                            ...)
+{
+    struct error cause;
+    va_list arguments;
+
+    va_start(arguments, format);
+    error_vformat(&cause, format, arguments);
+    va_end(arguments);
+    error_format_prefix(&cause, "api: %s", function);
+    result_report(comm, onecclInvalidArgument, &cause);
+}
+
+onecclResult_t result_of_failed(const struct onecclComm *comm)
+{
+    onecclResult_t state = comm_state(comm);
+
+    last_error = comm->error;
+    return state;
+}
+
+const char *onecclGetLastError(onecclComm_t comm)
+{
+    return comm && comm_state(comm) != onecclSuccess ? comm->error.text : last_error.text;
+}
+
+const char *onecclGetErrorString(onecclResult_t result)
+{
+    static const char *const meanings[] = {
+        [onecclSuccess] = "success",
+        [onecclError] = "the communicator has failed",
+        [onecclSystemError] = "the system or the launcher refused a request",
+        [onecclInternalError] = "internal error",
+        [onecclInvalidArgument] = "invalid argument",
+        [onecclInvalidUsage] = "invalid usage",
+        [onecclInProgress] = "still in progress",
+        [onecclFailureGPU] = "failure on the GPU",
+        [onecclFailureCPU] = "failure on the CPU",
+        [onecclAllocFailureCPU] = "out of host memory",
+        [onecclAllocFailureGPU] = "out of GPU memory",
+        [onecclPluginException] = "failure in a plugin",
+        [onecclNotImplemented] = "not implemented",
+    };
+
+    return (size_t)result < ARRAY_LENGTH(meanings) ? meanings[result] : "unknown result";
+}

@@ -1,0 +1,19 @@
+/* What is inside a onecclUniqueId. */
+#ifndef BOOTSTRAP_ID_H
+#define BOOTSTRAP_ID_H
+
+#include <oneapi/ccl/v2/types.h>
+
+#include "base/error.h"
+
+struct id {
+    char magic[8];
+    uint64_t name[2]; /* random; names the socket at which the ranks of a host meet */
+};
+
+int id_create(struct id *id, struct error *error);
+
+void id_pack(const struct id *id, onecclUniqueId *packed);
+int id_unpack(const onecclUniqueId *packed, struct id *id, struct error *error);
+
+#endif

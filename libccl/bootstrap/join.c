@@ -1,0 +1,151 @@
+#include "bootstrap/join.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "coll/collective.h"
+#include "coll/failure.h"
+#include "wire/descriptor.h"
+
+enum {
+    CHECK_MS = 250, /* how often the greeter looks up from its socket */
+    CONNECT_TRIES = 10000,
+};
+
+static void pause_a_millisecond(void)
+{
+    poll(NULL, 0, 1);
+}
+
+static int fail(struct onecclComm *comm, onecclResult_t result, struct error *cause)
+{
+    error_format_prefix(cause, "bootstrap");
+    failure_declare(comm, result, -1, cause);
+    return -1;
+}
+
+static int receive_memory(int connection, struct error *error)
+{
+    char byte;
+    int memory;
+    ssize_t bytes = descriptor_receive(connection, &byte, 1, &memory);
+
+    if (bytes < 0 && errno != ECONNRESET)
+        error_format_errno(error, "cannot receive the shared memory");
+    else if (memory < 0)
+        error_format(error, "the first rank to arrive went away before it let this one in\n"
+                            "it has ended, or more ranks came than it expected");
+    close(connection);
+    return memory;
+}
+
+/* Returns the shared memory. The rank that made it also gets the listener. */
+static int find_memory(int size, const struct id *id, int *listener, struct error *error)
+{
+    char name[64];
+
+    if (size == 1)
+        return segment_create(size, error);
+    snprintf(name, sizeof name, "ccl-%016" PRIx64 "%016" PRIx64, id->name[0], id->name[1]);
+    /* Both fail only between the greeter's bind and its listen. */
+    for (int tries = 0; tries < CONNECT_TRIES; tries++) {
+        *listener = descriptor_listen(name);
+        if (*listener >= 0)
+            return segment_create(size, error);
+        if (errno != EADDRINUSE)
+            break;
+
+        int connection = descriptor_connect(name);
+        if (connection >= 0)
+            return receive_memory(connection, error);
+        if (errno != ECONNREFUSED)
+            break;
+        pause_a_millisecond();
+    }
+    if (errno == EACCES)
+        return error_set(error, "another rank runs as a different user\n"
+                                "run all ranks of a communicator as one user");
+    return error_errno(error, "cannot meet the other ranks at the socket @%s", name);
+}
+
+static int sit_down(struct onecclComm *comm, int memory)
+{
+    struct segment *segment = &comm->segment;
+    struct error error;
+
+    if (segment_map(segment, memory, &error) < 0)
+        return fail(comm, onecclSystemError, &error);
+    if (segment->header->size != comm->size) {
+        error_format(&error,
+                     "the ranks disagree: rank %d says that there are %d, but another says %d",
+                     comm->rank, comm->size, segment->header->size);
+        return fail(comm, onecclInvalidUsage, &error);
+    }
+    if (segment_take_seat(segment, memory, comm->rank, &error) < 0)
+        return fail(comm, errno == EEXIST ? onecclInvalidUsage : onecclSystemError, &error);
+    resources_discover(&segment_seat(segment, comm->rank)->resources);
+    return 0;
+}
+
+/* Returns 1 if a rank was let in, and 0 if whoever knocked is gone or is a stranger. */
+static int let_in(int listener, int memory)
+{
+    int connection = descriptor_accept(listener);
+    int sent;
+
+    if (connection < 0)
+        return errno == EAGAIN || errno == EACCES || errno == ECONNABORTED ? 0 : -1;
+    /* A user may have only as many descriptors in flight as open. */
+    while ((sent = descriptor_send(connection, "", 1, memory)) < 0 && errno == ETOOMANYREFS)
+        pause_a_millisecond();
+    close(connection);
+    return sent == 0;
+}
+
+/* After a failure it goes on while ranks keep coming, so that they hear of it too. */
+static void greet(struct onecclComm *comm, int listener, int memory)
+{
+    struct pollfd door = {.fd = listener, .events = POLLIN};
+    struct error error;
+
+    for (int present = 1; present < comm->size;) {
+        if (poll(&door, 1, CHECK_MS) <= 0) {
+            if (failure_poll(comm))
+                return;
+            continue;
+        }
+
+        int entered = let_in(listener, memory);
+        if (entered < 0) {
+            error_format_errno(&error, "cannot accept a rank's connection");
+            fail(comm, onecclSystemError, &error);
+            return;
+        }
+        present += entered;
+    }
+}
+
+onecclResult_t join(struct onecclComm *comm, const struct id *id)
+{
+    struct error error;
+    int listener = -1;
+    int memory = find_memory(comm->size, id, &listener, &error);
+
+    if (memory < 0)
+        fail(comm, onecclSystemError, &error);
+    else if (sit_down(comm, memory) == 0 && listener >= 0)
+        greet(comm, listener, memory);
+    if (memory >= 0)
+        close(memory);
+    /* Before our first post, so that the id is free for another use once any rank returns. */
+    if (listener >= 0)
+        close(listener);
+
+    if (failure_poll(comm) || collective_run(comm, &(struct call){.kind = CALL_INIT}))
+        return comm_state(comm);
+    comm->tuning = tuning_decide(comm->segment.header->seats, comm->size);
+    comm->may_spin = !tuning_shares_cpu(comm->segment.header->seats, comm->size, comm->rank);
+    return onecclSuccess;
+}

@@ -1,0 +1,15 @@
+/* Brings the ranks of a new communicator together, with nothing but their id.
+ *
+ * The id names a socket. Whoever comes first listens on it, makes the shared memory, and hands
+ * that to the others as they come, holding one connection at a time. So no rank polls for another,
+ * and no order is asked of them. The first collective then tells that all have come. */
+#ifndef BOOTSTRAP_JOIN_H
+#define BOOTSTRAP_JOIN_H
+
+#include "bootstrap/id.h"
+#include "coll/comm.h"
+
+/* Returns the communicator's state, which has its error if it failed. */
+onecclResult_t join(struct onecclComm *comm, const struct id *id);
+
+#endif

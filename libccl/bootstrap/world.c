@@ -1,0 +1,74 @@
+#include "bootstrap/world.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/number.h"
+#include "driver/pmix_client.h"
+
+static int ask_pmix(struct world *world, struct error *error)
+{
+    struct pmix_job job;
+    int status;
+
+    if (pmix_client_open(&job, error) < 0)
+        return error_prefix(error, "bootstrap");
+    world->launcher = "PMIx";
+    world->rank = job.rank;
+    world->size = job.size;
+    if (job.local_size < job.size)
+        status = error_set(error, "bootstrap: the job spans hosts, and libccl works within one");
+    else if ((status = id_create(&world->id, error)) == 0 &&
+             pmix_client_broadcast("ccl.id", &world->id, sizeof world->id, error) < 0)
+        status = error_prefix(error, "bootstrap");
+    pmix_client_close();
+    return status;
+}
+
+/* Running as a job of one where a launcher has started several would give wrong results. */
+static int refuse_unknown_launcher(struct error *error)
+{
+    static const char *const size_variables[] = {"WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE",
+                                                 "SLURM_STEP_NUM_TASKS"};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(size_variables); i++) {
+        const char *text = getenv(size_variables[i]);
+        long size;
+
+        if (text && number_parse(text, 2, INT_MAX, &size, error) == 0)
+            return error_set(error,
+                             "bootstrap: %s says that the job has %ld ranks, but the launcher "
+                             "offers no PMIx to reach them\n"
+                             "start the program with cclrun, or with srun --mpi=pmix",
+                             size_variables[i], size);
+    }
+    return 0;
+}
+
+static int ask_launcher(struct world *world, struct error *error)
+{
+    if (getenv("PMIX_NAMESPACE"))
+        return ask_pmix(world, error);
+    if (refuse_unknown_launcher(error) < 0)
+        return -1;
+    *world = (struct world){.launcher = "none", .size = 1};
+    return id_create(&world->id, error);
+}
+
+int world_discover(struct world *world, struct error *error)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct world known;
+    int status = 0;
+
+    pthread_mutex_lock(&lock);
+    if (known.size > 0) {
+        known.id.name[1]++;
+        *world = known;
+    } else if ((status = ask_launcher(world, error)) == 0) {
+        known = *world;
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
+}

@@ -1,0 +1,17 @@
+/* Learns from the launcher which rank of which job this process is. */
+#ifndef BOOTSTRAP_WORLD_H
+#define BOOTSTRAP_WORLD_H
+
+#include "bootstrap/id.h"
+
+struct world {
+    const char *launcher; /* how it was learned, for the log */
+    int rank;
+    int size;
+    struct id id;
+};
+
+/* Collective over the job. The launcher is asked once; each later call gives a new id. */
+int world_discover(struct world *world, struct error *error);
+
+#endif

@@ -1,0 +1,13 @@
+/* The other large collectives, in one pass through the pipeline: a rank copies in what the others
+ * need, and copies or folds out what it needs. Its own block never touches shared memory.
+ *
+ * Input that differs for each receiver goes through cells, and input that is the same for all
+ * through one chunk. Each byte is copied twice, and crosses between cores once for each reader. */
+#ifndef COLL_EXCHANGE_H
+#define COLL_EXCHANGE_H
+
+#include "coll/op.h"
+
+enum progress exchange_advance(struct op *op);
+
+#endif

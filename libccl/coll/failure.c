@@ -1,0 +1,86 @@
+#include "coll/failure.h"
+
+#include <pthread.h>
+#include <sys/utsname.h>
+
+#include "base/log.h"
+
+void failure_locate(struct error *error, int rank)
+{
+    struct utsname host = {0};
+
+    uname(&host);
+    if (rank < 0)
+        error_format_prefix(error, "%s", host.nodename);
+    else
+        error_format_prefix(error, "rank %d on %s", rank, host.nodename);
+}
+
+/* Returns false if the communicator had failed already. */
+static bool record(struct onecclComm *comm, const struct verdict *verdict)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    pthread_mutex_lock(&lock);
+    bool first = comm_state(comm) == onecclSuccess;
+    if (first) {
+        comm->error = verdict->error;
+        failure_locate(&comm->error, comm->rank);
+        atomic_store_explicit(&comm->state, verdict->result, memory_order_release);
+    }
+    pthread_mutex_unlock(&lock);
+    return first;
+}
+
+/* Returns false if another rank's verdict came first. */
+static bool publish(struct verdict *verdict, const struct verdict *own)
+{
+    uint32_t none = VERDICT_NONE;
+
+    if (!atomic_compare_exchange_strong(&verdict->state, &none, VERDICT_BEING_WRITTEN))
+        return false;
+    verdict->result = own->result;
+    verdict->lost_rank = own->lost_rank;
+    verdict->error = own->error;
+    verdict->state = VERDICT_GIVEN;
+    return true;
+}
+
+static void doom_from_here(const struct onecclComm *comm)
+{
+    struct header *header = comm->segment.header;
+    uint64_t doomed = header->verdict.first_doomed;
+
+    while (comm->ended < doomed &&
+           !atomic_compare_exchange_weak(&header->verdict.first_doomed, &doomed, comm->ended))
+        continue;
+    for (int rank = 0; rank < header->size; rank++)
+        bell_ring(&header->seats[rank].progress);
+}
+
+void failure_declare(struct onecclComm *comm, onecclResult_t result, int lost_rank,
+                     const struct error *cause)
+{
+    struct verdict own = {.result = result, .lost_rank = lost_rank, .error = *cause};
+    struct verdict *shared = comm->segment.header ? &comm->segment.header->verdict : NULL;
+    bool first = !shared || publish(shared, &own);
+
+    if (record(comm, first || shared->state != VERDICT_GIVEN ? &own : shared))
+        log_write(first ? LOG_ERROR : LOG_INFO, "%s", comm->error.text);
+    if (shared)
+        doom_from_here(comm);
+}
+
+bool failure_poll(struct onecclComm *comm)
+{
+    const struct header *header = comm->segment.header;
+
+    if (comm_state(comm) != onecclSuccess)
+        return true;
+    if (!header || header->verdict.state != VERDICT_GIVEN ||
+        comm->ended < header->verdict.first_doomed)
+        return false;
+    if (record(comm, &header->verdict))
+        log_write(LOG_INFO, "%s", comm->error.text);
+    return true;
+}

@@ -1,0 +1,21 @@
+/* How a communicator fails. The first rank to find a cause writes it into shared memory as the
+ * verdict, and logs it; every rank that then waits adopts that verdict. So all report the same
+ * cause, and the screen shows it once. */
+#ifndef COLL_FAILURE_H
+#define COLL_FAILURE_H
+
+#include "coll/comm.h"
+
+/* Puts "rank R on HOST" before the text, or "HOST" alone if the rank is -1. */
+void failure_locate(struct error *error, int rank);
+
+/* Fails the communicator on every rank, unless it has failed before. `cause` begins with the
+ * layer. `lost_rank` is the rank whose end is the cause, or -1. */
+void failure_declare(struct onecclComm *comm, onecclResult_t result, int lost_rank,
+                     const struct error *cause);
+
+/* Whether the communicator has failed, here or on another rank. A rank that lags behind the one
+ * that failed first finishes the collectives that came before. */
+bool failure_poll(struct onecclComm *comm);
+
+#endif

@@ -1,0 +1,83 @@
+#include "coll/pipeline.h"
+
+#include "base/array.h"
+#include "coll/post.h"
+
+static void run_step(struct op *op, const struct scheme *scheme, enum mark mark)
+{
+    struct onecclComm *comm = op->comm;
+    const struct tuning *tuning = &comm->tuning;
+    size_t ranks = (size_t)comm->size;
+    uint64_t number = comm->laps + op->done[mark];
+    size_t span = scheme->span(op);
+    size_t offset = op->done[mark] * span;
+    size_t output_bytes = op->block_bytes * (op_traits(op)->gathers ? ranks : 1);
+    struct lap lap = {
+        .op = op,
+        .offset = offset,
+        .bytes = MIN(span, op->block_bytes - offset),
+        .chunks = comm->segment.pool + number % tuning->depth * ranks * tuning->chunk_bytes,
+        .odd = number / tuning->depth % 2,
+        .streaming = output_bytes >= tuning->streaming_bytes,
+    };
+
+    if (mark == MARK_REDUCED || (mark == MARK_STAGED ? op_has_input(op) : op_has_output(op)))
+        scheme->step[mark](&lap);
+    op->done[mark]++;
+    post_mark(comm, mark, number + 1);
+}
+
+static bool can_stage(struct op *op)
+{
+    const struct onecclComm *comm = op->comm;
+    uint64_t lap = op->done[MARK_STAGED];
+    uint64_t number = comm->laps + lap;
+    unsigned depth = comm->tuning.depth;
+
+    if (lap == op->lap_count || lap >= op->done[MARK_DRAINED] + depth)
+        return false;
+    return number < depth || !op_has_input(op) ||
+           post_await(op, MARK_DRAINED, number - depth + 1, 0, comm->size);
+}
+
+/* Whether the next lap of step `mark` has had the step `before`, here and on the ranks it reads. */
+static bool can_follow(struct op *op, enum mark mark, enum mark before)
+{
+    const struct onecclComm *comm = op->comm;
+    uint64_t target = comm->laps + op->done[mark] + 1;
+
+    if (op->done[mark] == op->done[before] || !post_await_all(op, op->sequence + 1))
+        return false;
+    if (mark == MARK_DRAINED && !op_has_output(op))
+        return true;
+    if (op_traits(op)->from_root)
+        return post_await(op, before, target, op->call.root, op->call.root + 1);
+    return post_await(op, before, target, 0, comm->size);
+}
+
+/* Steps that others wait for come first. If none can run, op->await is left by the last test that
+ * looked at other ranks, which is that of the oldest lap. */
+enum progress pipeline_advance(struct op *op, const struct scheme *scheme)
+{
+    bool reduces = scheme->step[MARK_REDUCED];
+
+    if (!op->opened) {
+        if (!post_await_room(op, false))
+            return op_stalled(op);
+        post_open(op);
+        op->lap_count = howmany(op->block_bytes, scheme->span(op));
+    }
+    if (can_stage(op))
+        run_step(op, scheme, MARK_STAGED);
+    else if (reduces && can_follow(op, MARK_REDUCED, MARK_STAGED))
+        run_step(op, scheme, MARK_REDUCED);
+    else if (can_follow(op, MARK_DRAINED, reduces ? MARK_REDUCED : MARK_STAGED))
+        run_step(op, scheme, MARK_DRAINED);
+    else
+        return op_stalled(op);
+
+    if (op->done[MARK_DRAINED] < op->lap_count)
+        return OP_MOVED;
+    op->comm->laps += op->lap_count;
+    return OP_ENDED;
+}

@@ -1,0 +1,92 @@
+#include "coll/twoshot.h"
+
+#include "base/array.h"
+#include "coll/pipeline.h"
+#include "coll/post.h"
+#include "reduce/fold.h"
+
+struct slice {
+    size_t offset; /* within the message */
+    size_t bytes;
+};
+
+static struct slice slice_of(const struct lap *lap, int rank)
+{
+    size_t even = roundup(howmany(lap->bytes, (size_t)lap->op->comm->size), LINE_BYTES);
+    size_t begin = MIN((size_t)rank * even, lap->bytes);
+
+    return (struct slice){lap->offset + begin, MIN(even, lap->bytes - begin)};
+}
+
+/* Between two ranks a cell goes there and back in each lap, so it is not transposed. */
+static char *cell(const struct lap *lap, int from, int to)
+{
+    bool undo = lap->odd && lap->op->comm->size == 2;
+
+    return undo ? lap_cell(lap, to, from) : lap_cell(lap, from, to);
+}
+
+/* A result replaces one of its own inputs, whose lines the folding core has just fetched. */
+static char *result_cell(const struct lap *lap, int owner)
+{
+    return cell(lap, (owner + 1) % lap->op->comm->size, owner);
+}
+
+static size_t span(const struct op *op)
+{
+    return op->comm->tuning.chunk_bytes;
+}
+
+static void stage(const struct lap *lap)
+{
+    const struct onecclComm *comm = lap->op->comm;
+
+    for (int rank = 0; rank < comm->size; rank++) {
+        struct slice slice = slice_of(lap, rank);
+
+        if (rank != comm->rank)
+            copy_bytes(comm->kernels, cell(lap, comm->rank, rank),
+                       lap->op->call.send + slice.offset, slice.bytes, false);
+    }
+}
+
+static void reduce(const struct lap *lap)
+{
+    const struct op *op = lap->op;
+    struct onecclComm *comm = op->comm;
+    struct slice slice = slice_of(lap, comm->rank);
+    struct fold fold = post_begin_fold(op);
+
+    for (int rank = 0; rank < comm->size; rank++)
+        comm->sources[rank] = cell(lap, rank, comm->rank);
+    comm->sources[comm->rank] = op->call.send + slice.offset;
+    if (op_has_output(op)) {
+        fold.result = op->call.recv + slice.offset;
+        fold.streaming = lap->streaming;
+        fold.second_result = op_traits(op)->to_root ? NULL : result_cell(lap, comm->rank);
+    } else {
+        fold.result = result_cell(lap, comm->rank);
+    }
+    fold_bytes(comm->kernels, &fold, 0, slice.bytes);
+}
+
+/* Each rank starts at its neighbour, so that they do not all read from one core at once. */
+static void drain(const struct lap *lap)
+{
+    const struct onecclComm *comm = lap->op->comm;
+
+    for (int step = 1; step < comm->size; step++) {
+        int rank = (comm->rank + step) % comm->size;
+        struct slice slice = slice_of(lap, rank);
+
+        copy_bytes(comm->kernels, lap->op->call.recv + slice.offset, result_cell(lap, rank),
+                   slice.bytes, lap->streaming);
+    }
+}
+
+enum progress twoshot_advance(struct op *op)
+{
+    static const struct scheme scheme = {span, {stage, reduce, drain}};
+
+    return pipeline_advance(op, &scheme);
+}

@@ -1,0 +1,33 @@
+/* The element types and the operations on them. */
+#ifndef REDUCE_ELEMENT_H
+#define REDUCE_ELEMENT_H
+
+#include <oneapi/ccl/v2/types.h>
+
+enum {
+    TYPE_COUNT = onecclBfloat16 + 1
+};
+
+/* The API's five operations under their own numbers, then the one that programs create. */
+enum fold_op {
+    FOLD_SUM = onecclSum,
+    FOLD_PROD = onecclProd,
+    FOLD_MAX = onecclMax,
+    FOLD_MIN = onecclMin,
+    FOLD_AVG = onecclAvg,
+    FOLD_PREMUL_SUM,
+    FOLD_OP_COUNT,
+};
+
+static inline size_t element_bytes(onecclDataType_t type)
+{
+    static const unsigned char bytes[TYPE_COUNT] = {
+        [onecclInt8] = 1,    [onecclUint8] = 1,    [onecclInt32] = 4,   [onecclUint32] = 4,
+        [onecclInt64] = 8,   [onecclUint64] = 8,   [onecclFloat16] = 2, [onecclFloat32] = 4,
+        [onecclFloat64] = 8, [onecclBfloat16] = 2,
+    };
+
+    return bytes[type];
+}
+
+#endif

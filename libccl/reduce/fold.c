@@ -1,0 +1,74 @@
+#include "reduce/fold.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/array.h"
+#include "reduce/processor.h"
+
+const struct kernel_set *kernels_find(const char *name, struct error *error)
+{
+    const struct kernel_set *usable[PROCESSOR_MAX_SETS];
+    int count = processor_kernel_sets(usable);
+
+    for (int i = 0; i < count; i++)
+        if (strcasecmp(name, "auto") == 0 || strcasecmp(name, usable[i]->name) == 0)
+            return usable[i];
+    error_format(error, "CCL_KERNELS is %s, but the best that this processor runs is %s", name,
+                 usable[0]->name);
+    return NULL;
+}
+
+static size_t bytes_to_next_line(const char *address)
+{
+    return -(uintptr_t)address % LINE_BYTES;
+}
+
+/* Streaming stores need alignment, which misaligned elements never reach. */
+static void fold_streaming(fold_kernel *kernel, const struct fold *fold, size_t begin, size_t end)
+{
+    struct fold cached = *fold;
+    size_t head = bytes_to_next_line(fold->result + begin);
+    size_t aligned = head % element_bytes(fold->type) ? end : MIN(begin + head, end);
+
+    cached.streaming = false;
+    kernel(&cached, begin, aligned);
+    kernel(fold, aligned, end);
+    processor_order_streaming_stores();
+}
+
+void fold_bytes(const struct kernel_set *kernels, const struct fold *fold, size_t begin, size_t end)
+{
+    fold_kernel *kernel = kernels->fold[fold->type][fold->op];
+    uint64_t modes = processor_float_modes();
+    bool unusual = !processor_modes_are_default(modes);
+
+    if (unusual)
+        processor_set_float_modes(PROCESSOR_DEFAULT_MODES);
+    if (fold->streaming)
+        fold_streaming(kernel, fold, begin, end);
+    else
+        kernel(fold, begin, end);
+    if (unusual)
+        processor_set_float_modes(modes);
+}
+
+void copy_bytes(const struct kernel_set *kernels, char *to, const char *from, size_t bytes,
+                bool streaming)
+{
+    if (to == from || bytes == 0)
+        return;
+    if (bytes < (size_t)16 * LINE_BYTES) {
+        memcpy(to, from, bytes);
+        return;
+    }
+
+    size_t head = bytes_to_next_line(to);
+    size_t body = (bytes - head) / LINE_BYTES * LINE_BYTES;
+
+    memcpy(to, from, head);
+    (streaming ? kernels->stream_lines : kernels->copy_lines)(to + head, from + head, body);
+    memcpy(to + head + body, from + head + body, bytes - head - body);
+    if (streaming)
+        processor_order_streaming_stores();
+}

@@ -1,0 +1,40 @@
+/* A kernel set: the loops that fold and copy, compiled for one instruction set.
+ * Every set gives the same bits. reduce/fold.h is the way to call them. */
+#ifndef REDUCE_KERNELS_H
+#define REDUCE_KERNELS_H
+
+#include <stdbool.h>
+
+#include "reduce/element.h"
+
+/* result = ((sources[0] op sources[1]) op sources[2]) ..., element by element.
+ * An output may be one of the sources; otherwise it overlaps none. */
+struct fold {
+    onecclDataType_t type;
+    enum fold_op op;
+    int source_count;
+    const char *const *sources;
+    const uint64_t *factors; /* FOLD_PREMUL_SUM: one element for each source, in the low bytes */
+    char *result;
+    char *second_result; /* gets the same bytes, unless NULL */
+    bool streaming;      /* write `result` past the caches */
+};
+
+/* Folds the bytes from `begin` to `end`. A streaming result is aligned to a line at `begin`. */
+typedef void fold_kernel(const struct fold *fold, size_t begin, size_t end);
+
+struct kernel_set {
+    const char *name;
+    fold_kernel *fold[TYPE_COUNT][FOLD_OP_COUNT];
+    /* Both copy whole cache lines to an aligned address; the second writes past the caches. */
+    void (*copy_lines)(char *to, const char *from, size_t bytes);
+    void (*stream_lines)(char *to, const char *from, size_t bytes);
+};
+
+enum {
+    LINE_BYTES = 64
+};
+
+extern const struct kernel_set KERNELS_PORTABLE, KERNELS_AVX2, KERNELS_AVX512;
+
+#endif

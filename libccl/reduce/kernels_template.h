@@ -1,0 +1,301 @@
+/* The kernels, written once. A kernel set includes this after defining WORD_BYTES, KERNEL_SET,
+ * KERNEL_SET_NAME and the four things that generic vectors cannot say:
+ *
+ *     word load_partial(const char *from, size_t bytes)    reads no more than `bytes`
+ *     void stream_word(char *to, word value)               an aligned store past the caches
+ *     struct wide widen_float16(word halves)
+ *     word narrow_float16(struct wide floats)              to nearest, ties to even
+ *
+ * It must be compiled with -ffp-contract=off: a fused multiply-add would change the bits. */
+#include "reduce/kernels.h"
+#include "reduce/vector.h"
+
+enum {
+    ACCUMULATORS = 4, /* enough to cover the latency of an addition */
+};
+
+INLINE bool is_16_bit(onecclDataType_t type)
+{
+    return type == onecclFloat16 || type == onecclBfloat16;
+}
+
+/* The type in which elements are accumulated. */
+INLINE onecclDataType_t working_type(onecclDataType_t type)
+{
+    return is_16_bit(type) ? onecclFloat32 : type;
+}
+
+INLINE struct wide widen(word packed, onecclDataType_t type)
+{
+    if (type == onecclFloat16)
+        return widen_float16(packed);
+    if (type == onecclBfloat16)
+        return (struct wide){{packed << 16, packed & 0xffff0000}};
+    return (struct wide){{packed}};
+}
+
+/* Leaves the rounded value in the upper half of each lane. Our one NaN passes unchanged. */
+INLINE word round_to_bfloat16(word value)
+{
+    return value + 0x7fff + (value >> 16 & 1);
+}
+
+INLINE word narrow(struct wide value, onecclDataType_t type)
+{
+    if (type == onecclFloat16)
+        return narrow_float16(value);
+    if (type == onecclBfloat16)
+        return round_to_bfloat16(value.part[0]) >> 16 |
+               (round_to_bfloat16(value.part[1]) & 0xffff0000);
+    return value.part[0];
+}
+
+/* Unsigned arithmetic gives the bits of signed arithmetic that wraps. */
+#define ARITHMETIC(name, operator)                          \
+    INLINE word name(word a, word b, onecclDataType_t type) \
+    {                                                       \
+        switch (type) {                                     \
+        case onecclInt8:                                    \
+        case onecclUint8:                                   \
+            return (word)((vu8)a operator(vu8) b);          \
+        case onecclInt64:                                   \
+        case onecclUint64:                                  \
+            return (word)((vu64)a operator(vu64) b);        \
+        case onecclFloat32:                                 \
+            return (word)((vf32)a operator(vf32) b);        \
+        case onecclFloat64:                                 \
+            return (word)((vf64)a operator(vf64) b);        \
+        default:                                            \
+            return a operator b;                            \
+        }                                                   \
+    }
+ARITHMETIC(add, +)
+ARITHMETIC(multiply, *)
+
+INLINE word less(word a, word b, onecclDataType_t type)
+{
+    switch (type) {
+    case onecclInt8:
+        return (word)((vi8)a < (vi8)b);
+    case onecclUint8:
+        return (word)((vu8)a < (vu8)b);
+    case onecclInt32:
+        return (word)((vi32)a < (vi32)b);
+    case onecclInt64:
+        return (word)((vi64)a < (vi64)b);
+    case onecclUint64:
+        return (word)((vu64)a < (vu64)b);
+    case onecclFloat32:
+        return (word)((vf32)a < (vf32)b);
+    case onecclFloat64:
+        return (word)((vf64)a < (vf64)b);
+    default:
+        return (word)(a < b);
+    }
+}
+
+/* Where neither is less, the two are ORed: that makes -0 of two zeros, and a NaN of any NaN. */
+INLINE word minimum(word a, word b, onecclDataType_t type)
+{
+    return (a & ~less(b, a, type)) | (b & ~less(a, b, type));
+}
+
+/* Flipping a float's sign, or all of an integer's bits, reverses the order. */
+INLINE word maximum(word a, word b, onecclDataType_t type)
+{
+    word flip = ~(word){0};
+
+    if (type == onecclFloat32)
+        flip <<= 31;
+    else if (type == onecclFloat64)
+        flip = (word)((vu64)flip << 63);
+    return minimum(a ^ flip, b ^ flip, type) ^ flip;
+}
+
+INLINE word combine(word a, word b, onecclDataType_t type, enum fold_op op)
+{
+    switch (op) {
+    case FOLD_PROD:
+        return multiply(a, b, type);
+    case FOLD_MAX:
+        return maximum(a, b, type);
+    case FOLD_MIN:
+        return minimum(a, b, type);
+    default:
+        return add(a, b, type);
+    }
+}
+
+/* The divisor need not fit in a byte, so bytes are divided one by one. */
+static word divide_bytes(word sum, int divisor, bool is_signed)
+{
+    vu8 bytes = (vu8)sum;
+
+    for (int i = 0; i < WORD_BYTES; i++)
+        bytes[i] = (uint8_t)((is_signed ? (int8_t)bytes[i] : bytes[i]) / divisor);
+    return (word)bytes;
+}
+
+INLINE word divide(word sum, int divisor, onecclDataType_t type)
+{
+    switch (type) {
+    case onecclInt8:
+    case onecclUint8:
+        return divide_bytes(sum, divisor, type == onecclInt8);
+    case onecclInt32:
+        return (word)((vi32)sum / divisor);
+    case onecclInt64:
+        return (word)((vi64)sum / (int64_t)divisor);
+    case onecclUint64:
+        return (word)((vu64)sum / (uint64_t)divisor);
+    case onecclFloat32:
+        return (word)((vf32)sum / (float)divisor);
+    case onecclFloat64:
+        return (word)((vf64)sum / (double)divisor);
+    default:
+        return sum / (uint32_t)divisor;
+    }
+}
+
+/* Processors differ in which NaN an operation gives, so every NaN becomes the same one. */
+INLINE word unify_nans(word value, onecclDataType_t type)
+{
+    if (type == onecclFloat32)
+        return choose((word)((vf32)value != (vf32)value), (word){0} + 0x7fc00000, value);
+    if (type == onecclFloat64)
+        return choose((word)((vf64)value != (vf64)value), (word)((vu64){0} + 0x7ff8000000000000),
+                      value);
+    return value;
+}
+
+INLINE word spread(uint64_t element, onecclDataType_t type)
+{
+    size_t bits = 8 * element_bytes(type);
+    uint64_t mask = UINT64_MAX >> (64 - bits);
+
+    return widen((word)((vu64){0} + (element & mask) * (UINT64_MAX / mask)), type).part[0];
+}
+
+/* What a kernel is instantiated with, and the shape of one step of its loop. */
+struct form {
+    onecclDataType_t type;
+    enum fold_op op;
+    int words;
+    size_t partial_bytes; /* of a last, incomplete word; else 0 */
+};
+
+#define UNROLLED _Pragma("GCC unroll 4")
+
+INLINE struct wide read_term(const struct fold *fold, int source, size_t at, struct form form)
+{
+    const char *from = fold->sources[source] + at;
+    struct wide term = widen(
+        form.partial_bytes ? load_partial(from, form.partial_bytes) : load_word(from), form.type);
+
+    if (form.op == FOLD_PREMUL_SUM) {
+        word factor = spread(fold->factors[source], form.type);
+
+        UNROLLED for (int part = 0; part <= is_16_bit(form.type); part++) term.part[part] =
+            multiply(term.part[part], factor, working_type(form.type));
+    }
+    return term;
+}
+
+INLINE void write_total(const struct fold *fold, size_t at, struct wide total, struct form form)
+{
+    onecclDataType_t working = working_type(form.type);
+
+    UNROLLED for (int part = 0; part <= is_16_bit(form.type); part++)
+    {
+        if (form.op == FOLD_AVG)
+            total.part[part] = divide(total.part[part], fold->source_count, working);
+        total.part[part] = unify_nans(total.part[part], working);
+    }
+
+    word value = narrow(total, form.type);
+    size_t bytes = form.partial_bytes ? form.partial_bytes : WORD_BYTES;
+
+    if (fold->streaming && !form.partial_bytes)
+        stream_word(fold->result + at, value);
+    else
+        memcpy(fold->result + at, &value, bytes);
+    if (fold->second_result)
+        memcpy(fold->second_result + at, &value, bytes);
+}
+
+/* Every source is read before the result is written, so the result may be a source. */
+INLINE void fold_step(const struct fold *fold, size_t at, struct form form)
+{
+    struct wide totals[ACCUMULATORS];
+
+    UNROLLED for (int i = 0; i < form.words; i++) totals[i] =
+        read_term(fold, 0, at + (size_t)i * WORD_BYTES, form);
+    for (int source = 1; source < fold->source_count; source++) {
+        UNROLLED for (int i = 0; i < form.words; i++)
+        {
+            struct wide term = read_term(fold, source, at + (size_t)i * WORD_BYTES, form);
+
+            UNROLLED for (int part = 0; part <= is_16_bit(form.type); part++) totals[i].part[part] =
+                combine(totals[i].part[part], term.part[part], working_type(form.type), form.op);
+        }
+    }
+    UNROLLED for (int i = 0; i < form.words; i++)
+        write_total(fold, at + (size_t)i * WORD_BYTES, totals[i], form);
+}
+
+INLINE void fold_range(const struct fold *shared, size_t at, size_t end, onecclDataType_t type,
+                       enum fold_op op)
+{
+    const struct fold fold = *shared; /* a copy, which no store through a char can change */
+    int words = is_16_bit(type) ? ACCUMULATORS / 2 : ACCUMULATORS;
+    size_t stride = (size_t)words * WORD_BYTES;
+
+    for (; at + stride <= end; at += stride)
+        fold_step(&fold, at, (struct form){type, op, words, 0});
+    for (; at < end; at += WORD_BYTES)
+        fold_step(&fold, at, (struct form){type, op, 1, end - at < WORD_BYTES ? end - at : 0});
+}
+
+static void copy_lines(char *to, const char *from, size_t bytes)
+{
+    for (size_t line = 0; line < bytes; line += LINE_BYTES) {
+        UNROLLED for (size_t at = 0; at < LINE_BYTES; at += WORD_BYTES)
+            store_word(to + line + at, load_word(from + line + at));
+    }
+}
+
+static void stream_lines(char *to, const char *from, size_t bytes)
+{
+    for (size_t line = 0; line < bytes; line += LINE_BYTES) {
+        UNROLLED for (size_t at = 0; at < LINE_BYTES; at += WORD_BYTES)
+            stream_word(to + line + at, load_word(from + line + at));
+    }
+}
+
+/* clang-format off */
+#define EACH_OP(X, type) \
+    X(type, FOLD_SUM) X(type, FOLD_PROD) X(type, FOLD_MAX) X(type, FOLD_MIN) X(type, FOLD_AVG) \
+    X(type, FOLD_PREMUL_SUM)
+#define EACH_KERNEL(X) \
+    EACH_OP(X, onecclInt8)    EACH_OP(X, onecclUint8) \
+    EACH_OP(X, onecclInt32)   EACH_OP(X, onecclUint32) \
+    EACH_OP(X, onecclInt64)   EACH_OP(X, onecclUint64) \
+    EACH_OP(X, onecclFloat16) EACH_OP(X, onecclBfloat16) \
+    EACH_OP(X, onecclFloat32) EACH_OP(X, onecclFloat64)
+/* clang-format on */
+
+#define DEFINE_KERNEL(type, op)                                                \
+    static void type##_##op(const struct fold *fold, size_t begin, size_t end) \
+    {                                                                          \
+        fold_range(fold, begin, end, type, op);                                \
+    }
+#define LIST_KERNEL(type, op) [type][op] = type##_##op,
+
+EACH_KERNEL(DEFINE_KERNEL)
+
+const struct kernel_set KERNEL_SET = {
+    .name = KERNEL_SET_NAME,
+    .fold = {EACH_KERNEL(LIST_KERNEL)},
+    .copy_lines = copy_lines,
+    .stream_lines = stream_lines,
+};

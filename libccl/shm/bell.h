@@ -1,0 +1,42 @@
+/* A futex on which threads of any process sleep until something has changed.
+ *
+ * The word counts rings in its upper bits, and its lowest bit says that somebody may be asleep, so
+ * ringing for nobody costs one load. The sleeper arms the bell, looks at what it waits for once
+ * more, and then sleeps unless the word has moved.
+ *
+ * bell_ring() has no fence between the caller's store and its own load, because that would stall
+ * every small collective for a cache miss. So it can miss a sleeper who arms the bell while that
+ * store is still on its way. Sleepers make up for it: their first nap after arming is short. */
+#ifndef SHM_BELL_H
+#define SHM_BELL_H
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+struct bell {
+    _Atomic uint32_t word;
+};
+
+/* Returns the value to sleep on. */
+static inline uint32_t bell_arm(struct bell *bell)
+{
+    uint32_t word = atomic_load(&bell->word);
+
+    return word & 1 ? word : atomic_fetch_or(&bell->word, 1) | 1;
+}
+
+void bell_wake(struct bell *bell, uint32_t word);
+
+static inline void bell_ring(struct bell *bell)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    uint32_t word = atomic_load_explicit(&bell->word, memory_order_relaxed);
+
+    if (word & 1)
+        bell_wake(bell, word);
+}
+
+/* Returns after a ring since `armed`, a signal, or `timeout_ns`. */
+void bell_sleep(struct bell *bell, uint32_t armed, int64_t timeout_ns);
+
+#endif

@@ -1,0 +1,93 @@
+/* The memory that the ranks of a communicator share on one host:
+ *
+ *     header | a seat for each rank | each rank's slots | the pool of chunks
+ *
+ * It starts as zeros, and a page costs nothing until it is touched. Only a seat's owner writes to
+ * it, apart from the bell. Change LAYOUT_VERSION with anything here. */
+#ifndef SHM_LAYOUT_H
+#define SHM_LAYOUT_H
+
+#include <sched.h>
+#include <stdalign.h>
+
+#include "base/error.h"
+#include "shm/bell.h"
+#include "wire/call.h"
+
+enum {
+    LAYOUT_VERSION = 1,
+    APART = 128, /* processors fetch cache lines in pairs */
+
+    POST_COUNT = 32,
+    POST_DATA_BYTES = 104,
+    SLOT_COUNT = 4,
+    SLOT_BYTES = 32 << 10,
+    POOL_BYTES_PER_RANK = 4 << 20,
+
+    MASK_CPUS = 8192,
+};
+
+/* Opens a collective. The first cache line holds the flag, the signature and 48 bytes of data. */
+struct post {
+    alignas(APART) _Atomic uint32_t sequence; /* stored last, with release */
+    struct signature signature;
+    char data[POST_DATA_BYTES];
+    uint64_t factor; /* of a premultiplied sum */
+};
+
+/* How far a rank has come. The first three count laps of the pipeline. */
+enum mark {
+    MARK_STAGED,
+    MARK_REDUCED,
+    MARK_DRAINED,
+    MARK_POSTED,
+    LAP_MARKS = MARK_POSTED,
+};
+
+enum presence {
+    RANK_ABSENT,
+    RANK_PRESENT,
+    RANK_LEFT, /* it destroyed the communicator */
+};
+
+/* What a rank knows of its place on the machine. Written before its first post. */
+struct resources {
+    uint32_t core_cache_bytes;
+    uint32_t shared_cache_bytes;
+    bool throttled; /* the job's ranks on this host outnumber the CPUs that it may use */
+    cpu_set_t cpus[MASK_CPUS / CPU_SETSIZE];
+};
+
+struct seat {
+    struct post posts[POST_COUNT];
+    alignas(APART) _Atomic uint64_t laps[LAP_MARKS];
+    alignas(APART) struct bell progress; /* rung after every post and mark */
+    _Atomic uint32_t presence;
+    int32_t pid; /* in its own namespace, so only for messages */
+    struct resources resources;
+};
+
+enum verdict_state {
+    VERDICT_NONE,
+    VERDICT_BEING_WRITTEN,
+    VERDICT_GIVEN,
+};
+
+/* The first failure of the communicator, which all its ranks then report. */
+struct verdict {
+    _Atomic uint32_t state;
+    int32_t result;
+    int32_t lost_rank; /* the rank whose end was the cause, or -1 */
+    struct error error;
+    /* Every failed rank has done its part in the collectives before this one. */
+    _Atomic uint64_t first_doomed;
+};
+
+struct header {
+    uint32_t version;
+    int32_t size;
+    struct verdict verdict;
+    struct seat seats[];
+};
+
+#endif

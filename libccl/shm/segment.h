@@ -1,0 +1,49 @@
+/* One rank's hold on a communicator's shared memory (shm/layout.h), and on the lock that tells the
+ * others that it is alive.
+ *
+ * The memory is a memfd, so it needs no /dev/shm and goes with its last user. Each rank locks one
+ * byte of it. The kernel drops the lock when the process ends, and not when it is stopped; and
+ * unlike a process id, a lock means the same in every namespace. */
+#ifndef SHM_SEGMENT_H
+#define SHM_SEGMENT_H
+
+#include "shm/layout.h"
+
+struct segment {
+    struct header *header; /* NULL until mapped */
+    size_t bytes;
+    char *slots;
+    char *pool;
+    int lock_fd; /* -1 until a seat is taken */
+};
+
+#define SEGMENT_NONE ((struct segment){.lock_fd = -1})
+
+/* Returns the descriptor of new memory for `size` ranks, which the caller closes. */
+int segment_create(int size, struct error *error);
+
+/* Maps the memory behind `fd`, for however many ranks its header says. */
+int segment_map(struct segment *segment, int fd, struct error *error);
+
+/* Fails with errno EEXIST if another rank has that seat. */
+int segment_take_seat(struct segment *segment, int fd, int rank, struct error *error);
+
+/* Whether a rank that once sat there has left or ended. Costs a system call. */
+bool segment_rank_is_gone(const struct segment *segment, int rank);
+
+/* Lets go of the lock alone, as a forked child must. Safe in a fork handler. */
+void segment_drop_lock(struct segment *segment);
+
+void segment_close(struct segment *segment);
+
+static inline struct seat *segment_seat(const struct segment *segment, int rank)
+{
+    return &segment->header->seats[rank];
+}
+
+static inline char *segment_slot(const struct segment *segment, int rank, uint64_t sequence)
+{
+    return segment->slots + ((size_t)rank * SLOT_COUNT + sequence % SLOT_COUNT) * SLOT_BYTES;
+}
+
+#endif

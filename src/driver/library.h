@@ -1,0 +1,20 @@
+/* Opens a shared library at run time, and finds its functions. A library is never closed: some
+ * leave threads and exit handlers behind. */
+#ifndef DRIVER_LIBRARY_H
+#define DRIVER_LIBRARY_H
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct symbol {
+    const char *name;
+    void *pointer; /* the address of the function pointer to fill */
+};
+
+/* Takes the copy that the process has loaded, else the one that the loader finds, else the one in
+ * `folder`, which may be NULL. */
+int library_load(const char *soname, const char *folder, const struct symbol *symbols, size_t count,
+                 struct error *error);
+
+#endif

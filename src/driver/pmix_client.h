@@ -1,0 +1,25 @@
+/* The little of PMIx that a rank needs to find the others, through OpenPMIx's own client library.
+ * One thread at a time may use it. */
+#ifndef DRIVER_PMIX_CLIENT_H
+#define DRIVER_PMIX_CLIENT_H
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct pmix_job {
+    int rank;
+    int size;
+    int local_size;
+};
+
+int pmix_client_open(struct pmix_job *job, struct error *error);
+
+/* Gives every rank of the job the `data` of rank 0. */
+int pmix_client_broadcast(const char *key, void *data, size_t bytes, struct error *error);
+
+/* Where the process has an MPI library, which may start to use the connection at any time, this
+ * takes effect when it exits. */
+void pmix_client_close(void);
+
+#endif

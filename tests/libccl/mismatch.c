@@ -1,0 +1,131 @@
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "libccl/team.h"
+
+enum {
+    LARGE = 1 << 18
+};
+
+struct mismatch {
+    size_t count; /* of the others, who call a float32 sum */
+    size_t odd_count;
+    onecclDataType_t odd_type;
+    onecclRedOp_t odd_op;
+    bool odd_barrier;
+    const char *odd_call;
+};
+
+static void disagree(onecclComm_t comm, int rank, void *context)
+{
+    const struct mismatch *test = context;
+    float *data = calloc(LARGE, sizeof *data);
+    char usual_call[64];
+
+    expect_success(cclBarrier(comm, NULL));
+    if (rank != 2)
+        expect_result(
+            onecclAllReduce(data, data, test->count, onecclFloat32, onecclSum, comm, NULL),
+            onecclInvalidUsage);
+    else if (test->odd_barrier)
+        expect_result(cclBarrier(comm, NULL), onecclInvalidUsage);
+    else
+        expect_result(
+            onecclAllReduce(data, data, test->odd_count, test->odd_type, test->odd_op, comm, NULL),
+            onecclInvalidUsage);
+    snprintf(usual_call, sizeof usual_call, "allreduce #2 (%zu x float32, sum)", test->count);
+    assert_contains(onecclGetLastError(comm), usual_call);
+    assert_contains(onecclGetLastError(comm), test->odd_call);
+    expect_failure(cclBarrier(comm, NULL), onecclInvalidUsage, test->odd_call);
+    free(data);
+}
+
+START_TEST(every_rank_sees_both_sides_and_stays_failed)
+{
+    static struct mismatch cases[] = {
+        {4, 5, onecclFloat32, onecclSum, false, "rank 2 called allreduce #2 (5 x float32, sum)"},
+        {4, 0, onecclFloat32, onecclSum, false, "rank 2 called allreduce #2 (0 x float32, sum)"},
+        {4, LARGE, onecclFloat32, onecclSum, false, "#2 (262144 x float32, sum)"},
+        {LARGE, LARGE - 1, onecclFloat32, onecclSum, false, "#2 (262143 x float32, sum)"},
+        {LARGE, LARGE, onecclInt32, onecclSum, false, "#2 (262144 x int32, sum)"},
+        {4, 4, onecclFloat32, onecclMax, false, "#2 (4 x float32, max)"},
+        {LARGE, .odd_barrier = true, .odd_call = "rank 2 called barrier #2"},
+    };
+
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
+        team_run(3, disagree, &cases[i]);
+}
+END_TEST
+
+static void both_be_root(onecclComm_t comm, int rank, void *context)
+{
+    int value = 0;
+
+    (void)context;
+    expect_success(onecclBroadcast(&value, &value, 1, onecclInt32, rank, comm, NULL));
+    expect_failure(cclBarrier(comm, NULL), onecclInvalidUsage,
+                   "rank 0 called broadcast #1 (1 x int32, root 0), but rank 1 called "
+                   "broadcast #1 (1 x int32, root 1)");
+}
+
+START_TEST(ranks_that_only_sent_find_out_when_they_next_wait)
+{
+    team_run(2, both_be_root, NULL);
+}
+END_TEST
+
+static void send_and_leave(onecclComm_t comm, int rank, void *context)
+{
+    int value = rank == 0 ? 42 : 0;
+
+    (void)context;
+    expect_success(onecclBroadcast(&value, &value, 1, onecclInt32, 0, comm, NULL));
+    ck_assert_int_eq(value, 42);
+    if (rank != 0)
+        expect_failure(cclBarrier(comm, NULL), onecclError,
+                       "has destroyed the communicator, but is needed for barrier #2");
+}
+
+START_TEST(a_rank_that_left_is_named)
+{
+    team_run(2, send_and_leave, NULL);
+}
+END_TEST
+
+struct claim {
+    onecclUniqueId id;
+    int sizes[2];
+    int ranks[2];
+    const char *words;
+};
+
+static void init_as_claimed(int index, void *context)
+{
+    const struct claim *claim = context;
+    onecclComm_t comm;
+
+    expect_failure(
+        onecclCommInitRank(&comm, (size_t)claim->sizes[index], claim->id, claim->ranks[index]),
+        onecclInvalidUsage, claim->words);
+    ck_assert_ptr_null(comm);
+}
+
+START_TEST(ranks_that_disagree_on_who_they_are_all_fail)
+{
+    static struct claim claims[] = {
+        {.sizes = {2, 3}, .ranks = {0, 1}, .words = "but another says"},
+        {.sizes = {2, 2}, .ranks = {1, 1}, .words = "two callers say that they are rank 1"},
+    };
+
+    for (size_t i = 0; i < ARRAY_LENGTH(claims); i++) {
+        expect_success(onecclGetUniqueId(&claims[i].id));
+        threads_run(2, init_as_claimed, &claims[i]);
+    }
+}
+END_TEST
+
+SUITE(mismatch, every_rank_sees_both_sides_and_stays_failed,
+      ranks_that_only_sent_find_out_when_they_next_wait, a_rank_that_left_is_named,
+      ranks_that_disagree_on_who_they_are_all_fail)

@@ -1,0 +1,16 @@
+/* The promised arithmetic, one element at a time and sharing no code with the kernels. */
+#ifndef TESTS_LIBCCL_REFERENCE_H
+#define TESTS_LIBCCL_REFERENCE_H
+
+#include "reduce/element.h"
+
+/* Small numbers, any bits, and the special values, mixed. */
+void reference_fill(char *buffer, size_t count, onecclDataType_t type, uint64_t seed);
+
+void reference_fold(char *result, const char *const *sources, int source_count, size_t count,
+                    onecclDataType_t type, enum fold_op op, const uint64_t *factors);
+
+/* The bits of an element nearest to `value`. */
+uint64_t reference_encode(double value, onecclDataType_t type);
+
+#endif
