@@ -1,0 +1,81 @@
+#include "bench/buffers.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/array.h"
+
+int buffers_allocate(struct buffers *buffers, size_t bytes, struct error *error)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t memory = (size_t)sysconf(_SC_PHYS_PAGES) * page;
+    size_t length = roundup(MAX(bytes, 1), page);
+
+    *buffers = (struct buffers){0};
+    /* The kernel may grant more than it has, and end the job when that is touched. */
+    if (2 * length > memory)
+        return error_set(error, "two buffers of %zu MiB do not fit this host's %zu MiB of memory",
+                         bytes >> 20, memory >> 20);
+    buffers->send = aligned_alloc(page, length);
+    buffers->recv = aligned_alloc(page, length);
+    if (!buffers->send || !buffers->recv)
+        return error_errno(error, "cannot allocate two buffers of %zu bytes", bytes);
+    return 0;
+}
+
+void buffers_free(struct buffers *buffers)
+{
+    free(buffers->send);
+    free(buffers->recv);
+}
+
+static struct pattern pattern_of(const struct call *call, unsigned seed)
+{
+    return (struct pattern){call->type, call->op, call->world.ranks, call->count, seed};
+}
+
+void buffers_prepare(const struct buffers *buffers, const struct collective *collective,
+                     bool in_place, unsigned seed, struct call *call)
+{
+    struct pattern pattern = pattern_of(call, seed);
+    size_t block_bytes = call->count * type_bytes(call->type);
+    int send_blocks = layout_blocks(collective->send, call->world.ranks);
+    int recv_blocks = layout_blocks(collective->recv, call->world.ranks);
+    char *send = in_place ? buffers->recv : buffers->send;
+    char *recv = buffers->recv;
+
+    /* In place, the smaller buffer is this rank's block of the larger. */
+    if (in_place && send_blocks < recv_blocks)
+        send += (size_t)call->world.rank * block_bytes;
+    if (in_place && recv_blocks < send_blocks)
+        recv += (size_t)call->world.rank * block_bytes;
+
+    for (int block = 0; block < recv_blocks; block++) {
+        struct source source = collective->source(call, block);
+
+        if (source.rank != NO_RANK)
+            pattern_poison(&pattern, source, recv + (size_t)block * block_bytes);
+    }
+    for (int block = 0; block < send_blocks; block++)
+        pattern_write(&pattern, (struct source){call->world.rank, block},
+                      send + (size_t)block * block_bytes);
+    call->send = send;
+    call->recv = recv;
+}
+
+size_t buffers_count_wrong(const struct collective *collective, unsigned seed,
+                           const struct call *call)
+{
+    struct pattern pattern = pattern_of(call, seed);
+    size_t block_bytes = call->count * type_bytes(call->type);
+    size_t wrong = 0;
+
+    for (int block = 0; block < layout_blocks(collective->recv, call->world.ranks); block++) {
+        struct source source = collective->source(call, block);
+
+        if (source.rank != NO_RANK)
+            wrong += pattern_count_wrong(&pattern, source,
+                                         (char *)call->recv + (size_t)block * block_bytes);
+    }
+    return wrong;
+}

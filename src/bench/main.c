@@ -1,0 +1,98 @@
+/* ccl-bench: times and verifies collectives, through libccl's public API alone. */
+#include "config.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bench/sweep.h"
+
+enum {
+    EXIT_WRONG_RESULT = 1,
+    EXIT_USAGE = 2,
+    EXIT_CANNOT_RUN = 3,
+};
+
+enum {
+    DEFERENCE_SECONDS = 5
+};
+
+/* Asks the launcher, since there may be no communicator to ask. */
+static bool is_first_rank(void)
+{
+    const char *rank = getenv("PMIX_RANK") ?: getenv("PMI_RANK");
+
+    return !rank || strcmp(rank, "0") == 0;
+}
+
+/* Most errors strike every rank alike. So the others leave rank 0 the time to tell of it and to
+ * exit, upon which the launcher ends them. One that is still there then has news of its own. */
+static void print_once(const struct error *error)
+{
+    if (!is_first_rank())
+        sleep(DEFERENCE_SECONDS);
+    error_print(error, "ccl-bench", stderr);
+}
+
+static int run_in_world(const struct options *options, struct world world, struct error *error)
+{
+    struct report report;
+
+    if (options->root >= world.ranks) {
+        error_format(error, "--root is %ld, but the last rank is %d", options->root,
+                     world.ranks - 1);
+        return EXIT_USAGE;
+    }
+    if (sweep_run(options, world, &report, error) < 0)
+        return EXIT_CANNOT_RUN;
+    if (report.wrong) {
+        error_format(error, "wrong elements in the results: %" PRId64, report.wrong);
+        return EXIT_WRONG_RESULT;
+    }
+    return EXIT_SUCCESS;
+}
+
+static int run(const struct options *options, struct error *error)
+{
+    struct world world = {0};
+    int status = EXIT_CANNOT_RUN;
+
+    if (cclCommInitWorld(&world.comm) != onecclSuccess ||
+        onecclCommUserRank(world.comm, &world.rank) != onecclSuccess ||
+        onecclCommCount(world.comm, &world.ranks) != onecclSuccess)
+        error_format(error, "%s", onecclGetLastError(NULL));
+    else
+        status = run_in_world(options, world, error);
+    /* Leaving first would have the other ranks blame this one before it has said why. */
+    if (status != EXIT_SUCCESS)
+        print_once(error);
+    if (world.comm)
+        onecclCommDestroy(world.comm);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options;
+    struct error error;
+    int status = EXIT_SUCCESS;
+
+    if (options_parse(argc, argv, &options, &error) < 0) {
+        print_once(&error);
+        return EXIT_USAGE;
+    }
+    if (!options.help && !options.version)
+        status = run(&options, &error);
+    else if (options.help && is_first_rank())
+        options_print_help(stdout);
+    else if (is_first_rank())
+        puts("ccl-bench " PACKAGE_VERSION);
+
+    if (status == EXIT_SUCCESS && (fflush(stdout) != 0 || ferror(stdout))) {
+        error_format(&error, "cannot write to standard output");
+        print_once(&error);
+        return EXIT_CANNOT_RUN;
+    }
+    return status;
+}
