@@ -1,0 +1,2 @@
+examplesdir = $(pkgdatadir)/examples
+dist_examples_DATA = examples/allreduce.c
