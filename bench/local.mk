@@ -1,0 +1,8 @@
+# The benchmarks compile their own programs, once for each library.
+EXTRA_DIST += \
+	bench/backend.h bench/backend_ccl.c bench/backend_mpi.c \
+	bench/collectives \
+	bench/comparison.py \
+	bench/libraries.py \
+	bench/loop.c \
+	bench/machine.py

@@ -1,0 +1,317 @@
+/* The one timing loop, which is linked with a backend for each library.
+ *
+ *     loop CPU,CPU,... [COLLECTIVE BYTES]...
+ *
+ * Rank i pins itself to the i-th CPU. For each cell, rank 0 prints "cell COLLECTIVE BYTES TIME":
+ * the median over batches of the slowest rank's mean, in microseconds. BYTES is the length of the
+ * larger buffer, with at least one element for each rank. */
+#include <err.h>
+#include <math.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <time.h>
+
+#include "backend.h"
+
+enum {
+    BATCHES = 7,
+    BATCH_US = 8000,
+    /* From here up the caches matter, so the buffers are used between calls as a program would. */
+    TOUCH_BYTES = 16 << 10,
+    PAGE_BYTES = 4096,
+};
+
+enum kind {
+    ALLREDUCE,
+    ALLGATHER,
+    REDUCE_SCATTER,
+    ALLTOALL,
+    BROADCAST,
+    MEMCPY,
+    KINDS
+};
+
+static const struct {
+    const char *name;
+    bool send_per_rank, recv_per_rank;
+} SHAPES[KINDS] = {
+    [ALLREDUCE] = {"allreduce", false, false},          [ALLGATHER] = {"allgather", false, true},
+    [REDUCE_SCATTER] = {"reduce-scatter", true, false}, [ALLTOALL] = {"alltoall", true, true},
+    [BROADCAST] = {"broadcast", false, false},          [MEMCPY] = {"memcpy", false, false},
+};
+
+struct cell {
+    enum kind kind;
+    bool touches;
+    size_t count, send_count, recv_count;
+    float *send, *recv; /* one buffer in a broadcast */
+    unsigned version;   /* of the input */
+    int root;
+};
+
+static int rank, ranks;
+static volatile uint32_t read_sink;
+
+static double now_us(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+}
+
+/* Before the library starts, so that it sees the mask and its memory is local. */
+static void pin(const char *cpus)
+{
+    const char *launched_as = getenv("OMPI_COMM_WORLD_RANK") ?: getenv("PMI_RANK");
+
+    if (!launched_as)
+        errx(EXIT_FAILURE, "the launcher did not say which rank this is");
+    for (long skip = strtol(launched_as, NULL, 10); skip > 0; skip--) {
+        cpus = strchr(cpus, ',');
+        if (!cpus)
+            errx(EXIT_FAILURE, "there is no CPU for rank %s", launched_as);
+        cpus++;
+    }
+
+    size_t cpu = strtoul(cpus, NULL, 10);
+    size_t bytes = CPU_ALLOC_SIZE(cpu + 1);
+    cpu_set_t *mask = calloc(1, bytes);
+
+    if (!mask)
+        err(EXIT_FAILURE, "cannot allocate a CPU mask");
+    CPU_SET_S(cpu, bytes, mask);
+    if (sched_setaffinity(0, bytes, mask) < 0)
+        err(EXIT_FAILURE, "cannot move to CPU %zu", cpu);
+    free(mask);
+}
+
+/* A whole number under 1024, so that sums are exact in any order. */
+static float input(const struct cell *cell, int of_rank, size_t index)
+{
+    uint32_t mixed = (uint32_t)index + (uint32_t)(index >> 10) + (uint32_t)(index >> 20);
+
+    return (float)(int)((mixed + 37 * (uint32_t)of_rank + cell->version) & 1023);
+}
+
+static float sum_of_inputs(const struct cell *cell, size_t index)
+{
+    float sum = 0;
+
+    for (int other = 0; other < ranks; other++)
+        sum += input(cell, other, index);
+    return sum;
+}
+
+static float expected(const struct cell *cell, size_t block, size_t index)
+{
+    size_t own_block = (size_t)rank * cell->count;
+
+    switch (cell->kind) {
+    case ALLREDUCE:
+        return sum_of_inputs(cell, index);
+    case ALLGATHER:
+        return input(cell, (int)block, index);
+    case REDUCE_SCATTER:
+        return sum_of_inputs(cell, own_block + index);
+    case ALLTOALL:
+        return input(cell, (int)block, own_block + index);
+    case BROADCAST:
+        return input(cell, cell->root, index);
+    default:
+        return input(cell, rank, index);
+    }
+}
+
+static void write_input(struct cell *cell)
+{
+    cell->version++;
+    if (cell->kind == BROADCAST && rank != cell->root)
+        return;
+    for (size_t i = 0; i < cell->send_count; i++)
+        cell->send[i] = input(cell, rank, i);
+}
+
+static void read_output(const struct cell *cell)
+{
+    uint32_t all = 0;
+
+    for (size_t i = 0; i < cell->recv_count; i++) {
+        uint32_t bits;
+
+        memcpy(&bits, &cell->recv[i], sizeof bits);
+        all ^= bits;
+    }
+    read_sink = all;
+}
+
+static void call(const struct cell *cell)
+{
+    switch (cell->kind) {
+    case ALLREDUCE:
+        backend_allreduce(cell->send, cell->recv, cell->count);
+        break;
+    case ALLGATHER:
+        backend_allgather(cell->send, cell->recv, cell->count);
+        break;
+    case REDUCE_SCATTER:
+        backend_reduce_scatter(cell->send, cell->recv, cell->count);
+        break;
+    case ALLTOALL:
+        backend_alltoall(cell->send, cell->recv, cell->count);
+        break;
+    case BROADCAST:
+        backend_broadcast(cell->recv, cell->count, cell->root);
+        break;
+    default:
+        memcpy(cell->recv, cell->send, cell->count * sizeof(float));
+    }
+}
+
+/* A fixed root would only show how far it may run ahead of the others. */
+static void rotate_root(struct cell *cell)
+{
+    cell->root = cell->root + 1 == ranks ? 0 : cell->root + 1;
+}
+
+static double time_back_to_back(struct cell *cell, long calls)
+{
+    backend_barrier();
+
+    double start = now_us();
+    for (long i = 0; i < calls; i++) {
+        call(cell);
+        rotate_root(cell);
+    }
+    return now_us() - start;
+}
+
+/* The barriers keep one rank's writing and reading out of the time of another. */
+static double time_with_touching(struct cell *cell, long calls)
+{
+    double total = 0;
+
+    for (long i = 0; i < calls; i++) {
+        write_input(cell);
+        backend_barrier();
+
+        double start = now_us();
+        call(cell);
+        total += now_us() - start;
+
+        backend_barrier();
+        read_output(cell);
+        rotate_root(cell);
+    }
+    return total;
+}
+
+static double time_batch(struct cell *cell, long calls)
+{
+    double total = cell->touches ? time_with_touching(cell, calls) : time_back_to_back(cell, calls);
+
+    return backend_max(total) / (double)calls;
+}
+
+/* The search is also the warm-up. */
+static long calls_in_a_batch(struct cell *cell)
+{
+    time_batch(cell, 1);
+    for (long calls = 1;; calls *= 2) {
+        double start = now_us();
+
+        time_batch(cell, calls);
+        double elapsed = backend_max(now_us() - start);
+        if (elapsed > BATCH_US / 2.0)
+            return MAX(lround((double)calls * BATCH_US / elapsed), 1);
+    }
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    double difference = *(const double *)left - *(const double *)right;
+
+    return (difference > 0) - (difference < 0);
+}
+
+static double time_cell(struct cell *cell)
+{
+    double times[BATCHES];
+
+    write_input(cell);
+    long calls = calls_in_a_batch(cell);
+    for (int i = 0; i < BATCHES; i++)
+        times[i] = time_batch(cell, calls);
+    qsort(times, BATCHES, sizeof times[0], compare_times);
+    return times[BATCHES / 2];
+}
+
+static void verify(struct cell *cell)
+{
+    for (size_t i = 0; i < cell->recv_count; i++)
+        cell->recv[i] = NAN;
+    write_input(cell);
+    call(cell);
+    for (size_t block = 0; block < cell->recv_count / cell->count; block++)
+        for (size_t i = 0; i < cell->count; i++)
+            if (cell->recv[block * cell->count + i] != expected(cell, block, i))
+                errx(EXIT_FAILURE, "%s: element %zu of block %zu is wrong on rank %d",
+                     SHAPES[cell->kind].name, i, block, rank);
+}
+
+static float *allocate(size_t count)
+{
+    float *buffer = aligned_alloc(PAGE_BYTES, roundup(count * sizeof(float), PAGE_BYTES));
+
+    if (!buffer)
+        err(EXIT_FAILURE, "cannot allocate %zu elements", count);
+    return memset(buffer, 0, count * sizeof(float));
+}
+
+static double run_cell(const char *name, size_t bytes)
+{
+    struct cell cell = {.touches = bytes >= TOUCH_BYTES};
+
+    while (strcmp(SHAPES[cell.kind].name, name) != 0)
+        if (++cell.kind == KINDS)
+            errx(EXIT_FAILURE, "'%s' is not a collective", name);
+
+    size_t send_blocks = SHAPES[cell.kind].send_per_rank ? (size_t)ranks : 1;
+    size_t recv_blocks = SHAPES[cell.kind].recv_per_rank ? (size_t)ranks : 1;
+
+    cell.count = MAX(bytes / sizeof(float) / MAX(send_blocks, recv_blocks), 1);
+    cell.send_count = cell.count * send_blocks;
+    cell.recv_count = cell.count * recv_blocks;
+    cell.recv = allocate(cell.recv_count);
+    cell.send = cell.kind == BROADCAST ? cell.recv : allocate(cell.send_count);
+
+    double time = time_cell(&cell);
+    verify(&cell);
+    if (cell.send != cell.recv)
+        free(cell.send);
+    free(cell.recv);
+    return time;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc % 2)
+        errx(EXIT_FAILURE, "usage: loop CPU,CPU,... [COLLECTIVE BYTES]...");
+    pin(argv[1]);
+    backend_start(&rank, &ranks);
+    if (rank == 0)
+        printf("ranks %d\n", ranks);
+    for (int i = 2; i < argc; i += 2) {
+        double time = run_cell(argv[i], strtoul(argv[i + 1], NULL, 10));
+
+        if (rank == 0)
+            printf("cell %s %s %.4f\n", argv[i], argv[i + 1], time);
+    }
+    backend_end();
+    return EXIT_SUCCESS;
+}
