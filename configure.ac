@@ -36,7 +36,7 @@ AC_ARG_ENABLE([developer],
   [AS_HELP_STRING([--enable-developer], [make the compiler's warnings errors])],
   [], [enable_developer=no])
 WARNING_FLAGS="-Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes"
-WARNING_FLAGS="$WARNING_FLAGS -Wmissing-prototypes"
+WARNING_FLAGS="$WARNING_FLAGS -Wmissing-prototypes -Wno-missing-field-initializers"
 AS_IF([test "$enable_developer" = yes], [WARNING_FLAGS="$WARNING_FLAGS -Werror"])
 AC_SUBST([WARNING_FLAGS])
 

@@ -37,28 +37,27 @@ static const struct kernel_set *apply_settings(struct error *error)
     return kernels;
 }
 
-onecclResult_t onecclGetUniqueId(onecclUniqueId *packed)
+onecclResult_t onecclGetUniqueId(onecclUniqueId *id)
 {
     struct error error;
-    struct id id;
+    struct id contents;
 
-    if (!packed)
+    if (!id)
         return result_bad_argument(NULL, __func__, "id is NULL");
-    if (id_create(&id, &error) < 0)
+    if (id_create(&contents, &error) < 0)
         return result_report(NULL, onecclSystemError, &error);
-    id_pack(&id, packed);
+    id_pack(&contents, id);
     return onecclSuccess;
 }
 
-onecclResult_t onecclCommInitRank(onecclComm_t *made, size_t nranks, onecclUniqueId packed,
-                                  int rank)
+onecclResult_t onecclCommInitRank(onecclComm_t *comm, size_t nranks, onecclUniqueId id, int rank)
 {
     struct error error;
-    struct id id;
+    struct id contents;
 
-    if (!made)
+    if (!comm)
         return result_bad_argument(NULL, __func__, "comm is NULL");
-    *made = NULL;
+    *comm = NULL;
     if (nranks < 1 || nranks > LIMIT_LOCAL_RANKS)
         return result_bad_argument(NULL, __func__, "nranks is %zu, but a host takes 1 to %d ranks",
                                    nranks, LIMIT_LOCAL_RANKS);
@@ -67,35 +66,35 @@ onecclResult_t onecclCommInitRank(onecclComm_t *made, size_t nranks, onecclUniqu
                                    nranks - 1);
 
     const struct kernel_set *kernels = apply_settings(&error);
-    if (!kernels || id_unpack(&packed, &id, &error) < 0)
+    if (!kernels || id_unpack(&id, &contents, &error) < 0)
         return result_report(NULL, onecclInvalidArgument, &error);
 
-    struct onecclComm *comm = comm_create(rank, (int)nranks, kernels);
-    if (!comm)
+    struct onecclComm *made = comm_create(rank, (int)nranks, kernels);
+    if (!made)
         return result_report(NULL, onecclAllocFailureCPU, &(struct error){"out of memory"});
-    if (join(comm, &id) != onecclSuccess) {
-        onecclResult_t result = result_of_failed(comm);
+    if (join(made, &contents) != onecclSuccess) {
+        onecclResult_t result = result_of_failed(made);
 
-        comm_destroy(comm);
+        comm_destroy(made);
         return result;
     }
-    *made = comm;
+    *comm = made;
     return onecclSuccess;
 }
 
-onecclResult_t cclCommInitWorld(onecclComm_t *made)
+onecclResult_t cclCommInitWorld(onecclComm_t *comm)
 {
-    onecclUniqueId packed;
+    onecclUniqueId id;
     struct world world;
     struct error error;
 
-    if (!made)
+    if (!comm)
         return result_bad_argument(NULL, __func__, "comm is NULL");
-    *made = NULL;
+    *comm = NULL;
     if (world_discover(&world, &error) < 0)
         return result_report(NULL, onecclSystemError, &error);
-    id_pack(&world.id, &packed);
-    return onecclCommInitRank(made, (size_t)world.size, packed, world.rank);
+    id_pack(&world.id, &id);
+    return onecclCommInitRank(comm, (size_t)world.size, id, world.rank);
 }
 
 onecclResult_t onecclCommCount(onecclComm_t comm, int *count)

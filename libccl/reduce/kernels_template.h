@@ -160,11 +160,13 @@ INLINE word divide(word sum, int divisor, onecclDataType_t type)
 /* Processors differ in which NaN an operation gives, so every NaN becomes the same one. */
 INLINE word unify_nans(word value, onecclDataType_t type)
 {
+    /* NOLINTBEGIN(misc-redundant-expression): only a NaN differs from itself */
     if (type == onecclFloat32)
         return choose((word)((vf32)value != (vf32)value), (word){0} + 0x7fc00000, value);
     if (type == onecclFloat64)
         return choose((word)((vf64)value != (vf64)value), (word)((vu64){0} + 0x7ff8000000000000),
                       value);
+    /* NOLINTEND(misc-redundant-expression) */
     return value;
 }
 

@@ -30,7 +30,9 @@ def test_a_limit_on_file_size_is_an_error_and_not_a_signal(build):
 def test_the_declared_functions_and_no_others_are_exported():
     headers = "".join((ROOT / "include" / name).read_text() for name in ("ccl.h", "oneapi/ccl.h"))
     declared = re.findall(r"^[a-z][\w ]* \*?((?:one)?ccl\w+)\(", headers, re.MULTILINE)
-    symbols = [line.split() for line in run("nm", "-D", "--defined-only", LIBRARY).ok().splitlines()]
+    symbols = [
+        line.split() for line in run("nm", "-D", "--defined-only", LIBRARY).ok().splitlines()
+    ]
     exported = [name for _, kind, name in symbols if kind != "A"]
     assert sorted(exported) == sorted(f"{name}@@CCL_0.1" for name in declared)
 
