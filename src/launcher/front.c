@@ -215,6 +215,9 @@ int front_run(const struct options *options, const struct description *descripti
 
     int socket = local_agent_start(&front.agent, LOCAL_HOST, &error);
     int status = socket < 0 ? -1 : run_on_link(&front, socket, &error);
+    /* A signal may have ended the job while the agent hangs in a file that it has to read. */
+    if (status > EXIT_SIGNAL_BASE)
+        local_agent_kill(&front.agent);
     if (local_agent_finish(&front.agent, &ending) < 0 && status == 0)
         status = error_set(&error, "the agent failed to clean up: %s", ending.text);
     if (status >= 0)

@@ -1,5 +1,6 @@
 #include "launcher/local_agent.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -34,6 +35,12 @@ int local_agent_start(struct local_agent *agent, int host_index, struct error *e
     }
     close(sockets[1]);
     return sockets[0];
+}
+
+void local_agent_kill(const struct local_agent *agent)
+{
+    if (agent->pid > 0)
+        kill(agent->pid, SIGKILL);
 }
 
 int local_agent_finish(struct local_agent *agent, struct error *error)

@@ -16,6 +16,9 @@ struct local_agent {
  * link. Call it before opening what the agent should not hold. */
 int local_agent_start(struct local_agent *agent, int host_index, struct error *error);
 
+/* For when the user does not want to wait; local_agent_finish() then cleans up for it. */
+void local_agent_kill(const struct local_agent *agent);
+
 /* Waits for an agent whose link is closed, and ends what it left. It fails if the agent did not
  * exit with 0, and says how it ended. */
 int local_agent_finish(struct local_agent *agent, struct error *error);
