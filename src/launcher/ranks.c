@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "launcher/exit_status.h"
 #include "runtime/rank_variables.h"
 
@@ -20,10 +21,12 @@ struct ranks {
     const char *folder;
     struct collect *collect;
     struct rlimit users_open_files;
+    struct numlist users_fds;
     int null_fd;
+    int next_rank; /* to start */
     int started_count;
     int running_count;
-    pid_t pids[]; /* by local rank; 0 once it is reaped */
+    pid_t pids[]; /* by local rank; 0 unless it is running */
 };
 
 static int raise_open_files(int rank_count, struct rlimit *users, struct error *error)
@@ -48,7 +51,7 @@ struct ranks *ranks_create(const struct host *host, const char *program, const c
     if (raise_open_files(host->plan.rank_count, &users_open_files, error) < 0)
         return NULL;
 
-    struct ranks *ranks = malloc(sizeof *ranks + (size_t)host->plan.rank_count * sizeof(pid_t));
+    struct ranks *ranks = calloc(1, sizeof *ranks + (size_t)host->plan.rank_count * sizeof(pid_t));
     int null_fd = ranks ? open("/dev/null", O_RDONLY | O_CLOEXEC) : -1;
     if (null_fd < 0) {
         error_format_errno(error, "cannot open /dev/null for the ranks");
@@ -56,6 +59,10 @@ struct ranks *ranks_create(const struct host *host, const char *program, const c
         return NULL;
     }
     *ranks = (struct ranks){host, program, folder, collect, users_open_files, .null_fd = null_fd};
+    if (spawn_list_inherited_fds(&ranks->users_fds, error) < 0) {
+        ranks_destroy(ranks);
+        return NULL;
+    }
     return ranks;
 }
 
@@ -64,6 +71,7 @@ void ranks_destroy(struct ranks *ranks)
     if (!ranks)
         return;
     close(ranks->null_fd);
+    numlist_free(&ranks->users_fds);
     free(ranks);
 }
 
@@ -107,6 +115,7 @@ static int start(const struct ranks *ranks, int local_rank, const char *const *e
         .arguments = ranks->host->job->arguments,
         .environment = environment,
         .stdio = {gets_input ? STDIN_FILENO : ranks->null_fd, out, err},
+        .kept_fds = &ranks->users_fds,
         .cpus = &ranks->host->plan.ranks[local_rank].cpus,
         .open_files = ranks->users_open_files,
         /* In the terminal's session it would be a background job, and stopped when it reads. */
@@ -121,9 +130,18 @@ static int start(const struct ranks *ranks, int local_rank, const char *const *e
     return status;
 }
 
+/* Ranks that share a CPU are neighbours. Starting one on each CPU in turn keeps all CPUs busy. */
+static int rank_after(const struct host *host, int local_rank)
+{
+    int stride = howmany(host->plan.rank_count, hwloc_bitmap_weight(host->allowed.cpus));
+
+    return local_rank + stride < host->plan.rank_count ? local_rank + stride
+                                                       : local_rank % stride + 1;
+}
+
 int ranks_start_next(struct ranks *ranks, struct spawn_result *result, struct error *error)
 {
-    int local_rank = ranks->started_count;
+    int local_rank = ranks->next_rank;
     struct environment variables = {0};
     const char **environment = NULL;
     int status = gather_variables(ranks, local_rank, &variables, error);
@@ -135,7 +153,9 @@ int ranks_start_next(struct ranks *ranks, struct spawn_result *result, struct er
                              : error_no_memory(error);
     }
     if (status == 0) {
-        ranks->pids[ranks->started_count++] = result->pid;
+        ranks->pids[local_rank] = result->pid;
+        ranks->next_rank = rank_after(ranks->host, local_rank);
+        ranks->started_count++;
         ranks->running_count++;
     }
     free(environment);
@@ -145,7 +165,7 @@ int ranks_start_next(struct ranks *ranks, struct spawn_result *result, struct er
 
 void ranks_signal(const struct ranks *ranks, int signal)
 {
-    for (int i = 0; i < ranks->started_count; i++)
+    for (int i = 0; i < ranks->host->plan.rank_count; i++)
         if (ranks->pids[i])
             kill(ranks->pids[i], signal);
 }
@@ -153,7 +173,7 @@ void ranks_signal(const struct ranks *ranks, int signal)
 void ranks_signal_groups(const struct ranks *ranks, int signal)
 {
     /* A reaped rank's id may be a stranger's by now. A live one may have left its group. */
-    for (int i = 0; i < ranks->started_count; i++) {
+    for (int i = 0; i < ranks->host->plan.rank_count; i++) {
         pid_t pid = ranks->pids[i];
 
         if (pid)
@@ -169,7 +189,7 @@ bool ranks_reap(struct ranks *ranks, struct rank_exit *exit)
     pid_t pid;
 
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-        for (int i = 0; i < ranks->started_count; i++) {
+        for (int i = 0; i < ranks->host->plan.rank_count; i++) {
             if (ranks->pids[i] != pid)
                 continue;
             ranks->pids[i] = 0;

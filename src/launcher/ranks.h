@@ -10,7 +10,7 @@
 struct ranks;
 
 /* Borrows its arguments. It raises our limit on descriptors, which the ranks get back as it was,
- * and refuses a job that needs more than the hard limit. */
+ * and refuses a job that needs more than the hard limit. Call it before PMIx is started. */
 struct ranks *ranks_create(const struct host *host, const char *program, const char *folder,
                            struct collect *collect, struct error *error);
 void ranks_destroy(struct ranks *ranks);

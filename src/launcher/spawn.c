@@ -1,11 +1,15 @@
 #include "launcher/spawn.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -70,6 +74,51 @@ int spawn_find_program(const char *name, const char *search_path, char path[PATH
     return reason == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
+int spawn_list_inherited_fds(struct numlist *fds, struct error *error)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    int result = 0;
+
+    *fds = (struct numlist){0};
+    if (!folder)
+        return error_errno(error, "cannot list /proc/self/fd");
+    /* The kernel lists them in ascending order. */
+    for (struct dirent *entry; result == 0 && (entry = readdir(folder));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+
+        if (fd <= STDERR_FILENO || fcntl(fd, F_GETFD) != 0)
+            continue;
+
+        int *values = reallocarray(fds->values, fds->count + 1, sizeof *values);
+        if (values) {
+            values[fds->count++] = fd;
+            fds->values = values;
+        } else {
+            result = error_no_memory(error);
+        }
+    }
+    closedir(folder);
+    return result;
+}
+
+/* Before Linux 5.9 this does nothing, and close-on-exec is all there is. */
+static void close_all_but(const struct numlist *kept)
+{
+#ifdef SYS_close_range
+    unsigned first = STDERR_FILENO + 1;
+
+    for (size_t i = 0; i <= kept->count; i++) {
+        unsigned end = i < kept->count ? (unsigned)kept->values[i] : UINT_MAX;
+
+        if (first < end)
+            syscall(SYS_close_range, first, end - 1, 0);
+        first = end + 1;
+    }
+#else
+    (void)kept;
+#endif
+}
+
 /* What the child tells us, through the memory that it shares with us until it has called exec. */
 struct child {
     const struct spawn_request *request;
@@ -91,6 +140,7 @@ static int set_up(struct child *child)
     for (int fd = 0; fd < 3; fd++)
         if (request->stdio[fd] != fd && dup2(request->stdio[fd], fd) < 0)
             return -1;
+    close_all_but(request->kept_fds);
     if (setrlimit(RLIMIT_NOFILE, &request->open_files) < 0)
         return -1;
     if (sched_setaffinity(0, child->cpus_bytes, child->cpus) < 0)

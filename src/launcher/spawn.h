@@ -15,7 +15,8 @@ struct spawn_request {
     const char *const *arguments;
     const char *const *environment;
     int stdio[3];
-    const struct numlist *cpus; /* ascending */
+    const struct numlist *kept_fds; /* those that it gets besides; ascending */
+    const struct numlist *cpus;     /* ascending */
     struct rlimit open_files;
     bool own_session; /* otherwise it gets a process group in ours */
 };
@@ -30,6 +31,10 @@ struct spawn_result {
  * `search_path` may be NULL for the system's default. */
 int spawn_find_program(const char *name, const char *search_path, char path[PATH_MAX],
                        struct error *error);
+
+/* Lists the descriptors above stderr that an exec would keep. Until a library opens one carelessly,
+ * as PMIx does for each client, these are the user's. The caller frees the list. */
+int spawn_list_inherited_fds(struct numlist *fds, struct error *error);
 
 /* The process starts with no signal blocked, and is killed if the calling thread ends. */
 int spawn(const struct spawn_request *request, struct spawn_result *result, struct error *error);
