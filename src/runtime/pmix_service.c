@@ -13,6 +13,21 @@
 /* Carries aborts from the library's thread to ours. Each is small enough to be written whole. */
 static int abort_pipe[2] = {-1, -1};
 
+/* PMIx_server_init() loses a few strings. Only LeakSanitizer calls these, to hear of that. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libpmix.so";
+}
+
+__attribute__((visibility("default"))) const char *__lsan_default_options(void);
+const char *__lsan_default_options(void)
+{
+    return "print_suppressions=0";
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
 /* A list of attributes that is being built. The first failure sticks. */
 struct attributes {
     void *list;

@@ -159,8 +159,11 @@ void codec_text(struct codec *codec, const char **text)
         fail(codec, "a text in a message holds a null byte");
 
     char *copy = allocate(codec, bytes + 1);
-    if (copy)
-        *text = memcpy(copy, data, bytes);
+    if (!copy)
+        return;
+    memcpy(copy, data, bytes);
+    copy[bytes] = '\0';
+    *text = copy;
 }
 
 void codec_optional_text(struct codec *codec, const char **text)

@@ -1,0 +1,251 @@
+#include "launcher/job.h"
+
+#include <signal.h>
+
+#include "base/limits.h"
+#include "support/suite.h"
+
+#define RECEIVE(kind, ...) job_receive(job, &(struct message){MESSAGE_##kind, __VA_ARGS__})
+
+static struct job_description description;
+static struct job *job;
+static struct error transcript; /* of what the job has asked for */
+
+PRINTF_LIKE(1, 2) static void record(const char *format, ...)
+{
+    size_t used = strlen(transcript.text);
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(transcript.text + used, sizeof transcript.text - used, format, arguments);
+    va_end(arguments);
+}
+
+static void on_send(void *context, const struct message *message)
+{
+    (void)context;
+    record("%s", message_name(message->type));
+    if (message->type == MESSAGE_STOP || message->type == MESSAGE_SIGNAL)
+        record(" %d", message->signal);
+    if (message->type == MESSAGE_CREDIT)
+        record(" %d for %d", message->credit_bytes, message->host);
+    for (int i = 0; message->type == MESSAGE_LAYOUT && i < message->layout.host_count; i++)
+        record(" %s:%d", message->layout.hosts[i].name, message->layout.hosts[i].rank_count);
+    if (message->type == MESSAGE_LAYOUT)
+        record(" at %s:%d", message->layout.master_address, message->layout.master_port);
+    record(";");
+}
+
+static void on_output(void *context, const struct rank_output *output)
+{
+    (void)context;
+    record("output of %d;", output->world_rank);
+}
+
+static void on_report(void *context, const char *const *reports, int host_count)
+{
+    (void)context;
+    for (int i = 0; i < host_count; i++)
+        record("%s;", reports[i]);
+}
+
+static void on_warn(void *context, const char *lines)
+{
+    (void)context;
+    record("warn %s;", lines);
+}
+
+static void on_grace(void *context)
+{
+    (void)context;
+    record("grace;");
+}
+
+#define expect(expected)                             \
+    do {                                             \
+        ck_assert_str_eq(transcript.text, expected); \
+        transcript.text[0] = '\0';                   \
+    } while (0)
+
+static void expect_end(int status, const char *cause)
+{
+    ck_assert_ptr_nonnull(job_outcome(job));
+    ck_assert_int_eq(job_outcome(job)->status, status);
+    ck_assert_str_eq(job_outcome(job)->cause.text, cause);
+    job_destroy(job);
+    description = (struct job_description){0};
+    transcript.text[0] = '\0';
+}
+
+static void create(int host_count, int rank_count)
+{
+    job = job_create(&(struct job_request){&description, host_count, rank_count},
+                     &(struct job_actions){on_send, on_output, on_report, on_warn, on_grace, NULL});
+    expect("JOB;");
+}
+
+/* The hosts answer out of order. */
+static void offer_two_hosts(int rank_count)
+{
+    create(2, rank_count);
+    RECEIVE(OFFER, 1, .offer = {"b", 4, 2000});
+    expect("");
+    RECEIVE(OFFER, 0, .offer = {"a", 2, 1000});
+}
+
+/* Ranks 0 and 1 are on a, and rank 2 on b. */
+static void start_three_ranks(void)
+{
+    offer_two_hosts(3);
+    RECEIVE(PLAN, 0, .report = "");
+    expect("LAYOUT a:2 b:1 at a:1000;");
+    RECEIVE(PLAN, 1, .report = "");
+    expect("START;");
+}
+
+static void finish_both_hosts(void)
+{
+    RECEIVE(DONE, .host = 0);
+    ck_assert_ptr_null(job_outcome(job));
+    RECEIVE(DONE, .host = 1);
+}
+
+START_TEST(success_takes_every_rank_and_every_host)
+{
+    start_three_ranks();
+    for (int rank = 0; rank < 3; rank++)
+        RECEIVE(EXIT, rank / 2, .exit = {.world_rank = rank});
+    finish_both_hosts();
+    job_host_lost(job, 0, "it has left");
+    expect("");
+    expect_end(0, "");
+}
+END_TEST
+
+START_TEST(a_dry_run_reports_in_host_order_and_starts_nothing)
+{
+    description = (struct job_description){.dry_run = true, .report_form = REPORT_TABLE};
+    offer_two_hosts(0);
+    RECEIVE(WARNING, 1, .warning = "alike");
+    RECEIVE(PLAN, 1, .report = "plan b");
+    RECEIVE(WARNING, 0, .warning = "alike");
+    RECEIVE(PLAN, 0, .report = "plan a");
+    expect("LAYOUT a:2 b:4 at a:1000;warn alike;plan a;plan b;");
+    expect_end(0, "");
+}
+END_TEST
+
+START_TEST(a_refusal_comes_before_anything_runs)
+{
+    offer_two_hosts(2);
+    RECEIVE(FAILURE, 1, .failure = {127, "no program"});
+    RECEIVE(PLAN, 0, .report = "");
+    ck_assert_ptr_null(strstr(transcript.text, "START"));
+    expect_end(127, "on b: no program");
+
+    offer_two_hosts(2 * LIMIT_LOCAL_RANKS + 1);
+    expect_end(125, "4097 ranks on a are past the limit of 4096 on one host");
+}
+END_TEST
+
+START_TEST(the_first_failure_stands_and_the_grace_is_not_cut_short)
+{
+    start_three_ranks();
+    RECEIVE(EXIT, 1, .exit = {2, .signal = SIGSEGV});
+    expect("STOP 15;grace;");
+    RECEIVE(EXIT, 0, .exit = {0, .code = 3});
+    expect("");
+    job_grace_ended(job);
+    expect("STOP 9;");
+    ck_assert(!job_is_hurried(job));
+    finish_both_hosts();
+    expect_end(139, "rank 2 on b was killed by SIGSEGV");
+}
+END_TEST
+
+START_TEST(an_abort_never_looks_like_success_by_overflow)
+{
+    start_three_ranks();
+    RECEIVE(ABORT, 0, .abort = {1, 256, "why"});
+    finish_both_hosts();
+    expect_end(1, "rank 1 on a aborted the job with code 256: why");
+}
+END_TEST
+
+START_TEST(signals_are_passed_on_once_and_a_second_interrupt_kills)
+{
+    start_three_ranks();
+    job_signal(job, SIGUSR1);
+    expect("SIGNAL 10;");
+    job_signal(job, SIGINT);
+    job_signal(job, SIGTERM);
+    expect("STOP 2;grace;");
+    job_signal(job, SIGINT);
+    expect("STOP 9;");
+    ck_assert(job_is_hurried(job));
+    finish_both_hosts();
+    expect_end(130, "the job was stopped by SIGINT");
+}
+END_TEST
+
+START_TEST(a_lost_host_is_not_waited_for)
+{
+    start_three_ranks();
+    job_host_lost(job, 1, "cut off");
+    job_host_lost(job, 1, "again");
+    expect("STOP 15;grace;");
+    ck_assert_ptr_null(job_outcome(job));
+    RECEIVE(DONE, .host = 0);
+    expect_end(125, "lost the agent on b: cut off");
+}
+END_TEST
+
+START_TEST(credit_returns_only_for_what_was_written)
+{
+    start_three_ranks();
+    RECEIVE(OUTPUT, 1, .output = {2, STREAM_OUT, "abc", 3});
+    RECEIVE(OUTPUT, 1, .output = {2, STREAM_ERR, "de", 2});
+    expect("output of 2;output of 2;");
+    job_output_written(job);
+    job_output_written(job);
+    expect("CREDIT 5 for 1;");
+    job_fail(job, 141, "");
+    finish_both_hosts();
+    expect_end(141, "");
+}
+END_TEST
+
+START_TEST(an_agent_that_breaks_the_protocol_fails_the_job)
+{
+    static const struct message lies[] = {
+        {MESSAGE_EXIT, 1, .exit = {.world_rank = 0}},
+        {MESSAGE_OUTPUT, 1, .output = {3, STREAM_OUT, "x", 1}},
+        {MESSAGE_OUTPUT, 1, .output = {2, STREAM_OUT, "", OUTPUT_WINDOW_BYTES + 1}},
+        {MESSAGE_DONE, .host = 1},
+        {MESSAGE_OFFER, 1, .offer = {"b", 1, 1}},
+        {MESSAGE_START, .host = 1},
+    };
+
+    for (size_t i = 0; i < sizeof lies / sizeof lies[0]; i++) {
+        struct error cause;
+
+        start_three_ranks();
+        job_receive(job, &lies[i]);
+        expect("STOP 15;grace;");
+        RECEIVE(DONE, .host = 0);
+        error_format(&cause, "lost the agent on b: its %s message breaks the protocol",
+                     message_name(lies[i].type));
+        expect_end(125, cause.text);
+    }
+    create(1, 1);
+    RECEIVE(DONE, .host = 1);
+    expect_end(125, "a message came from a host that is not in the job");
+}
+END_TEST
+
+SUITE(job, success_takes_every_rank_and_every_host,
+      a_dry_run_reports_in_host_order_and_starts_nothing, a_refusal_comes_before_anything_runs,
+      the_first_failure_stands_and_the_grace_is_not_cut_short,
+      an_abort_never_looks_like_success_by_overflow,
+      signals_are_passed_on_once_and_a_second_interrupt_kills, a_lost_host_is_not_waited_for,
+      credit_returns_only_for_what_was_written, an_agent_that_breaks_the_protocol_fails_the_job)
