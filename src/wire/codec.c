@@ -155,7 +155,7 @@ void codec_text(struct codec *codec, const char **text)
     codec_bytes(codec, &data, &bytes);
     if (codec->output || !data)
         return;
-    if (memchr(data, '\0', bytes))
+    if (strnlen(data, bytes) < bytes)
         fail(codec, "a text in a message holds a null byte");
 
     char *copy = allocate(codec, bytes + 1);
