@@ -35,6 +35,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/op.h \
 	libccl/coll/pipeline.c libccl/coll/pipeline.h \
 	libccl/coll/post.c libccl/coll/post.h \
+	libccl/coll/resources.c libccl/coll/resources.h \
 	libccl/coll/tuning.c libccl/coll/tuning.h \
 	libccl/coll/twoshot.c libccl/coll/twoshot.h \
 	libccl/coll/wait.c libccl/coll/wait.h \

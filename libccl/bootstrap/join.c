@@ -7,6 +7,7 @@
 
 #include "coll/collective.h"
 #include "coll/failure.h"
+#include "coll/resources.h"
 #include "wire/descriptor.h"
 
 enum {

@@ -14,9 +14,6 @@ struct tuning {
     size_t streaming_bytes; /* outputs from this size up are written past the caches */
 };
 
-/* Reads what the calling thread has. */
-void resources_discover(struct resources *resources);
-
 struct tuning tuning_decide(const struct seat *seats, int size);
 
 /* Whether a rank would take the CPU from another by spinning. */

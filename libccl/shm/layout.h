@@ -54,6 +54,7 @@ enum presence {
 struct resources {
     uint32_t core_cache_bytes;
     uint32_t shared_cache_bytes;
+    uint32_t shared_cache_count; /* on the host */
     bool throttled; /* the job's ranks on this host outnumber the CPUs that it may use */
     cpu_set_t cpus[MASK_CPUS / CPU_SETSIZE];
 };

@@ -13,7 +13,7 @@ static struct seat *make_seats(int size, int cpus, uint32_t core_cache_bytes)
     for (int rank = 0; rank < size; rank++) {
         struct resources *resources = &seats[rank].resources;
 
-        *resources = (struct resources){core_cache_bytes, .shared_cache_bytes = 32 << 20};
+        *resources = (struct resources){core_cache_bytes, 32 << 20, 2};
         CPU_SET_S((size_t)(rank % cpus), sizeof resources->cpus, resources->cpus);
     }
     return seats;
