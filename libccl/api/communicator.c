@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "bootstrap/join.h"
 #include "bootstrap/world.h"
+#include "coll/post.h"
 #include "reduce/fold.h"
 
 static void log_warning(const char *message)
@@ -117,6 +118,13 @@ onecclResult_t onecclCommDestroy(onecclComm_t comm)
 {
     if (!comm)
         return result_bad_argument(NULL, __func__, "comm is NULL");
+
+    onecclResult_t result = onecclSuccess;
+    if (comm_state(comm) == onecclSuccess) {
+        post_review(comm);
+        if (comm_state(comm) != onecclSuccess)
+            result = result_of_failed(comm);
+    }
     comm_destroy(comm);
-    return onecclSuccess;
+    return result;
 }

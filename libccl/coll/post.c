@@ -98,6 +98,15 @@ void post_mark(struct onecclComm *comm, enum mark mark, uint64_t laps)
     bell_ring(&seat->progress);
 }
 
+void post_review(struct onecclComm *comm)
+{
+    /* A write that all ranks share orders each one's posts before the later ones' reads. */
+    atomic_fetch_add(&comm->segment.header->reviews, 1);
+    for (int rank = 0; rank < comm->size && comm_state(comm) == onecclSuccess; rank++)
+        if (rank != comm->rank)
+            has_posted(comm, rank, comm->ended);
+}
+
 bool post_is_missing(const struct op *op, int rank)
 {
     const struct await *await = &op->await;

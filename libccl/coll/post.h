@@ -52,6 +52,10 @@ void post_open(struct op *op);
 /* Publishes that this rank has brought a mark of the pipeline to `laps`. */
 void post_mark(struct onecclComm *comm, enum mark mark, uint64_t laps);
 
+/* Compares the posts that a rank which only sent has not looked at yet, without waiting. If every
+ * rank ends with this, at least one of each pair sees the other's. */
+void post_review(struct onecclComm *comm);
+
 /* Whether the blocked call still needs something from this rank. */
 bool post_is_missing(const struct op *op, int rank);
 

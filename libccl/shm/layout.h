@@ -87,6 +87,7 @@ struct verdict {
 struct header {
     uint32_t version;
     int32_t size;
+    _Atomic uint32_t reviews; /* see post_review() */
     struct verdict verdict;
     struct seat seats[];
 };

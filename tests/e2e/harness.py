@@ -18,9 +18,11 @@ TIMEOUT = 120
 
 def environment(extra=None):
     """What a user who has sourced nothing would have, and `extra`."""
-    kept = ("ASAN_OPTIONS", "LSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS")
+    kept = ("ASAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS")
     base = {name: os.environ[name] for name in kept if name in os.environ}
     base.update(PATH="/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin", LC_ALL="C")
+    if SANITIZED:
+        base["LSAN_OPTIONS"] = f"print_suppressions=0:suppressions='{SOURCE}/tests/e2e/leaks.txt'"
     return base | {name: str(value) for name, value in (extra or {}).items()}
 
 

@@ -1,3 +1,4 @@
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,6 +77,32 @@ START_TEST(ranks_that_only_sent_find_out_when_they_next_wait)
 }
 END_TEST
 
+struct last_words {
+    onecclUniqueId id;
+    atomic_int complaints;
+};
+
+static void both_be_root_and_leave(int rank, void *context)
+{
+    struct last_words *test = context;
+    onecclComm_t comm;
+    int value = 0;
+
+    expect_success(onecclCommInitRank(&comm, 2, test->id, rank));
+    expect_success(onecclBroadcast(&value, &value, 1, onecclInt32, rank, comm, NULL));
+    test->complaints += onecclCommDestroy(comm) == onecclInvalidUsage;
+}
+
+START_TEST(a_disagreement_in_the_last_call_is_found_on_leaving)
+{
+    struct last_words test = {.complaints = 0};
+
+    expect_success(onecclGetUniqueId(&test.id));
+    threads_run(2, both_be_root_and_leave, &test);
+    ck_assert_int_ge(test.complaints, 1);
+}
+END_TEST
+
 static void send_and_leave(onecclComm_t comm, int rank, void *context)
 {
     int value = rank == 0 ? 42 : 0;
@@ -126,6 +153,7 @@ START_TEST(ranks_that_disagree_on_who_they_are_all_fail)
 }
 END_TEST
 
-SUITE(mismatch, every_rank_sees_both_sides_and_stays_failed,
+SUITE(mismatch, a_disagreement_in_the_last_call_is_found_on_leaving,
+      every_rank_sees_both_sides_and_stays_failed,
       ranks_that_only_sent_find_out_when_they_next_wait, a_rank_that_left_is_named,
       ranks_that_disagree_on_who_they_are_all_fail)

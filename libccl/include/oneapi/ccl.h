@@ -29,7 +29,8 @@ onecclResult_t onecclCommInitRank(onecclComm_t *comm, size_t nranks, onecclUniqu
 onecclResult_t onecclCommCount(onecclComm_t comm, int *count);
 onecclResult_t onecclCommUserRank(onecclComm_t comm, int *rank);
 
-/* Waits for no other rank. What this rank has sent still arrives. */
+/* Waits for no other rank. What this rank has sent still arrives. It frees `comm` even when it
+ * fails, which it does on finding that an earlier call disagreed with another rank's. */
 onecclResult_t onecclCommDestroy(onecclComm_t comm);
 
 /* Collectives. Every rank makes the same calls in the same order. */
