@@ -41,7 +41,6 @@ struct agent {
     struct loop loop;
     struct link link;
     struct signals children;
-    struct watch aborts;
     struct timer start_timer, linger_timer;
 
     struct message job, layout;
@@ -49,6 +48,7 @@ struct agent {
     char program[PATH_MAX];
     struct collect *collect;
     struct ranks *ranks;
+    struct pmi *pmi;
 };
 
 static void send_up(struct agent *agent, struct message message)
@@ -73,15 +73,14 @@ static void on_output(void *context, const struct rank_output *output)
     send_up(context, (struct message){.type = MESSAGE_OUTPUT, .output = *output});
 }
 
-static void on_aborts(void *context)
+static void on_abort(void *context, const struct rank_abort *abort)
 {
-    struct pmix_service_abort request;
+    send_up(context, (struct message){.type = MESSAGE_ABORT, .abort = *abort});
+}
 
-    while (pmix_service_take_abort(&request))
-        send_up(context, (struct message){
-                             .type = MESSAGE_ABORT,
-                             .abort = {request.world_rank, request.status, request.reason},
-                         });
+static void on_desertion(void *context, int world_rank, const char *how)
+{
+    send_up(context, (struct message){.type = MESSAGE_DESERTION, .abort = {world_rank, 1, how}});
 }
 
 static void on_children(void *context, int signal)
@@ -91,9 +90,8 @@ static void on_children(void *context, int signal)
 
     (void)signal;
     while (agent->ranks && ranks_reap(agent->ranks, &exit)) {
-        /* A rank that aborts then exits, and the abort is the cause. */
-        if (exit.code || exit.signal || ranks_running_count(agent->ranks) == 0)
-            on_aborts(agent);
+        pmi_rank_ended(agent->pmi, exit.world_rank - agent->host.first_rank,
+                       !exit.code && !exit.signal);
         agent->stopping |= exit.code || exit.signal;
         send_up(agent, (struct message){.type = MESSAGE_EXIT, .exit = exit});
     }
@@ -111,7 +109,7 @@ static void start_some_ranks(void *context)
             loop_start_timer(&agent->loop, &agent->start_timer, 0);
             return;
         }
-        if (ranks_start_next(agent->ranks, &result, &error) < 0) {
+        if (ranks_start_next(agent->ranks, agent->pmi, &result, &error) < 0) {
             fail(agent, result.exit_status, &error);
         } else if (result.pin_errno && !agent->unpinned) {
             agent->unpinned = true;
@@ -163,30 +161,10 @@ static void take_job(struct agent *agent, struct message *message)
     agent->phase = AWAITING_LAYOUT;
 }
 
-static int serve_pmix(struct agent *agent, struct error *error)
-{
-    struct host *host = &agent->host;
-    struct pmix_service_job job = {
-        .name = host->job->pmix_namespace,
-        .hosts = host->layout->hosts,
-        .host_count = host->layout->host_count,
-        .host_index = host->index,
-        .oversubscribed = host->plan.rank_count > hwloc_bitmap_weight(host->allowed.cpus),
-        .folder = agent->folder->path,
-    };
-
-    host->topology_is_lent = true;
-    agent->aborts.fd = pmix_service_start(host->topology.hwloc, host->name, job.folder, error);
-    if (agent->aborts.fd < 0)
-        return -1;
-    loop_watch(&agent->loop, &agent->aborts, EPOLLIN);
-    return pmix_service_add_job(&job, error);
-}
-
 /* Does all that can fail before a rank is started. Returns 0, or the status for cclrun. */
 static int prepare(struct agent *agent, struct error *error)
 {
-    const struct host *host = &agent->host;
+    struct host *host = &agent->host;
     const char *name = host->job->arguments[0] ? host->job->arguments[0] : "";
     int status = spawn_find_program(name, environment_find(host->job->environment, "PATH"),
                                     agent->program, error);
@@ -198,7 +176,11 @@ static int prepare(struct agent *agent, struct error *error)
     if (!agent->collect)
         return EXIT_OWN_ERROR;
     agent->ranks = ranks_create(host, agent->program, agent->folder->path, agent->collect, error);
-    if (!agent->ranks || folder_make(agent->folder, error) < 0 || serve_pmix(agent, error) < 0)
+    if (!agent->ranks || folder_make(agent->folder, error) < 0)
+        return EXIT_OWN_ERROR;
+    agent->pmi = pmi_create(&agent->loop, host, agent->folder->path,
+                            (struct pmi_handler){on_abort, on_desertion, agent}, error);
+    if (!agent->pmi)
         return EXIT_OWN_ERROR;
     return 0;
 }
@@ -311,7 +293,6 @@ int agent_run(int socket, int host_index, const struct folder *folder)
     struct agent agent = {
         .host_index = host_index,
         .folder = folder,
-        .aborts = {.ready = on_aborts, .context = &agent},
         .start_timer = {.due = start_some_ranks, .context = &agent},
         .linger_timer = {.due = end_lingering, .context = &agent},
     };
@@ -332,6 +313,7 @@ int agent_run(int socket, int host_index, const struct folder *folder)
         ranks_signal_groups(agent.ranks, SIGKILL);
     descendants_kill();
     folder_remove(folder);
+    pmi_destroy(agent.pmi);
     ranks_destroy(agent.ranks);
     collect_destroy(agent.collect);
     host_free(&agent.host);

@@ -298,6 +298,15 @@ static bool take_abort(struct job *job, const struct message *message)
     return true;
 }
 
+static bool take_desertion(struct job *job, const struct message *message)
+{
+    if (!has_rank(job, message->host, message->abort.world_rank))
+        return false;
+    stop(job, SIGTERM, 1, "rank %d on %s exited with status 0 %s", message->abort.world_rank,
+         host_name(job, message->host), message->abort.reason);
+    return true;
+}
+
 static bool take_done(struct job *job, const struct message *message)
 {
     /* Success takes every rank's exit. */
@@ -332,6 +341,7 @@ static const struct {
     [MESSAGE_OUTPUT] = {take_output, .stage = STAGE_RUNNING},
     [MESSAGE_EXIT] = {take_exit, .stage = STAGE_RUNNING},
     [MESSAGE_ABORT] = {take_abort, .stage = STAGE_RUNNING},
+    [MESSAGE_DESERTION] = {take_desertion, .stage = STAGE_RUNNING},
     [MESSAGE_DONE] = {take_done, .stage = STAGE_RUNNING},
     [MESSAGE_WARNING] = {take_warning, .in_any_stage = true},
     [MESSAGE_FAILURE] = {take_failure, .in_any_stage = true},

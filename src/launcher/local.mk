@@ -16,6 +16,7 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/merge.c src/launcher/merge.h \
 	src/launcher/message.c src/launcher/message.h \
 	src/launcher/options.c src/launcher/options.h \
+	src/launcher/pmi.c src/launcher/pmi.h \
 	src/launcher/ranks.c src/launcher/ranks.h \
 	src/launcher/report.c src/launcher/report.h \
 	src/launcher/signals.c src/launcher/signals.h \

@@ -104,6 +104,7 @@ static const struct {
     [MESSAGE_CREDIT] = {"CREDIT", code_credit},
     [MESSAGE_EXIT] = {"EXIT", code_exit},
     [MESSAGE_ABORT] = {"ABORT", code_abort},
+    [MESSAGE_DESERTION] = {"DESERTION", code_abort},
     [MESSAGE_SIGNAL] = {"SIGNAL", code_signal},
     [MESSAGE_STOP] = {"STOP", code_signal},
     [MESSAGE_DONE] = {"DONE", NULL},

@@ -8,7 +8,7 @@
  *     START
  *                OUTPUT     only as much as there is credit for
  *     CREDIT
- *                EXIT, ABORT
+ *                EXIT, ABORT, DESERTION
  *     SIGNAL, STOP
  *                DONE       no process is left on the host, and all its output has been sent
  *
@@ -37,8 +37,9 @@ enum message_type {
     MESSAGE_CREDIT,
     MESSAGE_EXIT,
     MESSAGE_ABORT,
-    MESSAGE_SIGNAL, /* for the ranks alone */
-    MESSAGE_STOP,   /* for the ranks' process groups; no more ranks are started */
+    MESSAGE_DESERTION, /* a rank that exited with 0 was still needed */
+    MESSAGE_SIGNAL,    /* for the ranks alone */
+    MESSAGE_STOP,      /* for the ranks' process groups; no more ranks are started */
     MESSAGE_DONE,
     MESSAGE_WARNING,
     MESSAGE_FAILURE,

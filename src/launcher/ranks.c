@@ -11,8 +11,11 @@
 #include "runtime/rank_variables.h"
 
 enum {
-    DESCRIPTORS_OF_A_RANK = STREAM_COUNT + 1, /* its output, and its connection to PMIx */
+    DESCRIPTORS_OF_A_RANK = STREAM_COUNT + 2, /* its output, and its connections to PMI and PMIx */
     DESCRIPTORS_OF_OUR_OWN = 32,
+    /* Wrapper scripts take 3 to 9 for themselves, and bash takes its own from 10 up as they are
+     * free. */
+    FIRST_PMI_FD = 20,
 };
 
 struct ranks {
@@ -22,6 +25,7 @@ struct ranks {
     struct collect *collect;
     struct rlimit users_open_files;
     struct numlist users_fds;
+    int pmi_fd_number; /* in each rank */
     int null_fd;
     int next_rank; /* to start */
     int started_count;
@@ -41,6 +45,15 @@ static int raise_open_files(int rank_count, struct rlimit *users, struct error *
                          "%d ranks need %d open files, but the hard limit (ulimit -Hn) is %d",
                          rank_count, needed, (int)users->rlim_max);
     return 0;
+}
+
+static int first_free_number(const struct numlist *taken)
+{
+    int number = FIRST_PMI_FD;
+
+    for (size_t i = 0; i < taken->count; i++)
+        number += taken->values[i] == number;
+    return number;
 }
 
 struct ranks *ranks_create(const struct host *host, const char *program, const char *folder,
@@ -63,6 +76,7 @@ struct ranks *ranks_create(const struct host *host, const char *program, const c
         ranks_destroy(ranks);
         return NULL;
     }
+    ranks->pmi_fd_number = first_free_number(&ranks->users_fds);
     return ranks;
 }
 
@@ -85,8 +99,8 @@ int ranks_running_count(const struct ranks *ranks)
     return ranks->running_count;
 }
 
-static int gather_variables(const struct ranks *ranks, int local_rank,
-                            struct environment *variables, struct error *error)
+static int gather_variables(const struct ranks *ranks, struct pmi *pmi, int local_rank,
+                            struct environment *variables, int *pmi_fd, struct error *error)
 {
     const struct host *host = ranks->host;
     struct run_facts run = {
@@ -97,15 +111,14 @@ static int gather_variables(const struct ranks *ranks, int local_rank,
 
     host_rank_variables(host, local_rank, variables);
     rank_variables_of_run(&run, host->job->environment, variables);
-    if (pmix_service_variables(host->job->pmix_namespace, host->first_rank + local_rank, variables,
-                               error) < 0)
+    if (pmi_admit(pmi, local_rank, ranks->pmi_fd_number, variables, pmi_fd, error) < 0)
         return -1;
     rank_variables_seal(host->job->environment, variables);
     return environment_check(variables, error);
 }
 
 static int start(const struct ranks *ranks, int local_rank, const char *const *environment,
-                 struct spawn_result *result, struct error *error)
+                 int pmi_fd, struct spawn_result *result, struct error *error)
 {
     bool gets_input = ranks->host->first_rank + local_rank == 0;
     int out = collect_open(ranks->collect, local_rank, STREAM_OUT, error);
@@ -115,6 +128,8 @@ static int start(const struct ranks *ranks, int local_rank, const char *const *e
         .arguments = ranks->host->job->arguments,
         .environment = environment,
         .stdio = {gets_input ? STDIN_FILENO : ranks->null_fd, out, err},
+        .pmi_fd = pmi_fd,
+        .pmi_fd_number = ranks->pmi_fd_number,
         .kept_fds = &ranks->users_fds,
         .cpus = &ranks->host->plan.ranks[local_rank].cpus,
         .open_files = ranks->users_open_files,
@@ -139,17 +154,19 @@ static int rank_after(const struct host *host, int local_rank)
                                                        : local_rank % stride + 1;
 }
 
-int ranks_start_next(struct ranks *ranks, struct spawn_result *result, struct error *error)
+int ranks_start_next(struct ranks *ranks, struct pmi *pmi, struct spawn_result *result,
+                     struct error *error)
 {
     int local_rank = ranks->next_rank;
     struct environment variables = {0};
     const char **environment = NULL;
-    int status = gather_variables(ranks, local_rank, &variables, error);
+    int pmi_fd = -1;
+    int status = gather_variables(ranks, pmi, local_rank, &variables, &pmi_fd, error);
 
     *result = (struct spawn_result){.exit_status = EXIT_OWN_ERROR};
     if (status == 0) {
         environment = environment_overlay(ranks->host->job->environment, &variables);
-        status = environment ? start(ranks, local_rank, environment, result, error)
+        status = environment ? start(ranks, local_rank, environment, pmi_fd, result, error)
                              : error_no_memory(error);
     }
     if (status == 0) {
@@ -158,6 +175,8 @@ int ranks_start_next(struct ranks *ranks, struct spawn_result *result, struct er
         ranks->started_count++;
         ranks->running_count++;
     }
+    if (pmi_fd >= 0)
+        close(pmi_fd);
     free(environment);
     environment_free(&variables);
     return status;

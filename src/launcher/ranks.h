@@ -4,7 +4,7 @@
 #define LAUNCHER_RANKS_H
 
 #include "launcher/collect.h"
-#include "launcher/host.h"
+#include "launcher/pmi.h"
 #include "launcher/spawn.h"
 
 struct ranks;
@@ -16,7 +16,8 @@ struct ranks *ranks_create(const struct host *host, const char *program, const c
 void ranks_destroy(struct ranks *ranks);
 
 bool ranks_all_started(const struct ranks *ranks);
-int ranks_start_next(struct ranks *ranks, struct spawn_result *result, struct error *error);
+int ranks_start_next(struct ranks *ranks, struct pmi *pmi, struct spawn_result *result,
+                     struct error *error);
 
 int ranks_running_count(const struct ranks *ranks);
 

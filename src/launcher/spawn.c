@@ -102,21 +102,30 @@ int spawn_list_inherited_fds(struct numlist *fds, struct error *error)
 }
 
 /* Before Linux 5.9 this does nothing, and close-on-exec is all there is. */
-static void close_all_but(const struct numlist *kept)
+static void close_from(int first, int last)
 {
 #ifdef SYS_close_range
-    unsigned first = STDERR_FILENO + 1;
+    if (first <= last)
+        syscall(SYS_close_range, first, last, 0);
+#else
+    (void)first, (void)last;
+#endif
+}
+
+static void close_all_but(const struct numlist *kept, int also_kept)
+{
+    int first = STDERR_FILENO + 1;
 
     for (size_t i = 0; i <= kept->count; i++) {
-        unsigned end = i < kept->count ? (unsigned)kept->values[i] : UINT_MAX;
+        int last = i < kept->count ? kept->values[i] - 1 : INT_MAX - 2;
 
-        if (first < end)
-            syscall(SYS_close_range, first, end - 1, 0);
-        first = end + 1;
+        if (also_kept >= first && also_kept <= last) {
+            close_from(first, also_kept - 1);
+            first = also_kept + 1;
+        }
+        close_from(first, last);
+        first = last + 2;
     }
-#else
-    (void)kept;
-#endif
 }
 
 /* What the child tells us, through the memory that it shares with us until it has called exec. */
@@ -140,7 +149,10 @@ static int set_up(struct child *child)
     for (int fd = 0; fd < 3; fd++)
         if (request->stdio[fd] != fd && dup2(request->stdio[fd], fd) < 0)
             return -1;
-    close_all_but(request->kept_fds);
+    if (request->pmi_fd >= 0 && (dup2(request->pmi_fd, request->pmi_fd_number) < 0 ||
+                                 fcntl(request->pmi_fd_number, F_SETFD, 0) < 0))
+        return -1;
+    close_all_but(request->kept_fds, request->pmi_fd >= 0 ? request->pmi_fd_number : -1);
     if (setrlimit(RLIMIT_NOFILE, &request->open_files) < 0)
         return -1;
     if (sched_setaffinity(0, child->cpus_bytes, child->cpus) < 0)

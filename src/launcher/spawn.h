@@ -15,6 +15,7 @@ struct spawn_request {
     const char *const *arguments;
     const char *const *environment;
     int stdio[3];
+    int pmi_fd, pmi_fd_number;      /* ours, or -1; and what it is to be in the process */
     const struct numlist *kept_fds; /* those that it gets besides; ascending */
     const struct numlist *cpus;     /* ascending */
     struct rlimit open_files;
