@@ -31,11 +31,13 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/comm.c libccl/coll/comm.h \
 	libccl/coll/exchange.c libccl/coll/exchange.h \
 	libccl/coll/failure.c libccl/coll/failure.h \
+	libccl/coll/liveness.c libccl/coll/liveness.h \
 	libccl/coll/oneshot.c libccl/coll/oneshot.h \
 	libccl/coll/op.h \
 	libccl/coll/pipeline.c libccl/coll/pipeline.h \
 	libccl/coll/post.c libccl/coll/post.h \
 	libccl/coll/resources.c libccl/coll/resources.h \
+	libccl/coll/status.c libccl/coll/status.h \
 	libccl/coll/tuning.c libccl/coll/tuning.h \
 	libccl/coll/twoshot.c libccl/coll/twoshot.h \
 	libccl/coll/wait.c libccl/coll/wait.h \

@@ -9,6 +9,7 @@ static const char MAGIC[8] = "ccl-id1";
 
 int id_create(struct id *id, struct error *error)
 {
+    memset(id, 0, sizeof *id);
     memcpy(id->magic, MAGIC, sizeof MAGIC);
     if (TEMP_FAILURE_RETRY(getrandom(id->name, sizeof id->name, 0)) < 0)
         return error_errno(error, "bootstrap: cannot get random bytes for an id");

@@ -9,6 +9,7 @@
 struct id {
     char magic[8];
     uint64_t name[2]; /* random; names the socket at which the ranks of a host meet */
+    uint32_t is_whole_job;
 };
 
 int id_create(struct id *id, struct error *error);

@@ -7,7 +7,9 @@
 
 #include "coll/collective.h"
 #include "coll/failure.h"
+#include "coll/liveness.h"
 #include "coll/resources.h"
+#include "coll/status.h"
 #include "wire/descriptor.h"
 
 enum {
@@ -23,7 +25,7 @@ static void pause_a_millisecond(void)
 static int fail(struct onecclComm *comm, onecclResult_t result, struct error *cause)
 {
     error_format_prefix(cause, "bootstrap");
-    failure_declare(comm, result, -1, cause);
+    failure_declare(comm, result, cause);
     return -1;
 }
 
@@ -86,7 +88,13 @@ static int sit_down(struct onecclComm *comm, int memory)
     }
     if (segment_take_seat(segment, memory, comm->rank, &error) < 0)
         return fail(comm, errno == EEXIST ? onecclInvalidUsage : onecclSystemError, &error);
-    resources_discover(&segment_seat(segment, comm->rank)->resources);
+
+    struct seat *seat = segment_seat(segment, comm->rank);
+    seat->pid = getpid();
+    seat->job_id = status_job_id();
+    seat->world_rank = status_world_rank();
+    resources_discover(&seat->resources);
+    seat->presence = RANK_PRESENT;
     return 0;
 }
 
@@ -105,6 +113,13 @@ static int let_in(int listener, int memory)
     return sent == 0;
 }
 
+static void look_for_lost_ranks(struct onecclComm *comm)
+{
+    for (int rank = 0; rank < comm->size && !failure_poll(comm); rank++)
+        if (rank != comm->rank && liveness_is_gone(comm, rank))
+            failure_declare_lost(comm, rank, "init");
+}
+
 /* After a failure it goes on while ranks keep coming, so that they hear of it too. */
 static void greet(struct onecclComm *comm, int listener, int memory)
 {
@@ -113,6 +128,7 @@ static void greet(struct onecclComm *comm, int listener, int memory)
 
     for (int present = 1; present < comm->size;) {
         if (poll(&door, 1, CHECK_MS) <= 0) {
+            look_for_lost_ranks(comm);
             if (failure_poll(comm))
                 return;
             continue;
@@ -134,6 +150,7 @@ onecclResult_t join(struct onecclComm *comm, const struct id *id)
     int listener = -1;
     int memory = find_memory(comm->size, id, &listener, &error);
 
+    comm->is_whole_job = id->is_whole_job;
     if (memory < 0)
         fail(comm, onecclSystemError, &error);
     else if (sit_down(comm, memory) == 0 && listener >= 0)
@@ -148,5 +165,6 @@ onecclResult_t join(struct onecclComm *comm, const struct id *id)
         return comm_state(comm);
     comm->tuning = tuning_decide(comm->segment.header->seats, comm->size);
     comm->may_spin = !tuning_shares_cpu(comm->segment.header->seats, comm->size, comm->rank);
+    status_blame(-1); /* the program has recovered from any earlier loss */
     return onecclSuccess;
 }

@@ -67,6 +67,7 @@ int world_discover(struct world *world, struct error *error)
         known.id.name[1]++;
         *world = known;
     } else if ((status = ask_launcher(world, error)) == 0) {
+        world->id.is_whole_job = 1;
         known = *world;
     }
     pthread_mutex_unlock(&lock);

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "coll/status.h"
+
 /* Every communicator of the process, for the fork handlers. */
 static LIST_HEAD(, onecclComm) living = LIST_HEAD_INITIALIZER(living);
 static pthread_mutex_t living_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -43,6 +45,7 @@ struct onecclComm *comm_create(int rank, int size, const struct kernel_set *kern
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct onecclComm *comm = calloc(1, sizeof *comm);
 
+    status_attach();
     if (!comm)
         return NULL;
     comm->rank = rank;

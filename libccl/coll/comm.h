@@ -20,6 +20,7 @@ struct onecclComm {
     int size;
     _Atomic onecclResult_t state; /* leaves onecclSuccess once, after `error` is written */
     bool may_spin;
+    bool is_whole_job; /* its ranks are the launcher's */
     const struct kernel_set *kernels;
     struct segment segment;
     struct tuning tuning;

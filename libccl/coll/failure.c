@@ -4,6 +4,8 @@
 #include <sys/utsname.h>
 
 #include "base/log.h"
+#include "coll/liveness.h"
+#include "coll/status.h"
 
 void failure_locate(struct error *error, int rank)
 {
@@ -26,6 +28,8 @@ static bool record(struct onecclComm *comm, const struct verdict *verdict)
     if (first) {
         comm->error = verdict->error;
         failure_locate(&comm->error, comm->rank);
+        if (verdict->lost_rank >= 0)
+            status_blame(liveness_world_rank(comm, verdict->lost_rank));
         atomic_store_explicit(&comm->state, verdict->result, memory_order_release);
     }
     pthread_mutex_unlock(&lock);
@@ -58,8 +62,8 @@ static void doom_from_here(const struct onecclComm *comm)
         bell_ring(&header->seats[rank].progress);
 }
 
-void failure_declare(struct onecclComm *comm, onecclResult_t result, int lost_rank,
-                     const struct error *cause)
+static void declare(struct onecclComm *comm, onecclResult_t result, int lost_rank,
+                    const struct error *cause)
 {
     struct verdict own = {.result = result, .lost_rank = lost_rank, .error = *cause};
     struct verdict *shared = comm->segment.header ? &comm->segment.header->verdict : NULL;
@@ -69,6 +73,19 @@ void failure_declare(struct onecclComm *comm, onecclResult_t result, int lost_ra
         log_write(first ? LOG_ERROR : LOG_INFO, "%s", comm->error.text);
     if (shared)
         doom_from_here(comm);
+}
+
+void failure_declare(struct onecclComm *comm, onecclResult_t result, const struct error *cause)
+{
+    declare(comm, result, -1, cause);
+}
+
+void failure_declare_lost(struct onecclComm *comm, int rank, const char *call)
+{
+    struct error cause;
+
+    liveness_explain(comm, rank, call, &cause);
+    declare(comm, onecclError, rank, &cause);
 }
 
 bool failure_poll(struct onecclComm *comm)

@@ -10,9 +10,11 @@
 void failure_locate(struct error *error, int rank);
 
 /* Fails the communicator on every rank, unless it has failed before. `cause` begins with the
- * layer. `lost_rank` is the rank whose end is the cause, or -1. */
-void failure_declare(struct onecclComm *comm, onecclResult_t result, int lost_rank,
-                     const struct error *cause);
+ * layer. */
+void failure_declare(struct onecclComm *comm, onecclResult_t result, const struct error *cause);
+
+/* The same, because a rank that is gone is needed for `call`. */
+void failure_declare_lost(struct onecclComm *comm, int rank, const char *call);
 
 /* Whether the communicator has failed, here or on another rank. A rank that lags behind the one
  * that failed first finishes the collectives that came before. */

@@ -26,7 +26,7 @@ __attribute__((cold)) static void report_mismatch(struct onecclComm *comm, int r
         "type, operation and root",
         we_first ? comm->rank : rank, signature_describe(we_first ? ours : theirs, sequence).text,
         we_first ? rank : comm->rank, signature_describe(we_first ? theirs : ours, sequence).text);
-    failure_declare(comm, onecclInvalidUsage, -1, &cause);
+    failure_declare(comm, onecclInvalidUsage, &cause);
 }
 
 static inline bool has_posted(struct onecclComm *comm, int rank, uint64_t count)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "coll/failure.h"
+#include "coll/liveness.h"
 #include "coll/post.h"
 
 enum {
@@ -35,27 +36,14 @@ static inline void relax(void)
 #endif
 }
 
-static void report_lost(const struct op *op, int rank)
-{
-    const struct seat *seat = segment_seat(&op->comm->segment, rank);
-    bool left = seat->presence == RANK_LEFT;
-    struct error cause;
-
-    error_format(&cause, "shared memory: rank %d (pid %d) %s, but is needed for %s\n%s", rank,
-                 seat->pid, left ? "has destroyed the communicator" : "has ended",
-                 signature_describe(op_signature(op), op->sequence).text,
-                 left ? "every rank must make the same calls before it destroys a communicator"
-                      : "look for the cause in that rank's output and exit status");
-    failure_declare(op->comm, onecclError, rank, &cause);
-}
-
 /* A rank may do its part and end between the two looks, so it is asked for again. */
 static void look_for_lost_peers(const struct op *op)
 {
     for (int rank = op->await.next; rank < op->await.end; rank++) {
-        if (post_is_missing(op, rank) && segment_rank_is_gone(&op->comm->segment, rank) &&
+        if (post_is_missing(op, rank) && liveness_is_gone(op->comm, rank) &&
             post_is_missing(op, rank)) {
-            report_lost(op, rank);
+            failure_declare_lost(op->comm, rank,
+                                 signature_describe(op_signature(op), op->sequence).text);
             return;
         }
     }

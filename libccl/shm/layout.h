@@ -64,7 +64,9 @@ struct seat {
     alignas(APART) _Atomic uint64_t laps[LAP_MARKS];
     alignas(APART) struct bell progress; /* rung after every post and mark */
     _Atomic uint32_t presence;
-    int32_t pid; /* in its own namespace, so only for messages */
+    int32_t pid;        /* in its own namespace, so only for messages */
+    int32_t world_rank; /* in the job of cclrun that has this id */
+    uint64_t job_id;
     struct resources resources;
 };
 

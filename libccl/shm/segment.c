@@ -101,8 +101,6 @@ int segment_take_seat(struct segment *segment, int fd, int rank, struct error *e
         errno = EEXIST;
         return error_set(error, "two callers say that they are rank %d", rank);
     }
-    seat->pid = getpid();
-    seat->presence = RANK_PRESENT;
     return 0;
 }
 

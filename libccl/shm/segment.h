@@ -25,7 +25,8 @@ int segment_create(int size, struct error *error);
 /* Maps the memory behind `fd`, for however many ranks its header says. */
 int segment_map(struct segment *segment, int fd, struct error *error);
 
-/* Fails with errno EEXIST if another rank has that seat. */
+/* Fails with errno EEXIST if another rank has that seat. The caller then fills the seat in, and
+ * says that it is present. */
 int segment_take_seat(struct segment *segment, int fd, int rank, struct error *error);
 
 /* Whether a rank that once sat there has left or ended. Costs a system call. */

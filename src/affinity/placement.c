@@ -1,6 +1,7 @@
 #include "affinity/placement.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "affinity/cut.h"
 #include "affinity/domain.h"
@@ -46,10 +47,30 @@ static int place_ranks(const struct machine *machine, int rank_count, struct pla
     return result;
 }
 
+/* Every rank may run anywhere. Its nodes, workers and threads are left to itself. */
+static int leave_unbound(const struct allowed *allowed, int rank_count, struct plan *plan,
+                         struct error *error)
+{
+    char *cpus = NULL;
+    int result = 0;
+
+    plan->ranks = calloc((size_t)rank_count, sizeof *plan->ranks);
+    plan->summary = strdup("not bound");
+    if (!plan->ranks || !plan->summary || hwloc_bitmap_list_asprintf(&cpus, allowed->cpus) < 0)
+        return error_no_memory(error);
+    plan->rank_count = rank_count;
+    for (int i = 0; result == 0 && i < rank_count; i++)
+        result = numlist_parse(cpus, LIMIT_CPU_NUMBER, &plan->ranks[i].cpus, error);
+    free(cpus);
+    return result;
+}
+
 static int fill_plan(const struct machine *machine, const struct allowed *allowed,
                      const struct placement_request *request, struct plan *plan,
                      struct error *error)
 {
+    if (request->binding == BIND_NONE)
+        return leave_unbound(allowed, request->rank_count, plan, error);
     if (place_ranks(machine, request->rank_count, plan, error) < 0)
         return -1;
     for (struct rank_plan *rank = plan->ranks; rank < plan->ranks + plan->rank_count; rank++) {

@@ -4,6 +4,12 @@
 
 #include <stdbool.h>
 
+enum binding {
+    BIND_AUTO,
+    BIND_NONE,
+    BINDING_COUNT,
+};
+
 struct placement_request {
     int rank_count;   /* on this host, from 1 to LIMIT_LOCAL_RANKS */
     int worker_count; /* of each rank, from 0 to LIMIT_WORKERS */
@@ -17,6 +23,8 @@ struct placement_request {
     const char *worker_affinity_origin;
     /* The ranks of the job's fullest host, whose list also serves this one; 0 if it is this one. */
     int fullest_rank_count;
+
+    enum binding binding;
 };
 
 #endif

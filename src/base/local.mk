@@ -2,6 +2,7 @@ noinst_LIBRARIES += src/base/libbase.a
 src_base_libbase_a_SOURCES = \
 	src/base/array.h \
 	src/base/buffer.c src/base/buffer.h \
+	src/base/cgroup.c src/base/cgroup.h \
 	src/base/clock.h \
 	src/base/error.c src/base/error.h \
 	src/base/json.c src/base/json.h \

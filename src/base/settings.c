@@ -42,7 +42,7 @@ const struct setting SETTINGS[SETTING_COUNT] = {
                       "The root of the installation in use. Set by cclrun."},
 };
 
-static int parse_choice(const char *choices, const char *text, long *index, struct error *error)
+int setting_choose(const char *choices, const char *text, long *index, struct error *error)
 {
     const char *choice = choices;
 
@@ -78,7 +78,7 @@ static int parse(const struct setting *setting, struct setting_value *value, str
     case SETTING_IS_SECONDS:
         return number_parse_seconds(value->text, &value->seconds, error);
     case SETTING_IS_CHOICE:
-        return parse_choice(setting->choices, value->text, &value->number, error);
+        return setting_choose(setting->choices, value->text, &value->number, error);
     case SETTING_IS_LIST:
         return parse_list(setting->max, value, error);
     case SETTING_IS_TEXT:

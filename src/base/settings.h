@@ -56,6 +56,9 @@ int setting_parse(enum setting_id id, const char *text, struct setting_value *va
 /* Reads and checks them all. */
 int settings_read(struct setting_value values[SETTING_COUNT], struct error *error);
 
+/* Finds `text` among choices that are separated by '|', in any case. */
+int setting_choose(const char *choices, const char *text, long *index, struct error *error);
+
 /* Calls `warn` for each CCL_* variable that is not known but is close to one that is. */
 void settings_find_typos(void (*warn)(const char *message));
 

@@ -34,6 +34,7 @@ struct agent {
     const struct folder *folder;
     enum phase phase;
     bool stopping; /* the job has failed, here or elsewhere */
+    bool suspended;
     bool unpinned;
     bool link_closed;
     int exit_status;
@@ -46,13 +47,15 @@ struct agent {
     struct message job, layout;
     struct host host;
     char program[PATH_MAX];
-    struct collect *collect;
+    struct streams streams;
+    struct surroundings around;
     struct ranks *ranks;
-    struct pmi *pmi;
 };
 
-static void send_up(struct agent *agent, struct message message)
+static void send_up(void *context, struct message message)
 {
+    struct agent *agent = context;
+
     message.host = agent->host_index;
     link_send(&agent->link, &message);
 }
@@ -68,11 +71,6 @@ static void fail(struct agent *agent, int status, const struct error *error)
     send_up(agent, (struct message){.type = MESSAGE_FAILURE, .failure = {status, error->text}});
 }
 
-static void on_output(void *context, const struct rank_output *output)
-{
-    send_up(context, (struct message){.type = MESSAGE_OUTPUT, .output = *output});
-}
-
 static void on_abort(void *context, const struct rank_abort *abort)
 {
     send_up(context, (struct message){.type = MESSAGE_ABORT, .abort = *abort});
@@ -83,18 +81,46 @@ static void on_desertion(void *context, int world_rank, const char *how)
     send_up(context, (struct message){.type = MESSAGE_DESERTION, .abort = {world_rank, 1, how}});
 }
 
+static void on_rank_stopped(struct agent *agent, const struct rank_event *event)
+{
+    bool by_terminal = event->stop_signal == SIGTTIN || event->stop_signal == SIGTTOU;
+    int world_rank = agent->host.first_rank + event->local_rank;
+    struct error warning;
+
+    if (agent->suspended || agent->stopping)
+        return;
+    if (streams_is_interactive(&agent->streams, event->local_rank)) {
+        if (by_terminal || event->stop_signal == SIGTSTP)
+            send_up(agent, (struct message){.type = MESSAGE_SUSPEND});
+    } else if (by_terminal) {
+        error_format(&warning,
+                     "rank %d is stopped, because it tried to use the terminal\n"
+                     "give it the terminal with --interactive %d",
+                     world_rank, world_rank);
+        warn(agent, warning.text);
+    }
+}
+
+static void on_rank_ended(struct agent *agent, const struct rank_event *event)
+{
+    bool failed = event->exit.code || event->exit.signal;
+
+    if (streams_is_interactive(&agent->streams, event->local_rank))
+        terminal_take_back(&agent->streams.terminal);
+    pmi_rank_ended(agent->around.pmi, event->local_rank, !failed);
+    agent->stopping |= failed;
+    send_up(agent, (struct message){.type = MESSAGE_EXIT, .exit = event->exit});
+}
+
+/* The child that ended first is reaped first, since the others may have failed for its sake. */
 static void on_children(void *context, int signal)
 {
     struct agent *agent = context;
-    struct rank_exit exit;
+    struct rank_event event;
 
     (void)signal;
-    while (agent->ranks && ranks_reap(agent->ranks, &exit)) {
-        pmi_rank_ended(agent->pmi, exit.world_rank - agent->host.first_rank,
-                       !exit.code && !exit.signal);
-        agent->stopping |= exit.code || exit.signal;
-        send_up(agent, (struct message){.type = MESSAGE_EXIT, .exit = exit});
-    }
+    while (agent->ranks && ranks_reap(agent->ranks, agent->children.sender, &event))
+        (event.stop_signal ? on_rank_stopped : on_rank_ended)(agent, &event);
 }
 
 static void start_some_ranks(void *context)
@@ -105,11 +131,13 @@ static void start_some_ranks(void *context)
     struct error error;
 
     while (!agent->stopping && !ranks_all_started(agent->ranks)) {
+        if (agent->suspended)
+            return;
         if (clock_now_ns() > deadline_ns) {
             loop_start_timer(&agent->loop, &agent->start_timer, 0);
             return;
         }
-        if (ranks_start_next(agent->ranks, agent->pmi, &result, &error) < 0) {
+        if (ranks_start_next(agent->ranks, &result, &error) < 0) {
             fail(agent, result.exit_status, &error);
         } else if (result.pin_errno && !agent->unpinned) {
             agent->unpinned = true;
@@ -127,7 +155,7 @@ static void end_lingering(void *context)
 
     loop_stop_timer(&agent->loop, &agent->linger_timer);
     descendants_kill();
-    collect_finish(agent->collect);
+    collect_finish(agent->streams.collect);
     agent->phase = DRAINING;
 }
 
@@ -136,11 +164,13 @@ static void wind_down(struct agent *agent)
 {
     if (agent->phase == RUNNING && ranks_running_count(agent->ranks) == 0) {
         agent->phase = LINGERING;
-        loop_start_timer(&agent->loop, &agent->linger_timer, LINGER_NS);
+        if (!agent->stopping)
+            loop_start_timer(&agent->loop, &agent->linger_timer, LINGER_NS);
     }
-    if (agent->phase == LINGERING && (agent->stopping || !descendants_exist()))
+    if (agent->phase == LINGERING &&
+        !(agent->stopping ? ranks_have_busy_orphans(agent->ranks) : descendants_exist()))
         end_lingering(agent);
-    if (agent->phase == DRAINING && collect_is_finished(agent->collect)) {
+    if (agent->phase == DRAINING && collect_is_finished(agent->streams.collect)) {
         agent->phase = FINISHED;
         send_up(agent, (struct message){.type = MESSAGE_DONE});
     }
@@ -161,28 +191,41 @@ static void take_job(struct agent *agent, struct message *message)
     agent->phase = AWAITING_LAYOUT;
 }
 
+static int connect_surroundings(struct agent *agent, struct error *error)
+{
+    struct host *host = &agent->host;
+    struct surroundings *around = &agent->around;
+
+    *around = (struct surroundings){host, agent->program, agent->folder->path, &agent->streams};
+    agent->ranks = ranks_create(around, error);
+    if (!agent->ranks || folder_make(agent->folder, error) < 0 ||
+        streams_open(&agent->streams, &agent->loop, host, send_up, agent, error) < 0)
+        return -1;
+    around->board = board_create(&agent->loop, host->job->pmix_namespace, host->first_rank,
+                                 host->plan.rank_count, error);
+    if (!around->board)
+        return -1;
+    around->pmi = pmi_create(&agent->loop, host, around->folder,
+                             (struct pmi_handler){on_abort, on_desertion, agent}, error);
+    return around->pmi ? 0 : -1;
+}
+
 /* Does all that can fail before a rank is started. Returns 0, or the status for cclrun. */
 static int prepare(struct agent *agent, struct error *error)
 {
-    struct host *host = &agent->host;
-    const char *name = host->job->arguments[0] ? host->job->arguments[0] : "";
-    int status = spawn_find_program(name, environment_find(host->job->environment, "PATH"),
-                                    agent->program, error);
+    const struct job_description *job = agent->host.job;
 
-    if (status != 0)
-        return status;
-    agent->collect = collect_create(&agent->loop, host->first_rank, host->plan.rank_count,
-                                    on_output, agent, error);
-    if (!agent->collect)
+    if (job->working_folder && chdir(job->working_folder) < 0) {
+        error_format_errno(error, "cannot enter the working folder %.512s", job->working_folder);
         return EXIT_OWN_ERROR;
-    agent->ranks = ranks_create(host, agent->program, agent->folder->path, agent->collect, error);
-    if (!agent->ranks || folder_make(agent->folder, error) < 0)
-        return EXIT_OWN_ERROR;
-    agent->pmi = pmi_create(&agent->loop, host, agent->folder->path,
-                            (struct pmi_handler){on_abort, on_desertion, agent}, error);
-    if (!agent->pmi)
-        return EXIT_OWN_ERROR;
-    return 0;
+    }
+
+    int status =
+        spawn_find_program(job->arguments[0] ? job->arguments[0] : "",
+                           environment_find(job->environment, "PATH"), agent->program, error);
+    if (status == 0 && connect_surroundings(agent, error) < 0)
+        status = EXIT_OWN_ERROR;
+    return status;
 }
 
 static void take_layout(struct agent *agent, struct message *message)
@@ -217,7 +260,7 @@ static void take_start(struct agent *agent, struct message *message)
 
 static void take_credit(struct agent *agent, struct message *message)
 {
-    collect_add_credit(agent->collect, message->credit_bytes);
+    collect_add_credit(agent->streams.collect, message->credit_bytes);
 }
 
 static void take_signal(struct agent *agent, struct message *message)
@@ -228,9 +271,28 @@ static void take_signal(struct agent *agent, struct message *message)
 static void take_stop(struct agent *agent, struct message *message)
 {
     agent->stopping = true;
-    ranks_signal_groups(agent->ranks, message->signal);
-    /* A stopped process acts on no other signal. */
-    ranks_signal_groups(agent->ranks, SIGCONT);
+    ranks_stop(agent->ranks, message->signal);
+}
+
+static void take_input(struct agent *agent, struct message *message)
+{
+    feed_give(&agent->streams.feed, message->input.data, message->input.bytes);
+}
+
+static void take_suspend(struct agent *agent, struct message *message)
+{
+    (void)message;
+    agent->suspended = true;
+    ranks_signal_groups(agent->ranks, SIGTSTP);
+}
+
+static void take_resume(struct agent *agent, struct message *message)
+{
+    (void)message;
+    agent->suspended = false;
+    ranks_resume(agent->ranks);
+    if (agent->phase == STARTING)
+        loop_start_timer(&agent->loop, &agent->start_timer, 0);
 }
 
 static const struct {
@@ -243,6 +305,9 @@ static const struct {
     [MESSAGE_CREDIT] = {take_credit, STARTING, DRAINING},
     [MESSAGE_SIGNAL] = {take_signal, STARTING, DRAINING},
     [MESSAGE_STOP] = {take_stop, STARTING, DRAINING},
+    [MESSAGE_INPUT] = {take_input, STARTING, DRAINING},
+    [MESSAGE_SUSPEND] = {take_suspend, STARTING, DRAINING},
+    [MESSAGE_RESUME] = {take_resume, STARTING, DRAINING},
 };
 
 static void on_message(void *context, struct message *message)
@@ -313,9 +378,10 @@ int agent_run(int socket, int host_index, const struct folder *folder)
         ranks_signal_groups(agent.ranks, SIGKILL);
     descendants_kill();
     folder_remove(folder);
-    pmi_destroy(agent.pmi);
+    pmi_destroy(agent.around.pmi);
+    board_destroy(agent.around.board);
     ranks_destroy(agent.ranks);
-    collect_destroy(agent.collect);
+    streams_close(&agent.streams);
     host_free(&agent.host);
     message_free(&agent.layout);
     message_free(&agent.job);

@@ -3,23 +3,33 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/clock.h"
+#include "launcher/pty.h"
 
 enum {
     PIECE_BYTES = 64 << 10 /* what a pipe holds */
 };
 
+/* A line that has not grown for this long is a prompt or a progress bar, and is shown as it is. */
+static const int64_t PAUSE_NS = 80 * NS_PER_MS;
+
 struct source {
-    int fd; /* -1 if it is not open */
-    bool has_spoken;
+    int fd;           /* -1 if it is not open */
+    int64_t pause_ns; /* when its unfinished line counts as paused; 0 if it has none */
+    bool redraws;     /* that line holds a carriage return, so growing does not put it off */
 };
 
 struct collect {
     struct loop *loop;
     /* The pipes have an epoll set of their own, so that one call pauses them all. */
     struct watch pipes;
+    struct timer pause_timer;
+    bool awaits_pause, missed_pause;
+    const struct job_streams *streams;
     void (*emit)(void *context, const struct rank_output *output);
     void *context;
     size_t credit_bytes;
@@ -38,28 +48,63 @@ static void close_source(struct collect *collect, struct source *source)
     source->fd = -1;
 }
 
-/* There must be credit. */
-static void read_source(struct collect *collect, int index)
+static void emit_piece(struct collect *collect, int index, const char *data, size_t bytes)
+{
+    struct rank_output output = {collect->first_world_rank + index / STREAM_COUNT,
+                                 index % STREAM_COUNT, data, bytes};
+
+    collect->credit_bytes -= bytes;
+    collect->emit(collect->context, &output);
+}
+
+static void emit_pause(struct collect *collect, int index)
+{
+    struct source *source = &collect->sources[index];
+
+    if (source->pause_ns)
+        emit_piece(collect, index, "", 0);
+    source->pause_ns = 0;
+    source->redraws = false;
+}
+
+static void await_pause(struct collect *collect, int64_t delay_ns)
+{
+    if (!collect->awaits_pause)
+        loop_start_timer(collect->loop, &collect->pause_timer, delay_ns);
+    collect->awaits_pause = true;
+}
+
+static void note_unfinished_line(struct collect *collect, struct source *source, const char *data,
+                                 size_t bytes)
+{
+    const char *newline = memrchr(data, '\n', bytes);
+    const char *rest = newline ? newline + 1 : data;
+    size_t rest_bytes = (size_t)(data + bytes - rest);
+
+    if (newline)
+        *source = (struct source){.fd = source->fd};
+    if (rest_bytes == 0 || source->redraws)
+        return;
+    source->redraws = memchr(rest, '\r', rest_bytes);
+    source->pause_ns = clock_now_ns() + PAUSE_NS;
+    await_pause(collect, PAUSE_NS);
+}
+
+/* There must be credit. Returns whether there was something to read. A pty ends with an error. */
+static bool read_source(struct collect *collect, int index)
 {
     struct source *source = &collect->sources[index];
     char data[PIECE_BYTES];
     ssize_t bytes = read(source->fd, data, MIN(sizeof data, collect->credit_bytes));
-    struct rank_output output = {
-        .world_rank = collect->first_world_rank + index / STREAM_COUNT,
-        .stream = index % STREAM_COUNT,
-        .data = data,
-        .bytes = bytes > 0 ? (size_t)bytes : 0,
-    };
 
-    if (bytes < 0 && errno == EAGAIN && !collect->finishing)
-        return;
-    if (bytes > 0)
-        source->has_spoken = true;
-    else
+    if (bytes > 0) {
+        emit_piece(collect, index, data, (size_t)bytes);
+        note_unfinished_line(collect, source, data, (size_t)bytes);
+    } else if (bytes == 0 || errno != EAGAIN || collect->finishing) {
         close_source(collect, source);
-    collect->credit_bytes -= output.bytes;
-    if (source->has_spoken)
-        collect->emit(collect->context, &output);
+        emit_pause(collect, index);
+    }
+    return bytes > 0;
 }
 
 static void proceed(struct collect *collect)
@@ -75,6 +120,30 @@ static void proceed(struct collect *collect)
     loop_watch(collect->loop, &collect->pipes, collect->credit_bytes > 0 ? EPOLLIN : 0);
 }
 
+/* A stream has paused only if its pipe is empty. Without credit we cannot look, so the next credit
+ * brings us here again. */
+static void look_for_pauses(void *context)
+{
+    struct collect *collect = context;
+    int64_t now_ns = clock_now_ns();
+    int64_t next_ns = INT64_MAX;
+
+    for (int i = 0; i < collect->source_count; i++) {
+        const struct source *source = &collect->sources[i];
+
+        if (source->pause_ns && source->pause_ns <= now_ns && collect->credit_bytes > 0 &&
+            (!read_source(collect, i) || (source->redraws && source->pause_ns <= now_ns)))
+            emit_pause(collect, i);
+        if (source->pause_ns)
+            next_ns = MIN(next_ns, source->pause_ns);
+    }
+    collect->awaits_pause = false;
+    collect->missed_pause = next_ns < INT64_MAX && collect->credit_bytes == 0;
+    if (next_ns < INT64_MAX && !collect->missed_pause)
+        await_pause(collect, next_ns - now_ns);
+    proceed(collect);
+}
+
 /* epoll hands out ready pipes in turn. Asking for no more than can be read keeps that fair. */
 static void on_ready(void *context)
 {
@@ -83,12 +152,13 @@ static void on_ready(void *context)
     size_t wanted = MIN(howmany(collect->credit_bytes, PIECE_BYTES), ARRAY_LENGTH(events));
     int count = epoll_wait(collect->pipes.fd, events, (int)wanted, 0);
 
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count && collect->credit_bytes > 0; i++)
         read_source(collect, (int)events[i].data.u32);
     proceed(collect);
 }
 
-struct collect *collect_create(struct loop *loop, int first_world_rank, int rank_count,
+struct collect *collect_create(struct loop *loop, const struct job_streams *streams,
+                               int first_world_rank, int rank_count,
                                void (*emit)(void *context, const struct rank_output *output),
                                void *context, struct error *error)
 {
@@ -105,6 +175,8 @@ struct collect *collect_create(struct loop *loop, int first_world_rank, int rank
     *collect = (struct collect){
         .loop = loop,
         .pipes = {.fd = fd, .ready = on_ready, .context = collect},
+        .pause_timer = {.due = look_for_pauses, .context = collect},
+        .streams = streams,
         .emit = emit,
         .context = context,
         .credit_bytes = OUTPUT_WINDOW_BYTES,
@@ -125,6 +197,7 @@ void collect_destroy(struct collect *collect)
         if (collect->sources[i].fd >= 0)
             close(collect->sources[i].fd);
     loop_watch(collect->loop, &collect->pipes, 0);
+    loop_stop_timer(collect->loop, &collect->pause_timer);
     close(collect->pipes.fd);
     free(collect);
 }
@@ -134,8 +207,12 @@ int collect_open(struct collect *collect, int local_rank, enum stream stream, st
     int index = local_rank * STREAM_COUNT + (int)stream;
     struct epoll_event event = {.events = EPOLLIN, .data.u32 = (uint32_t)index};
     int ends[2];
+    const struct job_streams *streams = collect->streams;
+    /* A host has only so many ptys, and a pipe will do. */
+    bool has_pty =
+        streams->is_terminal[stream] && pty_open(ends, streams->rows, streams->columns) == 0;
 
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if (!has_pty && pipe2(ends, O_CLOEXEC) < 0)
         return error_errno(error, "cannot make a pipe for a rank's output");
     if (fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0 ||
         epoll_ctl(collect->pipes.fd, EPOLL_CTL_ADD, ends[0], &event) < 0) {
@@ -151,6 +228,8 @@ int collect_open(struct collect *collect, int local_rank, enum stream stream, st
 void collect_add_credit(struct collect *collect, int bytes)
 {
     collect->credit_bytes += (size_t)bytes;
+    if (collect->missed_pause)
+        await_pause(collect, 0);
     proceed(collect);
 }
 

@@ -8,8 +8,10 @@
 
 struct collect;
 
-/* `emit` gets each piece, and an empty one at the end of a stream that had any. */
-struct collect *collect_create(struct loop *loop, int first_world_rank, int rank_count,
+/* `emit` gets each piece, and an empty one when a stream pauses or ends in the middle of a line.
+ * Only here can a pause be told from output that is held up on its way. */
+struct collect *collect_create(struct loop *loop, const struct job_streams *streams,
+                               int first_world_rank, int rank_count,
                                void (*emit)(void *context, const struct rank_output *output),
                                void *context, struct error *error);
 void collect_destroy(struct collect *collect);

@@ -4,12 +4,16 @@
 #define LAUNCHER_DESCENDANTS_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 /* Makes this process a subreaper. Forked children do not inherit that. */
 void descendants_adopt(void);
 
 /* Whether there is a child, dead or alive. */
 bool descendants_exist(void);
+
+/* Whether a child in one of these process groups has a handler for the signal. */
+bool descendants_handle(int signal, const pid_t *groups, int group_count);
 
 /* Kills and reaps every descendant. Children in our own process group are spared: no process of the
  * job is there, but a shell may have left us one, as in `cclrun ./app > >(tee log)`. */

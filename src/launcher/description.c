@@ -2,8 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/array.h"
 #include "base/settings.h"
+#include "launcher/hosts.h"
+#include "launcher/screen.h"
 #include "runtime/inheritance.h"
 
 static void pass_on(struct environment *inherited, const char *text, const char *const *outer,
@@ -81,6 +85,52 @@ static enum report_form choose_report_form(const struct options *options)
     return options->json ? REPORT_JSON : REPORT_TABLE;
 }
 
+static int choose_rank_count(struct description *description, const struct options *options,
+                             struct error *error)
+{
+    struct host_list hosts = {0};
+    int slots = 0;
+
+    if (options->hosts && hosts_parse_list(options->hosts, &hosts, error) < 0)
+        slots = error_prefix(error, "--hosts");
+    else if (options->hostfile)
+        slots = hosts_read_file(options->hostfile, &hosts, error);
+    if (slots == 0)
+        slots = hosts_local_slots(&hosts, error);
+    hosts_free(&hosts);
+    if (slots < 0)
+        return -1;
+    if (options->ranks_per_host && options->rank_count > options->ranks_per_host)
+        return error_set(error, "%d ranks at %d a host need %d hosts, but there is one",
+                         options->rank_count, options->ranks_per_host,
+                         howmany(options->rank_count, options->ranks_per_host));
+    description->rank_count = options->rank_count ?: options->ranks_per_host ?: slots;
+    return 0;
+}
+
+static int choose_working_folder(struct description *description, const struct options *options,
+                                 struct error *error)
+{
+    if (!options->working_folder)
+        return 0;
+    description->working_folder = realpath(options->working_folder, NULL);
+    if (!description->working_folder)
+        return error_errno(error, "cannot enter the working folder %.512s",
+                           options->working_folder);
+    description->job.working_folder = description->working_folder;
+    environment_set(&description->inherited, "PWD", "%s", description->working_folder);
+    return 0;
+}
+
+/* A rank in the terminal's session but not in its foreground would be stopped when it reads. */
+static void choose_streams(struct job_streams *streams, const struct options *options)
+{
+    screen_describe(streams, options->output_folder);
+    streams->is_interactive = options->interactive_rank >= 0;
+    streams->interactive_rank = MAX(options->interactive_rank, 0);
+    streams->relays_input = !streams->is_interactive && isatty(STDIN_FILENO);
+}
+
 int description_make(struct description *description, const struct options *options,
                      const char *const *environment, void (*warn)(const char *text),
                      struct error *error)
@@ -94,11 +144,16 @@ int description_make(struct description *description, const struct options *opti
         .job.dry_run = options->dry_run,
         .job.report_form = (int)choose_report_form(options),
         .job.topology = options->topology,
+        .job.binding = options->binding,
+        .job.bundles_runtime = options->runtime == RUNTIME_BUNDLED,
     };
+    choose_streams(&description->job.streams, options);
     inheritance_select(environment, inherited);
-    for (size_t i = 0; i < options->export_count; i++)
-        pass_on(inherited, options->exports[i], environment, warn);
-    if (choose_worker_count(description, options, error) < 0 ||
+    for (size_t i = 0; i < options->exports.count; i++)
+        pass_on(inherited, options->exports.entries[i], environment, warn);
+    if (choose_rank_count(description, options, error) < 0 ||
+        choose_working_folder(description, options, error) < 0 ||
+        choose_worker_count(description, options, error) < 0 ||
         choose_worker_affinity(description, options, error) < 0)
         return -1;
     /* With workers the plan replaces these; without, they would contradict it. */
@@ -113,8 +168,16 @@ int description_make(struct description *description, const struct options *opti
     return environment_check(inherited, error);
 }
 
+int description_renew(struct description *description, struct error *error)
+{
+    description->job.restart_count++;
+    description->job.report_form = REPORT_NONE;
+    return token_make(&description->pmix_namespace, error);
+}
+
 void description_free(struct description *description)
 {
+    free(description->working_folder);
     environment_free(&description->inherited);
     free(description->worker_affinity);
 }

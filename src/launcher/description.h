@@ -10,6 +10,8 @@
 /* `job` points into the other members, and into the options. */
 struct description {
     struct job_description job;
+    int rank_count; /* 0 leaves it to the hosts */
+    char *working_folder;
     struct environment inherited;
     char *worker_affinity;
     struct token run_id, pmix_namespace;
@@ -19,6 +21,10 @@ struct description {
 int description_make(struct description *description, const struct options *options,
                      const char *const *environment, void (*warn)(const char *text),
                      struct error *error);
+
+/* Makes it the description of the next attempt. */
+int description_renew(struct description *description, struct error *error);
+
 void description_free(struct description *description);
 
 #endif

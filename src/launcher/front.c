@@ -1,44 +1,50 @@
 #include "launcher/front.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "launcher/archive.h"
 #include "launcher/exit_status.h"
 #include "launcher/job.h"
 #include "launcher/link.h"
 #include "launcher/local_agent.h"
-#include "launcher/merge.h"
+#include "launcher/relay.h"
 #include "launcher/report.h"
+#include "launcher/screen.h"
 #include "launcher/signals.h"
-#include "launcher/sink.h"
+#include "launcher/terminal.h"
 
 enum {
     LOCAL_HOST = 0
 };
 
+/* How long a rank that others have missed gets to exit with a status of its own. */
+static const int64_t PATIENCE_NS = NS_PER_SECOND;
+
+/* One attempt at the job. */
 struct front {
     const struct options *options;
-    const struct job_description *description;
+    const struct description *description;
+    int64_t started_ns; /* of the first attempt */
     struct job *job;
 
     struct loop loop;
     struct signals signals;
-    struct timer grace;
+    struct timer grace, patience, time_limit;
     struct local_agent agent;
     struct link link;
+    struct screen screen;
+    struct relay relay;
 
-    struct merge *merge;
-    struct sink sinks[STREAM_COUNT];
-    int sink_count; /* 1 if both streams lead to one place */
-    bool out_of_memory;
+    struct error archive_fault; /* empty unless --output-dir has failed */
+    bool must_suspend;
     bool has_concluded;
+    bool restarts;
 };
 
-static struct buffer *queue_of(struct front *front, enum stream stream)
+static int64_t to_ns(double seconds)
 {
-    return &front->sinks[front->sink_count > 1 ? stream : 0].queue;
+    return (int64_t)(seconds * (double)NS_PER_SECOND);
 }
 
 static void send_down(void *context, const struct message *message)
@@ -48,56 +54,91 @@ static void send_down(void *context, const struct message *message)
     link_send(&front->link, message);
 }
 
+static int begin(void *context, int rank_count, struct error *error)
+{
+    const struct front *front = context;
+    const char *folder = front->options->output_folder;
+
+    if (!folder || front->description->job.restart_count > 0)
+        return 0;
+    return archive_begin(folder, rank_count, error);
+}
+
 static void show_output(void *context, const struct rank_output *output)
 {
     struct front *front = context;
 
-    front->out_of_memory |= merge_add(front->merge, output) < 0;
+    screen_show(&front->screen, output);
+    if (front->options->output_folder && !front->archive_fault.text[0])
+        archive_add(front->options->output_folder, output, &front->archive_fault);
 }
 
 static void show_report(void *context, const char *const *reports, int host_count)
 {
     struct front *front = context;
-    struct buffer *queue = queue_of(front, front->description->dry_run ? STREAM_OUT : STREAM_ERR);
+    const struct job_description *job = &front->description->job;
+    struct buffer *queue = screen_queue(&front->screen, job->dry_run ? STREAM_OUT : STREAM_ERR);
 
-    front->out_of_memory |=
-        report_join(reports, host_count, front->description->report_form, queue) < 0;
+    front->screen.out_of_memory |= report_join(reports, host_count, job->report_form, queue) < 0;
 }
 
 static void say(void *context, const char *lines)
 {
     struct front *front = context;
 
-    front->out_of_memory |= merge_say(front->merge, lines) < 0;
+    screen_say(&front->screen, lines);
 }
 
-static void start_grace(void *context)
+static void grant(void *context, enum job_wish wish)
 {
     struct front *front = context;
 
-    loop_start_timer(&front->loop, &front->grace,
-                     (int64_t)(front->options->grace_seconds * (double)NS_PER_SECOND));
+    switch (wish) {
+    case JOB_WANTS_GRACE:
+        loop_start_timer(&front->loop, &front->grace, to_ns(front->options->grace_seconds));
+        break;
+    case JOB_WANTS_PATIENCE:
+        loop_start_timer(&front->loop, &front->patience, PATIENCE_NS);
+        break;
+    case JOB_WANTS_INPUT:
+        relay_want(&front->relay);
+        break;
+    case JOB_WANTS_SUSPENSION:
+        front->must_suspend = true;
+        break;
+    }
 }
 
 static void on_grace_ended(void *context)
 {
+    job_grace_ended(((struct front *)context)->job);
+}
+
+static void on_patience_ended(void *context)
+{
+    job_patience_ended(((struct front *)context)->job);
+}
+
+static void on_time_limit(void *context)
+{
     struct front *front = context;
 
-    job_grace_ended(front->job);
+    job_time_out(front->job, front->options->timeout_seconds);
 }
 
 static void on_signal(void *context, int signal)
 {
-    struct front *front = context;
+    job_signal(((struct front *)context)->job, signal);
+}
 
-    job_signal(front->job, signal);
+static void on_input(void *context, const char *data, size_t bytes)
+{
+    job_input(((struct front *)context)->job, data, bytes);
 }
 
 static void on_message(void *context, struct message *message)
 {
-    struct front *front = context;
-
-    job_receive(front->job, message);
+    job_receive(((struct front *)context)->job, message);
 }
 
 static void on_closed(void *context, const struct error *fault)
@@ -112,27 +153,31 @@ static void on_closed(void *context, const struct error *fault)
 /* Returns whether nothing is left to write. */
 static bool write_output(struct front *front)
 {
-    bool written = true;
     struct error error;
+    int status = screen_flush(&front->screen, &error);
 
-    for (int i = 0; i < front->sink_count; i++) {
-        struct sink *sink = &front->sinks[i];
+    if (status != 0)
+        job_fail(front->job, status, error.text);
+    if (front->archive_fault.text[0])
+        job_fail(front->job, EXIT_OWN_ERROR, front->archive_fault.text);
+    if (job_is_hurried(front->job))
+        screen_discard(&front->screen);
+    return screen_is_written(&front->screen);
+}
 
-        if (sink_flush(sink) < 0) {
-            /* A reader that has seen enough, such as head(1), is not worth a message. */
-            bool closed = errno == EPIPE;
+static void conclude(struct front *front, const struct job_outcome *outcome)
+{
+    int restart = front->description->job.restart_count + 1;
+    struct error notice;
 
-            error_format_errno(&error, "cannot write to %s", i == STREAM_OUT ? "stdout" : "stderr");
-            job_fail(front->job, closed ? EXIT_SIGNAL_BASE + SIGPIPE : EXIT_OWN_ERROR,
-                     closed ? "" : error.text);
-        }
-        if (job_is_hurried(front->job))
-            buffer_consume(&sink->queue, sink->queue.bytes);
-        written &= sink->queue.bytes == 0;
+    front->has_concluded = true;
+    front->restarts = outcome->may_restart && restart <= front->options->max_restarts;
+    say(front, outcome->cause.text);
+    if (front->restarts) {
+        error_format(&notice, "restarting the job (%d of %d)", restart,
+                     front->options->max_restarts);
+        say(front, notice.text);
     }
-    if (front->out_of_memory)
-        job_fail(front->job, EXIT_OWN_ERROR, "out of memory");
-    return written;
 }
 
 /* Does what the last turn has made possible, and returns whether all is over. The cause of a
@@ -144,39 +189,48 @@ static bool proceed(struct front *front)
     if (written)
         job_output_written(front->job);
     link_flush(&front->link);
+    if (front->must_suspend) {
+        front->must_suspend = false;
+        signals_suspend(front->options->interactive_rank >= 0);
+        job_resume(front->job);
+        link_flush(&front->link);
+    }
 
     const struct job_outcome *outcome = job_outcome(front->job);
     if (!outcome)
         return false;
     if (front->has_concluded)
         return written;
-    front->out_of_memory |= merge_flush(front->merge) < 0;
+    screen_show_held(&front->screen);
     if (!write_output(front))
         return false;
-    front->has_concluded = true;
-    say(front, outcome->cause.text);
+    conclude(front, outcome);
     return write_output(front);
 }
 
 static int run(struct front *front, struct error *error)
 {
-    struct job_request request = {front->description, 1, front->options->rank_count};
-    struct job_actions actions = {send_down, show_output, show_report, say, start_grace, front};
+    const struct options *options = front->options;
+    const struct job_description *job = &front->description->job;
+    struct job_request request = {job, 1, front->description->rank_count};
+    struct job_actions actions = {send_down, show_output, show_report, say, grant, begin, front};
 
-    front->sink_count = sink_is_same(STDOUT_FILENO, STDERR_FILENO) ? 1 : STREAM_COUNT;
-    for (int i = 0; i < front->sink_count; i++)
-        sink_open(&front->sinks[i], &front->loop, STDOUT_FILENO + i);
-    front->merge =
-        merge_create((struct buffer *[]){queue_of(front, STREAM_OUT), queue_of(front, STREAM_ERR)});
-    front->job = job_create(&request, &actions);
-    if (!front->merge || !front->job)
-        return error_no_memory(error);
-    if (signals_open(&front->signals, &front->loop, SIGNALS_FOR_THE_JOB, on_signal, front, error) <
-        0)
+    if (screen_open(&front->screen, &front->loop, options->tag_output, error) < 0 ||
+        signals_open(&front->signals, &front->loop, SIGNALS_FOR_THE_JOB, on_signal, front, error) <
+            0)
         return -1;
+    if (job->streams.relays_input)
+        relay_open(&front->relay, &front->loop, on_input, front);
+    if (options->timeout_seconds > 0)
+        loop_start_timer(&front->loop, &front->time_limit,
+                         front->started_ns + to_ns(options->timeout_seconds) - clock_now_ns());
+    front->job = job_create(&request, &actions);
+    if (!front->job)
+        return error_no_memory(error);
     while (!proceed(front))
         if (loop_turn(&front->loop, error) < 0)
             return -1;
+    front->restarts &= job_outcome(front->job)->may_restart;
     return job_outcome(front->job)->status;
 }
 
@@ -192,36 +246,55 @@ static int run_on_link(struct front *front, int socket, struct error *error)
 
     int status = run(front, error);
     link_close(&front->link);
+    relay_close(&front->relay);
     signals_close(&front->signals);
     job_destroy(front->job);
-    merge_destroy(front->merge);
-    for (int i = 0; i < front->sink_count; i++)
-        sink_close(&front->sinks[i]);
+    screen_close(&front->screen);
     loop_close(&front->loop);
     return status;
 }
 
-int front_run(const struct options *options, const struct description *description)
+static int attempt(struct front *front, struct error *error)
 {
-    struct front front = {
-        .options = options,
-        .description = &description->job,
-        .grace = {.due = on_grace_ended, .context = &front},
-    };
-    struct error error;
+    struct terminal terminal = {0};
     struct error ending;
 
-    signals_block();
+    if (front->options->interactive_rank >= 0)
+        terminal_remember(&terminal, getpgrp());
 
-    int socket = local_agent_start(&front.agent, LOCAL_HOST, &error);
-    int status = socket < 0 ? -1 : run_on_link(&front, socket, &error);
+    int socket = local_agent_start(&front->agent, LOCAL_HOST, error);
+    int status = socket < 0 ? -1 : run_on_link(front, socket, error);
     /* A signal may have ended the job while the agent hangs in a file that it has to read. */
-    if (status > EXIT_SIGNAL_BASE)
-        local_agent_kill(&front.agent);
-    if (local_agent_finish(&front.agent, &ending) < 0 && status == 0)
-        status = error_set(&error, "the agent failed to clean up: %s", ending.text);
-    if (status >= 0)
-        return status;
+    if (status > EXIT_SIGNAL_BASE || status == EXIT_TIMED_OUT)
+        local_agent_kill(&front->agent);
+    if (local_agent_finish(&front->agent, &ending) < 0 && status == 0)
+        status = error_set(error, "the agent failed to clean up: %s", ending.text);
+    terminal_take_back(&terminal);
+    return status;
+}
+
+int front_run(const struct options *options, struct description *description)
+{
+    int64_t started_ns = clock_now_ns();
+    struct error error;
+
+    signals_block();
+    for (;;) {
+        struct front front = {
+            .options = options,
+            .description = description,
+            .started_ns = started_ns,
+            .grace = {.due = on_grace_ended, .context = &front},
+            .patience = {.due = on_patience_ended, .context = &front},
+            .time_limit = {.due = on_time_limit, .context = &front},
+        };
+        int status = attempt(&front, &error);
+
+        if (status >= 0 && !front.restarts)
+            return status;
+        if (status < 0 || description_renew(description, &error) < 0)
+            break;
+    }
     error_print(&error, "cclrun", stderr);
     return EXIT_OWN_ERROR;
 }

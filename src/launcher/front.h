@@ -1,12 +1,13 @@
 /* The front: the process that the user started. It connects the job's decisions (job.h) to the
- * agents, to signals and the clock, and to stdout and stderr. */
+ * agents, to signals and the clock, and to stdin, stdout and stderr. */
 #ifndef LAUNCHER_FRONT_H
 #define LAUNCHER_FRONT_H
 
 #include "launcher/description.h"
 #include "launcher/options.h"
 
-/* Runs the job to its end, says what went wrong, and returns cclrun's exit status. */
-int front_run(const struct options *options, const struct description *description);
+/* Runs the job to its end, restarts included, says what went wrong, and returns cclrun's exit
+ * status. Each attempt has an agent of its own, and so its own PMIx server, folder and port. */
+int front_run(const struct options *options, struct description *description);
 
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "launcher/cause.h"
 #include "launcher/exit_status.h"
 #include "launcher/layout.h"
 #include "launcher/signals.h"
@@ -36,7 +37,9 @@ struct job {
     int *owed_hosts; /* those with credit to get back */
     int owed_count;
 
+    int rank_count;
     int master_port;
+    struct inquiry inquiry;
     char *last_warnings;
     bool stopping, killing, signalled;
     struct job_outcome outcome;
@@ -45,6 +48,11 @@ struct job {
 static void send_message(struct job *job, struct message message)
 {
     job->actions.send(job->actions.context, &message);
+}
+
+static void wish(struct job *job, enum job_wish what)
+{
+    job->actions.wish(job->actions.context, what);
 }
 
 static void send_signal(struct job *job, enum message_type type, int signal)
@@ -97,6 +105,7 @@ void job_destroy(struct job *job)
     free(job->reports);
     free(job->owed_hosts);
     free(job->last_warnings);
+    inquiry_free(&job->inquiry);
     free(job);
 }
 
@@ -115,11 +124,60 @@ PRINTF_LIKE(4, 5) static void stop(struct job *job, int signal, int status, cons
     send_signal(job, MESSAGE_STOP, signal);
     if (job->stage != STAGE_RUNNING)
         enter(job, STAGE_OVER);
-    job->actions.start_grace(job->actions.context);
+    wish(job, JOB_WANTS_GRACE);
+}
+
+static void stop_for_rank(struct job *job, const struct cause *cause)
+{
+    if (!job->stopping)
+        job->outcome.may_restart = cause->status != 0;
+    stop(job, SIGTERM, cause->status, "%s", cause->words.text);
+}
+
+/* Someone wants the job over, so it is not restarted, and a stalled reader cannot hold it up. */
+static void insist(struct job *job)
+{
+    job->signalled = true;
+    job->outcome.may_restart = false;
+}
+
+void job_time_out(struct job *job, double seconds)
+{
+    insist(job);
+    stop(job, SIGTERM, EXIT_TIMED_OUT, "the job reached its time limit of %.10g s (--timeout)",
+         seconds);
+}
+
+void job_patience_ended(struct job *job)
+{
+    struct cause cause;
+
+    if (!job->inquiry.has_witness)
+        return;
+    inquiry_conclude(&job->inquiry, &cause);
+    stop_for_rank(job, &cause);
+}
+
+void job_input(struct job *job, const char *data, size_t bytes)
+{
+    if (job->stage == STAGE_RUNNING)
+        send_message(job, (struct message){.type = MESSAGE_INPUT, .input = {data, bytes}});
+}
+
+static void suspend(struct job *job)
+{
+    send_signal(job, MESSAGE_SUSPEND, 0);
+    wish(job, JOB_WANTS_SUSPENSION);
+}
+
+void job_resume(struct job *job)
+{
+    send_signal(job, MESSAGE_RESUME, 0);
 }
 
 void job_fail(struct job *job, int status, const char *cause)
 {
+    job->outcome.may_restart = false;
     stop(job, SIGTERM, status, "%s", cause);
 }
 
@@ -136,10 +194,14 @@ void job_signal(struct job *job, int signal)
         send_signal(job, MESSAGE_SIGNAL, signal);
         return;
     }
+    if (signal == SIGTSTP) {
+        suspend(job);
+        return;
+    }
     /* Only Ctrl-C cuts the grace short: timeout(1) and schedulers send their signal twice. */
     if (job->stopping && signal == SIGINT)
         job_grace_ended(job);
-    job->signalled = true;
+    insist(job);
     stop(job, signal, EXIT_SIGNAL_BASE + signal, "the job was stopped by %s",
          signals_name(signal).text);
 }
@@ -180,6 +242,7 @@ static void send_layout(struct job *job)
     }
     for (int i = 1; i < host_count; i++)
         job->states[i].first_rank = job->states[i - 1].first_rank + job->hosts[i - 1].rank_count;
+    job->rank_count = layout_first_rank(&layout, host_count);
     enter(job, STAGE_PLANNING);
     send_message(job,
                  (struct message){.type = MESSAGE_LAYOUT, .host = ALL_HOSTS, .layout = layout});
@@ -199,10 +262,27 @@ static bool take_offer(struct job *job, const struct message *message)
     return true;
 }
 
+static int get_ready(struct job *job, struct error *error)
+{
+    const struct job_streams *streams = &job->request.description->streams;
+
+    if (streams->is_interactive && streams->interactive_rank >= job->rank_count)
+        return error_set(error, "--interactive is %d, but the last rank is %d",
+                         streams->interactive_rank, job->rank_count - 1);
+    if (inquiry_open(&job->inquiry, job->hosts, job->rank_count) < 0)
+        return error_no_memory(error);
+    return job->actions.begin(job->actions.context, job->rank_count, error);
+}
+
 static void start(struct job *job)
 {
     const struct job_description *description = job->request.description;
+    struct error error;
 
+    if (!description->dry_run && get_ready(job, &error) < 0) {
+        job_fail(job, EXIT_OWN_ERROR, error.text);
+        return;
+    }
     if (description->report_form != REPORT_NONE)
         job->actions.report(job->actions.context, (const char *const *)job->reports,
                             job->request.host_count);
@@ -270,51 +350,66 @@ void job_output_written(struct job *job)
 
 static bool take_exit(struct job *job, const struct message *message)
 {
-    const struct rank_exit *exit = &message->exit;
-    const char *host = host_name(job, message->host);
+    struct cause cause;
 
-    if (!has_rank(job, message->host, exit->world_rank))
+    if (!has_rank(job, message->host, message->exit.world_rank))
         return false;
     job->states[message->host].exited_count++;
-    if (exit->signal)
-        stop(job, SIGTERM, EXIT_SIGNAL_BASE + exit->signal, "rank %d on %s was killed by %s",
-             exit->world_rank, host, signals_name(exit->signal).text);
-    else if (exit->code)
-        stop(job, SIGTERM, exit->code, "rank %d on %s exited with status %d", exit->world_rank,
-             host, exit->code);
+
+    enum finding finding = inquiry_hear(&job->inquiry, &message->exit, &cause);
+    if (finding == FOUND_CAUSE)
+        stop_for_rank(job, &cause);
+    else if (finding == FOUND_WITNESS)
+        wish(job, JOB_WANTS_PATIENCE);
     return true;
 }
 
+/* Also takes a desertion. */
 static bool take_abort(struct job *job, const struct message *message)
 {
     const struct rank_abort *abort = &message->abort;
+    const char *host = host_name(job, message->host);
     /* As exit() would cut it, except that a failure must not turn into 0. */
-    int status = abort->code && !(abort->code & UINT8_MAX) ? 1 : abort->code & UINT8_MAX;
+    struct cause cause = {abort->code && !(abort->code & UINT8_MAX) ? 1 : abort->code & UINT8_MAX};
 
     if (!has_rank(job, message->host, abort->world_rank))
         return false;
-    stop(job, SIGTERM, status, "rank %d on %s aborted the job with code %d%s%s", abort->world_rank,
-         host_name(job, message->host), abort->code, *abort->reason ? ": " : "", abort->reason);
+    if (message->type == MESSAGE_DESERTION)
+        error_format(&cause.words, "rank %d on %s exited with status 0 %s", abort->world_rank, host,
+                     abort->reason);
+    else
+        error_format(&cause.words, "rank %d on %s aborted the job with code %d%s%s",
+                     abort->world_rank, host, abort->code, *abort->reason ? ": " : "",
+                     abort->reason);
+    stop_for_rank(job, &cause);
     return true;
 }
 
-static bool take_desertion(struct job *job, const struct message *message)
+static bool take_hunger(struct job *job, const struct message *message)
 {
-    if (!has_rank(job, message->host, message->abort.world_rank))
+    if (message->host != 0)
         return false;
-    stop(job, SIGTERM, 1, "rank %d on %s exited with status 0 %s", message->abort.world_rank,
-         host_name(job, message->host), message->abort.reason);
+    wish(job, JOB_WANTS_INPUT);
+    return true;
+}
+
+static bool take_suspension(struct job *job, const struct message *message)
+{
+    (void)message;
+    suspend(job);
     return true;
 }
 
 static bool take_done(struct job *job, const struct message *message)
 {
     /* Success takes every rank's exit. */
-    if (!job->stopping &&
+    if (!job->stopping && !job->inquiry.has_witness &&
         job->states[message->host].exited_count != job->hosts[message->host].rank_count)
         return false;
-    if (advance(job, message->host))
+    if (advance(job, message->host)) {
         enter(job, STAGE_OVER);
+        job_patience_ended(job);
+    }
     return true;
 }
 
@@ -341,7 +436,9 @@ static const struct {
     [MESSAGE_OUTPUT] = {take_output, .stage = STAGE_RUNNING},
     [MESSAGE_EXIT] = {take_exit, .stage = STAGE_RUNNING},
     [MESSAGE_ABORT] = {take_abort, .stage = STAGE_RUNNING},
-    [MESSAGE_DESERTION] = {take_desertion, .stage = STAGE_RUNNING},
+    [MESSAGE_DESERTION] = {take_abort, .stage = STAGE_RUNNING},
+    [MESSAGE_HUNGRY] = {take_hunger, .stage = STAGE_RUNNING},
+    [MESSAGE_SUSPEND] = {take_suspension, .stage = STAGE_RUNNING},
     [MESSAGE_DONE] = {take_done, .stage = STAGE_RUNNING},
     [MESSAGE_WARNING] = {take_warning, .in_any_stage = true},
     [MESSAGE_FAILURE] = {take_failure, .in_any_stage = true},

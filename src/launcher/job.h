@@ -8,6 +8,13 @@
 
 #include "launcher/message.h"
 
+enum job_wish {
+    JOB_WANTS_GRACE,      /* job_grace_ended(), when the ranks have had their time to end */
+    JOB_WANTS_PATIENCE,   /* job_patience_ended(), in a moment; see cause.h */
+    JOB_WANTS_INPUT,      /* job_input(), once */
+    JOB_WANTS_SUSPENSION, /* that cclrun stops, and job_resume() when it goes on */
+};
+
 /* None of these may call back into the job. Their arguments last for the call. */
 struct job_actions {
     void (*send)(void *context, const struct message *message);
@@ -15,8 +22,9 @@ struct job_actions {
     /* Called once, before anything runs, with each host's report. */
     void (*report)(void *context, const char *const *reports, int host_count);
     void (*warn)(void *context, const char *lines);
-    /* Asks for job_grace_ended() when the ranks have had their time to end. */
-    void (*start_grace)(void *context);
+    void (*wish)(void *context, enum job_wish wish);
+    /* Called once, just before the ranks start. An error fails the job. */
+    int (*begin)(void *context, int rank_count, struct error *error);
     void *context;
 };
 
@@ -29,6 +37,7 @@ struct job_request {
 struct job_outcome {
     int status;
     struct error cause; /* empty if there is nothing to say */
+    bool may_restart;   /* a rank failed, and nobody has asked for the end */
 };
 
 struct job;
@@ -48,7 +57,13 @@ void job_signal(struct job *job, int signal);
 /* cclrun itself cannot go on. `cause` may be empty. */
 void job_fail(struct job *job, int status, const char *cause);
 
+void job_time_out(struct job *job, double seconds);
 void job_grace_ended(struct job *job);
+void job_patience_ended(struct job *job);
+void job_resume(struct job *job);
+
+/* No bytes are the end of input. */
+void job_input(struct job *job, const char *data, size_t bytes);
 
 /* All output so far has been written, so the agents may have their credit back. */
 void job_output_written(struct job *job);

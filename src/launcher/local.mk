@@ -1,13 +1,18 @@
 noinst_LIBRARIES += src/launcher/liblauncher.a
 src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/agent.c src/launcher/agent.h \
+	src/launcher/archive.c src/launcher/archive.h \
+	src/launcher/board.c src/launcher/board.h \
+	src/launcher/cause.c src/launcher/cause.h \
 	src/launcher/collect.c src/launcher/collect.h \
 	src/launcher/descendants.c src/launcher/descendants.h \
 	src/launcher/description.c src/launcher/description.h \
 	src/launcher/exit_status.h \
+	src/launcher/feed.c src/launcher/feed.h \
 	src/launcher/folder.c src/launcher/folder.h \
 	src/launcher/front.c src/launcher/front.h \
 	src/launcher/host.c src/launcher/host.h \
+	src/launcher/hosts.c src/launcher/hosts.h \
 	src/launcher/job.c src/launcher/job.h \
 	src/launcher/layout.c src/launcher/layout.h \
 	src/launcher/link.c src/launcher/link.h \
@@ -15,13 +20,19 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/loop.c src/launcher/loop.h \
 	src/launcher/merge.c src/launcher/merge.h \
 	src/launcher/message.c src/launcher/message.h \
+	src/launcher/option_table.c src/launcher/option_table.h \
 	src/launcher/options.c src/launcher/options.h \
 	src/launcher/pmi.c src/launcher/pmi.h \
+	src/launcher/pty.c src/launcher/pty.h \
 	src/launcher/ranks.c src/launcher/ranks.h \
+	src/launcher/relay.c src/launcher/relay.h \
 	src/launcher/report.c src/launcher/report.h \
+	src/launcher/screen.c src/launcher/screen.h \
 	src/launcher/signals.c src/launcher/signals.h \
 	src/launcher/sink.c src/launcher/sink.h \
 	src/launcher/spawn.c src/launcher/spawn.h \
+	src/launcher/streams.c src/launcher/streams.h \
+	src/launcher/terminal.c src/launcher/terminal.h \
 	src/launcher/token.c src/launcher/token.h
 
 LAUNCHER_LIBS = src/launcher/liblauncher.a src/runtime/libruntime.a src/affinity/libaffinity.a \

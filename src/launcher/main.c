@@ -6,6 +6,7 @@
 #include "config.h"
 #include "launcher/exit_status.h"
 #include "launcher/front.h"
+#include "launcher/option_table.h"
 
 /* Otherwise a pipe or socket of ours would become a standard stream. */
 static int fill_closed_streams(struct error *error)
@@ -24,7 +25,7 @@ static void warn(const char *text)
 static int inform(const struct options *options, struct error *error)
 {
     if (options->help)
-        options_print_help(stdout);
+        option_table_print_help(stdout);
     else
         puts("cclrun (" PACKAGE_NAME ") " PACKAGE_VERSION);
     return fflush(stdout) == 0 ? EXIT_SUCCESS : error_errno(error, "cannot write to stdout");
@@ -48,7 +49,8 @@ int main(int argc, char **argv)
     int status = fill_closed_streams(&error);
 
     if (status == 0)
-        status = options_parse(&options, (const char *const *)argv + (argc > 0), &error);
+        status = options_parse(&options, (const char *const *)argv + (argc > 0),
+                               (const char *const *)environ, &error);
     if (status == 0)
         status =
             options.help || options.version ? inform(&options, &error) : launch(&options, &error);

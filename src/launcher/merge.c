@@ -21,6 +21,7 @@ struct merge {
     struct destination *destinations[STREAM_COUNT];
     struct buffer *held; /* by world rank, then stream; it grows as ranks are heard */
     size_t held_count;
+    bool tags_lines;
 };
 
 struct merge *merge_create(struct buffer *const destinations[STREAM_COUNT])
@@ -44,16 +45,51 @@ void merge_destroy(struct merge *merge)
     free(merge);
 }
 
+void merge_tag_lines(struct merge *merge)
+{
+    merge->tags_lines = true;
+}
+
+/* A progress bar that returns to the start of its line gets the tag again. */
+static size_t tagged_length(const char *data, size_t bytes)
+{
+    const char *newline = memchr(data, '\n', bytes);
+    size_t line = newline ? (size_t)(newline + 1 - data) : bytes;
+    const char *carriage_return = memchr(data, '\r', line);
+
+    if (carriage_return && carriage_return + 1 < data + line && carriage_return[1] != '\n')
+        return (size_t)(carriage_return + 1 - data);
+    return line;
+}
+
+static int append_tagged(struct buffer *buffer, int rank, bool begins_line, const char *data,
+                         size_t bytes)
+{
+    char tag[16];
+    size_t tag_bytes = (size_t)snprintf(tag, sizeof tag, "[%d] ", rank);
+
+    for (size_t at = 0, length; at < bytes; at += length) {
+        length = tagged_length(data + at, bytes - at);
+        if (buffer_append(buffer, tag, at > 0 || begins_line ? tag_bytes : 0) < 0 ||
+            buffer_append(buffer, data + at, length) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int emit(struct merge *merge, int writer, int stream, const char *data, size_t bytes)
 {
     struct destination *to = merge->destinations[stream];
-    bool interrupts = to->unfinished_writer != WRITER_NONE && to->unfinished_writer != writer;
+    bool continues = to->unfinished_writer == writer;
 
     if (bytes == 0)
         return 0;
-    if (interrupts && buffer_append(to->buffer, "\n", 1) < 0)
+    if (!continues && to->unfinished_writer != WRITER_NONE &&
+        buffer_append(to->buffer, "\n", 1) < 0)
         return -1;
     to->unfinished_writer = data[bytes - 1] == '\n' ? WRITER_NONE : writer;
+    if (merge->tags_lines && writer != WRITER_CCLRUN)
+        return append_tagged(to->buffer, writer, !continues, data, bytes);
     return buffer_append(to->buffer, data, bytes);
 }
 

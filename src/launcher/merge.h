@@ -1,7 +1,7 @@
 /* The front's side of output: it turns pieces from many ranks into whole lines. No I/O.
  *
- * Text is held until its line is whole, or too long, or its stream ends. If another writer follows
- * an unfinished line, a newline comes between them; a sole writer's bytes never change. */
+ * Text is held until its line is whole, or too long, or its stream pauses. If another writer
+ * follows an unfinished line, a newline comes between them; a sole writer's bytes never change. */
 #ifndef LAUNCHER_MERGE_H
 #define LAUNCHER_MERGE_H
 
@@ -17,6 +17,9 @@ struct merge;
  * buffers are borrowed. Here and below, NULL or -1 means that there is no memory. */
 struct merge *merge_create(struct buffer *const destinations[STREAM_COUNT]);
 void merge_destroy(struct merge *merge);
+
+/* Begins each rank's lines with "[RANK] ". */
+void merge_tag_lines(struct merge *merge);
 
 int merge_add(struct merge *merge, const struct rank_output *output);
 

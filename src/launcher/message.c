@@ -4,6 +4,18 @@
 
 #include "base/limits.h"
 
+static void code_streams(struct codec *codec, struct job_streams *streams)
+{
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        codec_bool(codec, &streams->is_terminal[stream]);
+    codec_int(codec, &streams->rows, 0, UINT16_MAX);
+    codec_int(codec, &streams->columns, 0, UINT16_MAX);
+    codec_bool(codec, &streams->joined);
+    codec_bool(codec, &streams->relays_input);
+    codec_bool(codec, &streams->is_interactive);
+    codec_int(codec, &streams->interactive_rank, 0, LIMIT_RANKS - 1);
+}
+
 static void code_job(struct codec *codec, struct message *message)
 {
     struct job_description *job = &message->job;
@@ -19,6 +31,11 @@ static void code_job(struct codec *codec, struct message *message)
     codec_bool(codec, &job->workers_named);
     codec_optional_text(codec, &job->worker_affinity);
     codec_optional_text(codec, &job->worker_affinity_origin);
+    codec_int(codec, &job->binding, 0, BINDING_COUNT - 1);
+    codec_optional_text(codec, &job->working_folder);
+    codec_bool(codec, &job->bundles_runtime);
+    codec_int(codec, &job->restart_count, 0, INT32_MAX);
+    code_streams(codec, &job->streams);
 }
 
 static void code_offer(struct codec *codec, struct message *message)
@@ -55,6 +72,11 @@ static void code_output(struct codec *codec, struct message *message)
     codec_bytes(codec, &message->output.data, &message->output.bytes);
 }
 
+static void code_input(struct codec *codec, struct message *message)
+{
+    codec_bytes(codec, &message->input.data, &message->input.bytes);
+}
+
 static void code_credit(struct codec *codec, struct message *message)
 {
     codec_int(codec, &message->credit_bytes, 1, OUTPUT_WINDOW_BYTES);
@@ -65,6 +87,9 @@ static void code_exit(struct codec *codec, struct message *message)
     codec_int(codec, &message->exit.world_rank, 0, LIMIT_RANKS - 1);
     codec_int(codec, &message->exit.code, 0, UINT8_MAX);
     codec_int(codec, &message->exit.signal, 0, NSIG - 1);
+    codec_bool(codec, &message->exit.out_of_memory);
+    codec_bool(codec, &message->exit.has_missed);
+    codec_int(codec, &message->exit.missed_rank, 0, LIMIT_RANKS - 1);
 }
 
 static void code_abort(struct codec *codec, struct message *message)
@@ -110,6 +135,10 @@ static const struct {
     [MESSAGE_DONE] = {"DONE", NULL},
     [MESSAGE_WARNING] = {"WARNING", code_warning},
     [MESSAGE_FAILURE] = {"FAILURE", code_failure},
+    [MESSAGE_HUNGRY] = {"HUNGRY", NULL},
+    [MESSAGE_INPUT] = {"INPUT", code_input},
+    [MESSAGE_SUSPEND] = {"SUSPEND", NULL},
+    [MESSAGE_RESUME] = {"RESUME", NULL},
 };
 
 static void code_message(struct codec *codec, struct message *message)

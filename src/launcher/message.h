@@ -9,7 +9,11 @@
  *                OUTPUT     only as much as there is credit for
  *     CREDIT
  *                EXIT, ABORT, DESERTION
+ *                HUNGRY     rank 0 can take a piece of input
+ *     INPUT
  *     SIGNAL, STOP
+ *     SUSPEND    SUSPEND    up, when the rank that has the terminal was stopped
+ *     RESUME
  *                DONE       no process is left on the host, and all its output has been sent
  *
  * An agent may send WARNING or FAILURE at any time. When its link closes, it ends all that it
@@ -18,6 +22,7 @@
 #ifndef LAUNCHER_MESSAGE_H
 #define LAUNCHER_MESSAGE_H
 
+#include "affinity/request.h"
 #include "runtime/pmix_service.h"
 #include "wire/codec.h"
 
@@ -25,6 +30,7 @@ enum {
     PROTOCOL_VERSION = 1, /* raise it when a released message changes */
     ALL_HOSTS = -1,
     OUTPUT_WINDOW_BYTES = 256 << 10, /* the credit that an agent starts with */
+    INPUT_PIECE_BYTES = 64 << 10,
 };
 
 enum message_type {
@@ -43,6 +49,10 @@ enum message_type {
     MESSAGE_DONE,
     MESSAGE_WARNING,
     MESSAGE_FAILURE,
+    MESSAGE_HUNGRY,
+    MESSAGE_INPUT,
+    MESSAGE_SUSPEND,
+    MESSAGE_RESUME,
     MESSAGE_TYPE_COUNT,
 };
 
@@ -56,6 +66,16 @@ enum stream {
     STREAM_OUT,
     STREAM_ERR,
     STREAM_COUNT,
+};
+
+/* What the ranks' standard streams are connected to. */
+struct job_streams {
+    bool is_terminal[STREAM_COUNT];
+    int rows, columns;
+    bool joined;       /* stderr goes with stdout, which keeps their order */
+    bool relays_input; /* otherwise rank 0 inherits the agent's stdin */
+    bool is_interactive;
+    int interactive_rank; /* it inherits all three, and rank 0 gets no input */
 };
 
 struct job_description {
@@ -72,6 +92,12 @@ struct job_description {
     bool workers_named;
     const char *worker_affinity;
     const char *worker_affinity_origin;
+    int binding;
+
+    const char *working_folder; /* NULL for the agent's own */
+    bool bundles_runtime;
+    int restart_count;
+    struct job_streams streams;
 };
 
 struct host_offer {
@@ -91,13 +117,21 @@ struct rank_output {
     int world_rank;
     int stream;
     const char *data;
-    size_t bytes; /* 0 at the end of the stream */
+    size_t bytes; /* 0 when the stream has paused or ended in the middle of a line */
+};
+
+struct rank_input {
+    const char *data;
+    size_t bytes; /* 0 at the end */
 };
 
 struct rank_exit {
     int world_rank;
     int code;
     int signal; /* 0 unless one killed it */
+    bool out_of_memory;
+    bool has_missed; /* libccl had failed there, for want of `missed_rank` */
+    int missed_rank;
 };
 
 struct rank_abort {
@@ -120,6 +154,7 @@ struct message {
         struct job_layout layout;
         const char *report; /* of a PLAN, in the form that the job asked for */
         struct rank_output output;
+        struct rank_input input;
         int credit_bytes;
         struct rank_exit exit;
         struct rank_abort abort;

@@ -1,98 +1,25 @@
 #include "launcher/options.h"
 
-#include <stddef.h>
+#include <ctype.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/limits.h"
-#include "base/number.h"
 #include "base/spelling.h"
+#include "launcher/option_table.h"
 
 enum {
     DEFAULT_GRACE_SECONDS = 30
 };
 
-static void *member_of(const struct option_spec *spec, struct options *options)
+/* Options as a set. */
+static uint64_t bit_of(const struct option_spec *spec)
 {
-    return (char *)options + spec->member;
+    return UINT64_C(1) << (spec - OPTIONS);
 }
 
-static int store_flag(const struct option_spec *spec, const char *argument, struct options *options,
-                      struct error *error)
-{
-    (void)argument, (void)error;
-    *(bool *)member_of(spec, options) = true;
-    return 0;
-}
-
-static int store_number(const struct option_spec *spec, const char *argument,
-                        struct options *options, struct error *error)
-{
-    long number;
-
-    if (number_parse(argument, spec->min, spec->max, &number, error) < 0)
-        return -1;
-    *(int *)member_of(spec, options) = (int)number;
-    return 0;
-}
-
-static int store_text(const struct option_spec *spec, const char *argument, struct options *options,
-                      struct error *error)
-{
-    if (!*argument)
-        return error_set(error, "the argument is empty");
-    *(const char **)member_of(spec, options) = argument;
-    return 0;
-}
-
-static int store_export(const struct option_spec *spec, const char *argument,
-                        struct options *options, struct error *error)
-{
-    (void)spec;
-    if (strcspn(argument, "=") == 0)
-        return error_set(error, "'%.64s' names no variable", argument);
-
-    const char **exports =
-        reallocarray(options->exports, options->export_count + 1, sizeof *exports);
-    if (!exports)
-        return error_no_memory(error);
-    exports[options->export_count++] = argument;
-    options->exports = exports;
-    return 0;
-}
-
-#define FLAG(name) .store = store_flag, .member = offsetof(struct options, name)
-#define TEXT(name) .store = store_text, .member = offsetof(struct options, name)
-#define NUMBER(name, low, high) \
-    .store = store_number, .member = offsetof(struct options, name), .min = (low), .max = (high)
-
-/* clang-format off */
-const struct option_spec OPTIONS[] = {
-    {{"-n", "-np"}, "N", "start N ranks (default: one for each NUMA node)",
-     NUMBER(rank_count, 1, LIMIT_RANKS)},
-    {{"-x"}, "NAME[=VALUE]", "set a variable for the ranks, or pass it on",
-     .store = store_export},
-    {{"-w", "--workers"}, "N", "worker threads of each rank (default: 1)",
-     NUMBER(worker_count, 0, LIMIT_WORKERS)},
-    {{"--worker-affinity"}, "auto|LIST", "the workers' CPUs (default: auto)",
-     TEXT(worker_affinity)},
-    {{"--report-bindings"}, NULL, "print the plan to stderr, then run",
-     FLAG(report_bindings)},
-    {{"--dry-run"}, NULL, "print the plan and start nothing",
-     FLAG(dry_run)},
-    {{"--json"}, NULL, "print the plan as JSON",
-     FLAG(json)},
-    {{"--topology"}, "FILE", "plan for another machine: hwloc XML or synthetic",
-     TEXT(topology)},
-    {{"-h", "--help"}, NULL, "print this help",
-     FLAG(help)},
-    {{"-V", "--version"}, NULL, "print the version",
-     FLAG(version)},
-    {.names = {NULL}},
-};
-/* clang-format on */
-
-/* Launchers differ on one dash or two, so a name of more than one letter may have either. */
+/* Launchers differ on one dash or two, so a name of more than one letter may have either; and
+ * torchrun's users write underscores inside it. */
 static bool is_named(const char *name, const char *word, size_t length)
 {
     size_t name_dashes = strspn(name, "-");
@@ -100,8 +27,10 @@ static bool is_named(const char *name, const char *word, size_t length)
 
     if (dashes > 2 || strlen(name) - name_dashes != length - dashes)
         return false;
-    return (dashes == name_dashes || length - dashes > 1) &&
-           strncmp(name + name_dashes, word + dashes, length - dashes) == 0;
+    for (size_t i = 0; i < length - dashes; i++)
+        if (name[name_dashes + i] != (word[dashes + i] == '_' ? '-' : word[dashes + i]))
+            return false;
+    return dashes == name_dashes || length - dashes > 1;
 }
 
 static const struct option_spec *find(const char *word, size_t length)
@@ -127,8 +56,22 @@ static int refuse_unknown(const char *word, size_t length, struct error *error)
     return error_set(error, "unknown option %s; did you mean %s?", typed, spelling.nearest);
 }
 
+static int store_pair(const struct option_spec *spec, const char *first, const char *second,
+                      struct options *options, struct error *error)
+{
+    char *pair;
+
+    if (asprintf(&pair, "%s=%s", first, second) < 0)
+        return error_no_memory(error);
+
+    int result = spec->store(spec, pair, options, error);
+    free(pair);
+    return result;
+}
+
 /* Takes "-n 4", "-n=4" and "-n4". Returns how many words that was. */
-static int parse_option(struct options *options, const char *const *words, struct error *error)
+static int parse_option(struct options *options, const char *const *words, uint64_t *given,
+                        struct error *error)
 {
     const char *word = words[0];
     size_t length = strcspn(word, "=");
@@ -142,17 +85,73 @@ static int parse_option(struct options *options, const char *const *words, struc
     }
     if (!spec)
         return refuse_unknown(word, length, error);
+    if (spec->refusal)
+        return error_set(error, "%.*s is mpirun's; %s", (int)length, word, spec->refusal);
     if (argument && !spec->argument)
         return error_set(error, "%.*s takes no argument", (int)length, word);
     if (!argument && spec->argument && !(argument = words[used++]))
         return error_set(error, "%s needs an argument: %s", word, spec->argument);
-    if (spec->store(spec, argument, options, error) < 0)
+
+    /* Hydra takes NAME=VALUE as one word too. */
+    bool is_pair = spec->takes_pair && argument && !strchr(argument, '=');
+    if (is_pair && !words[used])
+        return error_set(error, "%s needs two arguments: %s", word, spec->argument);
+    if (is_pair ? store_pair(spec, argument, words[used++], options, error) < 0
+                : spec->store && spec->store(spec, argument, options, error) < 0)
         return error_prefix(error, "%.*s", (int)length, word);
+    *given |= bit_of(spec);
     return used;
+}
+
+struct variable {
+    char name[48];
+};
+
+static struct variable variable_of(const struct option_spec *spec)
+{
+    const char *name =
+        strlen(spec->names[0]) == 2 && spec->names[1] ? spec->names[1] : spec->names[0];
+    struct variable variable;
+
+    snprintf(variable.name, sizeof variable.name, "CCLRUN_%s", name + strspn(name, "-"));
+    for (char *letter = variable.name; *letter; letter++)
+        *letter = (char)(*letter == '-' ? '_' : toupper(*letter));
+    return variable;
+}
+
+static bool is_overruled(const struct option_spec *spec, uint64_t given,
+                         const char *const *environment)
+{
+    const char *rival = spec->default_yields_to;
+
+    if (given & bit_of(spec))
+        return true;
+    if (rival && *rival == '-')
+        return given & bit_of(find(rival, strlen(rival)));
+
+    const char *value = rival ? environment_find(environment, rival) : NULL;
+    return value && *value;
+}
+
+static int apply_defaults(struct options *options, uint64_t given, const char *const *environment,
+                          struct error *error)
+{
+    for (const struct option_spec *spec = OPTIONS; spec->names[0]; spec++) {
+        struct variable variable = variable_of(spec);
+        const char *value = environment_find(environment, variable.name);
+
+        if (!value || !*value || spec->has_no_default || is_overruled(spec, given, environment))
+            continue;
+        if (spec->store(spec, value, options, error) < 0)
+            return error_prefix(error, "%s", variable.name);
+    }
+    return 0;
 }
 
 static int check_together(const struct options *options, struct error *error)
 {
+    if (options->hosts && options->hostfile)
+        return error_set(error, "give --hosts or --hostfile, not both");
     if (options->topology && !options->dry_run)
         return error_set(error, "--topology needs --dry-run: ranks run only on real machines");
     if (options->json && !options->dry_run && !options->report_bindings)
@@ -174,11 +173,15 @@ static int refuse_colon(const char *const *command, struct error *error)
     return 0;
 }
 
-int options_parse(struct options *options, const char *const *words, struct error *error)
+int options_parse(struct options *options, const char *const *words, const char *const *environment,
+                  struct error *error)
 {
-    *options = (struct options){.worker_count = -1, .grace_seconds = DEFAULT_GRACE_SECONDS};
+    uint64_t given = 0;
+
+    *options = (struct options){
+        .worker_count = -1, .interactive_rank = -1, .grace_seconds = DEFAULT_GRACE_SECONDS};
     while (*words && (*words)[0] == '-' && (*words)[1] && strcmp(*words, "--") != 0) {
-        int used = parse_option(options, words, error);
+        int used = parse_option(options, words, &given, error);
 
         if (used < 0)
             return -1;
@@ -189,37 +192,13 @@ int options_parse(struct options *options, const char *const *words, struct erro
 
     bool verbatim = *words && strcmp(*words, "--") == 0;
     options->command = words + verbatim;
-    if (!verbatim && refuse_colon(options->command, error) < 0)
+    if ((!verbatim && refuse_colon(options->command, error) < 0) ||
+        apply_defaults(options, given, environment, error) < 0)
         return -1;
     return check_together(options, error);
 }
 
 void options_free(struct options *options)
 {
-    free(options->exports);
-}
-
-void options_print_help(FILE *stream)
-{
-    enum {
-        HELP_COLUMN = 31
-    };
-
-    fputs("Usage: cclrun [OPTION...] [--] PROGRAM [ARGUMENT...]\n"
-          "Start the ranks of a parallel job, each pinned to CPUs of its own.\n\n",
-          stream);
-    for (const struct option_spec *spec = OPTIONS; spec->names[0]; spec++) {
-        int width = 0;
-
-        for (int i = 0; i < OPTION_MAX_NAMES && spec->names[i]; i++)
-            width += fprintf(stream, "%s%s", i ? ", " : "  ", spec->names[i]);
-        if (spec->argument)
-            width += fprintf(stream, " %s", spec->argument);
-        if (width > HELP_COLUMN - 2) {
-            fputc('\n', stream);
-            width = 0;
-        }
-        fprintf(stream, "%*s%s\n", HELP_COLUMN - width, "", spec->help);
-    }
-    fputs("\nSee cclrun(1) for the ranks' environment and the exit status.\n", stream);
+    environment_free(&options->exports);
 }

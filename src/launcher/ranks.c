@@ -1,12 +1,13 @@
 #include "launcher/ranks.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/cgroup.h"
+#include "launcher/descendants.h"
 #include "launcher/exit_status.h"
 #include "runtime/rank_variables.h"
 
@@ -19,18 +20,18 @@ enum {
 };
 
 struct ranks {
-    const struct host *host;
-    const char *program;
-    const char *folder;
-    struct collect *collect;
+    const struct surroundings *around;
+    int count;
     struct rlimit users_open_files;
     struct numlist users_fds;
     int pmi_fd_number; /* in each rank */
-    int null_fd;
-    int next_rank; /* to start */
+    long oom_kills;    /* in our cgroup, before the job */
+    int next_rank;     /* to start */
     int started_count;
     int running_count;
-    pid_t pids[]; /* by local rank; 0 unless it is running */
+    int stop_signal;
+    pid_t *asked_groups; /* by local rank; those that got the first stop signal */
+    pid_t pids[];        /* by local rank; 0 unless it is running */
 };
 
 static int raise_open_files(int rank_count, struct rlimit *users, struct error *error)
@@ -56,42 +57,36 @@ static int first_free_number(const struct numlist *taken)
     return number;
 }
 
-struct ranks *ranks_create(const struct host *host, const char *program, const char *folder,
-                           struct collect *collect, struct error *error)
+struct ranks *ranks_create(const struct surroundings *around, struct error *error)
 {
-    struct rlimit users_open_files;
+    int count = around->host->plan.rank_count;
+    struct ranks *ranks = calloc(1, sizeof *ranks + 2 * (size_t)count * sizeof(pid_t));
 
-    if (raise_open_files(host->plan.rank_count, &users_open_files, error) < 0)
-        return NULL;
-
-    struct ranks *ranks = calloc(1, sizeof *ranks + (size_t)host->plan.rank_count * sizeof(pid_t));
-    int null_fd = ranks ? open("/dev/null", O_RDONLY | O_CLOEXEC) : -1;
-    if (null_fd < 0) {
-        error_format_errno(error, "cannot open /dev/null for the ranks");
-        free(ranks);
+    if (!ranks) {
+        error_format(error, "out of memory");
         return NULL;
     }
-    *ranks = (struct ranks){host, program, folder, collect, users_open_files, .null_fd = null_fd};
-    if (spawn_list_inherited_fds(&ranks->users_fds, error) < 0) {
+    *ranks = (struct ranks){around, count, .asked_groups = ranks->pids + count};
+    if (raise_open_files(count, &ranks->users_open_files, error) < 0 ||
+        spawn_list_inherited_fds(&ranks->users_fds, error) < 0) {
         ranks_destroy(ranks);
         return NULL;
     }
     ranks->pmi_fd_number = first_free_number(&ranks->users_fds);
+    ranks->oom_kills = cgroup_oom_kills();
     return ranks;
 }
 
 void ranks_destroy(struct ranks *ranks)
 {
-    if (!ranks)
-        return;
-    close(ranks->null_fd);
-    numlist_free(&ranks->users_fds);
+    if (ranks)
+        numlist_free(&ranks->users_fds);
     free(ranks);
 }
 
 bool ranks_all_started(const struct ranks *ranks)
 {
-    return ranks->started_count == ranks->host->plan.rank_count;
+    return ranks->started_count == ranks->count;
 }
 
 int ranks_running_count(const struct ranks *ranks)
@@ -99,49 +94,48 @@ int ranks_running_count(const struct ranks *ranks)
     return ranks->running_count;
 }
 
-static int gather_variables(const struct ranks *ranks, struct pmi *pmi, int local_rank,
+static int gather_variables(const struct ranks *ranks, int local_rank,
                             struct environment *variables, int *pmi_fd, struct error *error)
 {
-    const struct host *host = ranks->host;
+    const struct surroundings *around = ranks->around;
+    const struct job_description *job = around->host->job;
     struct run_facts run = {
-        .run_id = host->job->run_id,
-        .master_port = host->layout->master_port,
-        .folder = ranks->folder,
+        .run_id = job->run_id,
+        .restart_count = job->restart_count,
+        .master_port = around->host->layout->master_port,
+        .folder = around->folder,
     };
 
-    host_rank_variables(host, local_rank, variables);
-    rank_variables_of_run(&run, host->job->environment, variables);
-    if (pmi_admit(pmi, local_rank, ranks->pmi_fd_number, variables, pmi_fd, error) < 0)
+    host_rank_variables(around->host, local_rank, variables);
+    rank_variables_of_run(&run, job->environment, variables);
+    board_admit(around->board, local_rank, variables);
+    if (pmi_admit(around->pmi, local_rank, ranks->pmi_fd_number, variables, pmi_fd, error) < 0)
         return -1;
-    rank_variables_seal(host->job->environment, variables);
+    rank_variables_seal(job->environment, variables);
     return environment_check(variables, error);
 }
 
 static int start(const struct ranks *ranks, int local_rank, const char *const *environment,
                  int pmi_fd, struct spawn_result *result, struct error *error)
 {
-    bool gets_input = ranks->host->first_rank + local_rank == 0;
-    int out = collect_open(ranks->collect, local_rank, STREAM_OUT, error);
-    int err = out < 0 ? -1 : collect_open(ranks->collect, local_rank, STREAM_ERR, error);
+    const struct surroundings *around = ranks->around;
+    struct streams *streams = around->streams;
     struct spawn_request request = {
-        .path = ranks->program,
-        .arguments = ranks->host->job->arguments,
+        .path = around->program,
+        .arguments = around->host->job->arguments,
         .environment = environment,
-        .stdio = {gets_input ? STDIN_FILENO : ranks->null_fd, out, err},
         .pmi_fd = pmi_fd,
         .pmi_fd_number = ranks->pmi_fd_number,
         .kept_fds = &ranks->users_fds,
-        .cpus = &ranks->host->plan.ranks[local_rank].cpus,
+        .cpus = &around->host->plan.ranks[local_rank].cpus,
         .open_files = ranks->users_open_files,
-        /* In the terminal's session it would be a background job, and stopped when it reads. */
-        .own_session = gets_input && isatty(STDIN_FILENO),
+        .terminal = streams_is_interactive(streams, local_rank) ? &streams->terminal : NULL,
     };
-    int status = err < 0 ? -1 : spawn(&request, result, error);
+    int status = streams_connect(streams, local_rank, request.stdio, error);
 
-    if (out >= 0)
-        close(out);
-    if (err >= 0)
-        close(err);
+    if (status == 0)
+        status = spawn(&request, result, error);
+    streams_release(request.stdio);
     return status;
 }
 
@@ -154,24 +148,23 @@ static int rank_after(const struct host *host, int local_rank)
                                                        : local_rank % stride + 1;
 }
 
-int ranks_start_next(struct ranks *ranks, struct pmi *pmi, struct spawn_result *result,
-                     struct error *error)
+int ranks_start_next(struct ranks *ranks, struct spawn_result *result, struct error *error)
 {
     int local_rank = ranks->next_rank;
     struct environment variables = {0};
     const char **environment = NULL;
     int pmi_fd = -1;
-    int status = gather_variables(ranks, pmi, local_rank, &variables, &pmi_fd, error);
+    int status = gather_variables(ranks, local_rank, &variables, &pmi_fd, error);
 
     *result = (struct spawn_result){.exit_status = EXIT_OWN_ERROR};
     if (status == 0) {
-        environment = environment_overlay(ranks->host->job->environment, &variables);
+        environment = environment_overlay(ranks->around->host->job->environment, &variables);
         status = environment ? start(ranks, local_rank, environment, pmi_fd, result, error)
                              : error_no_memory(error);
     }
     if (status == 0) {
         ranks->pids[local_rank] = result->pid;
-        ranks->next_rank = rank_after(ranks->host, local_rank);
+        ranks->next_rank = rank_after(ranks->around->host, local_rank);
         ranks->started_count++;
         ranks->running_count++;
     }
@@ -184,7 +177,7 @@ int ranks_start_next(struct ranks *ranks, struct pmi *pmi, struct spawn_result *
 
 void ranks_signal(const struct ranks *ranks, int signal)
 {
-    for (int i = 0; i < ranks->host->plan.rank_count; i++)
+    for (int i = 0; i < ranks->count; i++)
         if (ranks->pids[i])
             kill(ranks->pids[i], signal);
 }
@@ -192,7 +185,7 @@ void ranks_signal(const struct ranks *ranks, int signal)
 void ranks_signal_groups(const struct ranks *ranks, int signal)
 {
     /* A reaped rank's id may be a stranger's by now. A live one may have left its group. */
-    for (int i = 0; i < ranks->host->plan.rank_count; i++) {
+    for (int i = 0; i < ranks->count; i++) {
         pid_t pid = ranks->pids[i];
 
         if (pid)
@@ -202,22 +195,70 @@ void ranks_signal_groups(const struct ranks *ranks, int signal)
     }
 }
 
-bool ranks_reap(struct ranks *ranks, struct rank_exit *exit)
+void ranks_resume(const struct ranks *ranks)
+{
+    const struct streams *streams = ranks->around->streams;
+
+    for (int i = 0; i < ranks->count; i++)
+        if (ranks->pids[i] && streams_is_interactive(streams, i))
+            terminal_lend(&streams->terminal, ranks->pids[i]);
+    ranks_signal_groups(ranks, SIGCONT);
+}
+
+void ranks_stop(struct ranks *ranks, int signal)
+{
+    for (int i = 0; !ranks->stop_signal && i < ranks->count; i++)
+        ranks->asked_groups[i] = ranks->pids[i];
+    ranks->stop_signal = signal;
+    ranks_signal_groups(ranks, signal);
+    /* A stopped process acts on no other signal. */
+    ranks_signal_groups(ranks, SIGCONT);
+}
+
+bool ranks_have_busy_orphans(const struct ranks *ranks)
+{
+    return ranks->stop_signal &&
+           descendants_handle(ranks->stop_signal, ranks->asked_groups, ranks->count);
+}
+
+/* A wrapper script passes SIGKILL on as an exit code. */
+static struct rank_exit describe_exit(const struct ranks *ranks, int local_rank, int status)
+{
+    int missed_rank = board_rank_ended(ranks->around->board, local_rank);
+    struct rank_exit exit = {
+        .world_rank = ranks->around->host->first_rank + local_rank,
+        .code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+        .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+        .has_missed = missed_rank >= 0,
+        .missed_rank = MAX(missed_rank, 0),
+    };
+
+    if (!ranks->stop_signal && (exit.signal == SIGKILL || exit.code == EXIT_SIGNAL_BASE + SIGKILL))
+        exit.out_of_memory = ranks->oom_kills >= 0 && cgroup_oom_kills() > ranks->oom_kills;
+    return exit;
+}
+
+static pid_t reap(pid_t first, int *status)
+{
+    pid_t pid = first > 0 ? waitpid(first, status, WNOHANG | WUNTRACED) : 0;
+
+    return pid > 0 ? pid : waitpid(-1, status, WNOHANG | WUNTRACED);
+}
+
+bool ranks_reap(struct ranks *ranks, pid_t first, struct rank_event *event)
 {
     int status;
-    pid_t pid;
 
-    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-        for (int i = 0; i < ranks->host->plan.rank_count; i++) {
+    for (pid_t pid; (pid = reap(first, &status)) > 0;) {
+        for (int i = 0; i < ranks->count; i++) {
             if (ranks->pids[i] != pid)
                 continue;
-            ranks->pids[i] = 0;
-            ranks->running_count--;
-            *exit = (struct rank_exit){
-                .world_rank = ranks->host->first_rank + i,
-                .code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
-                .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
-            };
+            *event = (struct rank_event){i, WIFSTOPPED(status) ? WSTOPSIG(status) : 0};
+            if (!event->stop_signal) {
+                ranks->pids[i] = 0;
+                ranks->running_count--;
+                event->exit = describe_exit(ranks, i, status);
+            }
             return true;
         }
     }

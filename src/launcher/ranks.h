@@ -3,21 +3,36 @@
 #ifndef LAUNCHER_RANKS_H
 #define LAUNCHER_RANKS_H
 
-#include "launcher/collect.h"
+#include "launcher/board.h"
 #include "launcher/pmi.h"
 #include "launcher/spawn.h"
+#include "launcher/streams.h"
+
+/* What the ranks are connected to. It is borrowed, and complete by the time that one starts. */
+struct surroundings {
+    const struct host *host;
+    const char *program;
+    const char *folder;
+    struct streams *streams;
+    struct board *board;
+    struct pmi *pmi;
+};
+
+struct rank_event {
+    int local_rank;
+    int stop_signal; /* that has stopped it; 0 if it has ended */
+    struct rank_exit exit;
+};
 
 struct ranks;
 
-/* Borrows its arguments. It raises our limit on descriptors, which the ranks get back as it was,
- * and refuses a job that needs more than the hard limit. Call it before PMIx is started. */
-struct ranks *ranks_create(const struct host *host, const char *program, const char *folder,
-                           struct collect *collect, struct error *error);
+/* Call it before any library opens a descriptor. It raises our limit on descriptors, which the
+ * ranks get back as it was, and refuses a job that needs more than the hard limit. */
+struct ranks *ranks_create(const struct surroundings *around, struct error *error);
 void ranks_destroy(struct ranks *ranks);
 
 bool ranks_all_started(const struct ranks *ranks);
-int ranks_start_next(struct ranks *ranks, struct pmi *pmi, struct spawn_result *result,
-                     struct error *error);
+int ranks_start_next(struct ranks *ranks, struct spawn_result *result, struct error *error);
 
 int ranks_running_count(const struct ranks *ranks);
 
@@ -25,7 +40,18 @@ int ranks_running_count(const struct ranks *ranks);
 void ranks_signal(const struct ranks *ranks, int signal);
 void ranks_signal_groups(const struct ranks *ranks, int signal);
 
-/* Reaps children until one is a rank. Returns false when no more have ended. */
-bool ranks_reap(struct ranks *ranks, struct rank_exit *exit);
+/* Continues them, and gives an interactive rank the terminal again. */
+void ranks_resume(const struct ranks *ranks);
+
+/* Asks the process groups to end. */
+void ranks_stop(struct ranks *ranks, int signal);
+
+/* Whether the orphan of a rank may still be acting on that request, as when a wrapper script has
+ * died of the signal and its program saves a checkpoint. */
+bool ranks_have_busy_orphans(const struct ranks *ranks);
+
+/* Reaps children, `first` before the others, until a rank has ended or stopped. Returns false when
+ * there is nothing more to tell. */
+bool ranks_reap(struct ranks *ranks, pid_t first, struct rank_event *event);
 
 #endif

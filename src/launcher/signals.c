@@ -8,7 +8,7 @@
 
 static void add_signals_for_the_job(sigset_t *set)
 {
-    static const int taken[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+    static const int taken[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP};
 
     for (size_t i = 0; i < ARRAY_LENGTH(taken); i++) {
         struct sigaction action;
@@ -30,7 +30,21 @@ void signals_block(void)
     /* These two become errors of write(). */
     sigaddset(&set, SIGPIPE);
     sigaddset(&set, SIGXFSZ);
+    /* With these, reading the terminal from the background is an error, and writing is allowed. */
+    sigaddset(&set, SIGTTIN);
+    sigaddset(&set, SIGTTOU);
     add_signals_for_the_job(&set);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+void signals_suspend(bool whole_group)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGTSTP);
+    kill(whole_group ? 0 : getpid(), SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
     sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
@@ -40,8 +54,10 @@ static void on_ready(void *context)
     struct signalfd_siginfo pending[8];
     ssize_t bytes = read(signals->watch.fd, pending, sizeof pending);
 
-    for (ssize_t i = 0; i < bytes / (ssize_t)sizeof pending[0]; i++)
+    for (ssize_t i = 0; i < bytes / (ssize_t)sizeof pending[0]; i++) {
+        signals->sender = (pid_t)pending[i].ssi_pid;
         signals->received(signals->context, (int)pending[i].ssi_signo);
+    }
 }
 
 int signals_open(struct signals *signals, struct loop *loop, enum signals_interest interest,

@@ -3,6 +3,9 @@
 #ifndef LAUNCHER_SIGNALS_H
 #define LAUNCHER_SIGNALS_H
 
+#include <stdbool.h>
+#include <sys/types.h>
+
 #include "launcher/loop.h"
 
 enum signals_interest {
@@ -15,10 +18,15 @@ struct signals {
     struct watch watch;
     void (*received)(void *context, int signal);
     void *context;
+    pid_t sender; /* of the signal being received; of several SIGCHLD, the first */
 };
 
 /* Call it before the first fork or thread. Those that nobody opens are never delivered. */
 void signals_block(void);
+
+/* Stops as Ctrl-Z would, and returns when it is continued; at once, if no shell could do that. The
+ * rest of our pipeline must be stopped too if the terminal has sent its signal elsewhere. */
+void signals_suspend(bool whole_group);
 
 int signals_open(struct signals *signals, struct loop *loop, enum signals_interest interest,
                  void (*received)(void *context, int signal), void *context, struct error *error);

@@ -142,8 +142,10 @@ static int set_up(struct child *child)
     const struct spawn_request *request = child->request;
     sigset_t none;
 
-    if ((request->own_session ? setsid() : setpgid(0, 0)) < 0)
+    if (setpgid(0, 0) < 0)
         return -1;
+    if (request->terminal)
+        terminal_lend(request->terminal, getpgrp());
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != child->parent)
         return -1;
     for (int fd = 0; fd < 3; fd++)

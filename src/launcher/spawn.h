@@ -3,11 +3,11 @@
 #define LAUNCHER_SPAWN_H
 
 #include <limits.h>
-#include <stdbool.h>
 #include <sys/resource.h>
 #include <sys/types.h>
 
 #include "base/numlist.h"
+#include "launcher/terminal.h"
 
 /* It borrows all that it points to. */
 struct spawn_request {
@@ -19,7 +19,7 @@ struct spawn_request {
     const struct numlist *kept_fds; /* those that it gets besides; ascending */
     const struct numlist *cpus;     /* ascending */
     struct rlimit open_files;
-    bool own_session; /* otherwise it gets a process group in ours */
+    const struct terminal *terminal; /* to lend to its process group, or NULL */
 };
 
 struct spawn_result {

@@ -55,10 +55,18 @@ static void on_warn(void *context, const char *lines)
     record("warn %s;", lines);
 }
 
-static void on_grace(void *context)
+static void on_wish(void *context, enum job_wish wish)
 {
+    static const char *const names[] = {"grace", "patience", "input", "suspension"};
+
     (void)context;
-    record("grace;");
+    record("%s;", names[wish]);
+}
+
+static int on_begin(void *context, int rank_count, struct error *error)
+{
+    (void)context, (void)rank_count, (void)error;
+    return 0;
 }
 
 #define expect(expected)                             \
@@ -79,8 +87,9 @@ static void expect_end(int status, const char *cause)
 
 static void create(int host_count, int rank_count)
 {
-    job = job_create(&(struct job_request){&description, host_count, rank_count},
-                     &(struct job_actions){on_send, on_output, on_report, on_warn, on_grace, NULL});
+    job = job_create(
+        &(struct job_request){&description, host_count, rank_count},
+        &(struct job_actions){on_send, on_output, on_report, on_warn, on_wish, on_begin, NULL});
     expect("JOB;");
 }
 
@@ -243,7 +252,54 @@ START_TEST(an_agent_that_breaks_the_protocol_fails_the_job)
 }
 END_TEST
 
-SUITE(job, success_takes_every_rank_and_every_host,
+#define WITNESS(rank, missed) \
+    RECEIVE(EXIT, (rank) / 2, .exit = {rank, 1, .has_missed = true, .missed_rank = (missed)})
+
+START_TEST(a_witness_is_not_the_cause)
+{
+    start_three_ranks();
+    WITNESS(0, 1);
+    WITNESS(1, 2);
+    expect("patience;");
+    RECEIVE(EXIT, 1, .exit = {2, 3});
+    expect("STOP 15;grace;");
+    finish_both_hosts();
+    ck_assert(job_outcome(job)->may_restart);
+    expect_end(3, "rank 2 on b exited with status 3");
+}
+END_TEST
+
+START_TEST(a_rank_that_left_early_is_named_whenever_it_exits)
+{
+    for (int order = 0; order < 3; order++) {
+        start_three_ranks();
+        if (order == 0)
+            RECEIVE(EXIT, 1, .exit = {.world_rank = 2});
+        WITNESS(0, 2);
+        if (order == 1)
+            RECEIVE(EXIT, 1, .exit = {.world_rank = 2});
+        if (order == 2)
+            job_patience_ended(job);
+        finish_both_hosts();
+        expect_end(1, order == 2 ? "rank 2 on b left the communicator while rank 0 needed it"
+                                 : "rank 2 on b exited with status 0 while rank 0 needed it");
+    }
+}
+END_TEST
+
+START_TEST(a_job_that_someone_wants_over_is_not_restarted)
+{
+    start_three_ranks();
+    RECEIVE(EXIT, 1, .exit = {2, 3});
+    job_time_out(job, 5);
+    finish_both_hosts();
+    ck_assert(!job_outcome(job)->may_restart);
+    expect_end(3, "rank 2 on b exited with status 3");
+}
+END_TEST
+
+SUITE(job, a_witness_is_not_the_cause, a_rank_that_left_early_is_named_whenever_it_exits,
+      a_job_that_someone_wants_over_is_not_restarted, success_takes_every_rank_and_every_host,
       a_dry_run_reports_in_host_order_and_starts_nothing, a_refusal_comes_before_anything_runs,
       the_first_failure_stands_and_the_grace_is_not_cut_short,
       an_abort_never_looks_like_success_by_overflow,

@@ -20,11 +20,16 @@ static const struct message SAMPLES[MESSAGE_TYPE_COUNT] = {
     {MESSAGE_CREDIT, 1, .credit_bytes = 3},
     {MESSAGE_EXIT, 1, .exit = {2, 0, 9}},
     {MESSAGE_ABORT, 1, .abort = {2, -1, "why"}},
+    {MESSAGE_DESERTION, 1, .abort = {2, 1, "too soon"}},
     {MESSAGE_SIGNAL, ALL_HOSTS, .signal = 10},
     {MESSAGE_STOP, ALL_HOSTS, .signal = 15},
     {MESSAGE_DONE, .host = 1},
     {MESSAGE_WARNING, 1, .warning = "careful"},
     {MESSAGE_FAILURE, 1, .failure = {127, "no such program"}},
+    {MESSAGE_HUNGRY, .host = 0},
+    {MESSAGE_INPUT, 0, .input = {"a\0b", 3}},
+    {MESSAGE_SUSPEND, .host = ALL_HOSTS},
+    {MESSAGE_RESUME, .host = ALL_HOSTS},
 };
 
 static struct error error;

@@ -10,11 +10,11 @@ START_TEST(options_end_at_the_program)
 {
     static const char *const words[] = {"-x", "A=-n", "-w", "0", "-x", "B", "app", "-n", "", NULL};
 
-    ck_assert_int_eq(options_parse(&options, words, &error), 0);
+    ck_assert_int_eq(options_parse(&options, words, NULL, &error), 0);
     ck_assert_int_eq(options.rank_count, 0);
     ck_assert_int_eq(options.worker_count, 0);
-    ck_assert_uint_eq(options.export_count, 2);
-    ck_assert_str_eq(options.exports[0], "A=-n");
+    ck_assert_uint_eq(options.exports.count, 2);
+    ck_assert_str_eq(options.exports.entries[0], "A=-n");
     ck_assert_ptr_eq(options.command, &words[6]);
     options_free(&options);
 }
@@ -28,7 +28,7 @@ START_TEST(a_number_has_many_spellings)
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
-        ck_assert_int_eq(options_parse(&options, cases[i], &error), 0);
+        ck_assert_int_eq(options_parse(&options, cases[i], NULL, &error), 0);
         ck_assert_int_eq(options.rank_count, 4);
         assert_contains(options.command[0], "app");
     }
@@ -58,7 +58,7 @@ START_TEST(mistakes_are_named)
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
-        ck_assert_int_eq(options_parse(&options, cases[i].words, &error), -1);
+        ck_assert_int_eq(options_parse(&options, cases[i].words, NULL, &error), -1);
         assert_contains(error.text, cases[i].message);
     }
 }

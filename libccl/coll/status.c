@@ -1,0 +1,77 @@
+#include "coll/status.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "wire/descriptor.h"
+#include "wire/status.h"
+
+static struct status_board *board;
+static int local_rank;
+
+static int fetch_board(const char *socket_name)
+{
+    int connection = descriptor_connect(socket_name);
+    int memory = -1;
+    char byte;
+
+    if (connection >= 0) {
+        descriptor_receive(connection, &byte, 1, &memory);
+        close(connection);
+    }
+    return memory;
+}
+
+/* The library works without a board, so no failure here is worth a word. */
+static void attach(void)
+{
+    const char *value = getenv(STATUS_VARIABLE);
+    struct status_board head;
+    char *name = NULL;
+    long index = value ? strtol(value, &name, 10) : -1;
+    int memory = index >= 0 && *name == ':' ? fetch_board(name + 1) : -1;
+
+    if (memory < 0)
+        return;
+    if (pread(memory, &head, sizeof head, 0) == sizeof head && head.version == STATUS_VERSION &&
+        index < head.rank_count) {
+        void *mapped = mmap(NULL, status_board_bytes(head.rank_count), PROT_READ | PROT_WRITE,
+                            MAP_SHARED, memory, 0);
+
+        board = mapped == MAP_FAILED ? NULL : mapped;
+        local_rank = (int)index;
+    }
+    close(memory);
+}
+
+void status_attach(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, attach);
+}
+
+uint64_t status_job_id(void)
+{
+    return board ? board->job_id : 0;
+}
+
+int status_world_rank(void)
+{
+    return board ? board->first_world_rank + local_rank : -1;
+}
+
+void status_blame(int world_rank)
+{
+    if (board)
+        board->records[local_rank].lost_rank_plus_one = world_rank + 1;
+}
+
+bool status_has_ended(int world_rank)
+{
+    int index = board ? world_rank - board->first_world_rank : -1;
+
+    return index >= 0 && index < board->rank_count && board->records[index].has_ended;
+}

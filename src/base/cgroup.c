@@ -1,0 +1,107 @@
+#include "base/cgroup.h"
+
+#include <linux/limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct group {
+    int version;
+    char folder[2 * PATH_MAX];
+};
+
+static bool is_listed(const char *list, const char *word)
+{
+    size_t length = strlen(word);
+
+    for (const char *at = list; (at = strstr(at, word)); at += length)
+        if ((at == list || at[-1] == ',') && strchr(",\n", at[length]))
+            return true;
+    return false;
+}
+
+/* Lines are "ID:CONTROLLERS:PATH". Version 2 lists none, and has those that version 1 has not. */
+static int find_membership(const char *controller, char path[PATH_MAX])
+{
+    FILE *file = fopen("/proc/self/cgroup", "re");
+    char line[PATH_MAX];
+    int version = 0;
+
+    while (file && version != 1 && fgets(line, sizeof line, file)) {
+        char *rest = line;
+
+        strsep(&rest, ":");
+        const char *controllers = strsep(&rest, ":");
+        if (!rest || (*controllers && !is_listed(controllers, controller)))
+            continue;
+        version = *controllers ? 1 : 2;
+        snprintf(path, PATH_MAX, "%s", strsep(&rest, "\n"));
+    }
+    if (file)
+        fclose(file);
+    return version;
+}
+
+/* A line of mountinfo: "ID PARENT DEVICE ROOT POINT ... - TYPE SOURCE OPTIONS". A container often
+ * has only its own part of the hierarchy, ROOT, mounted. */
+static bool try_mount(char *line, const char *controller, const char *path, struct group *group)
+{
+    const char *kind = strstr(line, group->version == 2 ? " - cgroup2 " : " - cgroup ");
+    const char *fields[5];
+
+    if (!kind || (group->version == 1 && !is_listed(strrchr(kind, ' ') + 1, controller)))
+        return false;
+    for (int i = 0; i < 5; i++)
+        if (!(fields[i] = strsep(&line, " ")))
+            return false;
+
+    size_t root = strcmp(fields[3], "/") == 0 ? 0 : strlen(fields[3]);
+    if (strncmp(path, fields[3], root) != 0 || !strchr("/", path[root]))
+        return false;
+    snprintf(group->folder, sizeof group->folder, "%s%s", fields[4], path + root);
+    return true;
+}
+
+static bool find_group(const char *controller, struct group *group)
+{
+    char path[PATH_MAX];
+    char line[PATH_MAX];
+    bool found = false;
+
+    group->version = find_membership(controller, path);
+
+    FILE *mounts = group->version ? fopen("/proc/self/mountinfo", "re") : NULL;
+    while (mounts && !found && fgets(line, sizeof line, mounts))
+        found = try_mount(line, controller, path, group);
+    if (mounts)
+        fclose(mounts);
+    return found;
+}
+
+static FILE *open_file(const struct group *group, const char *name)
+{
+    char path[sizeof group->folder + 32];
+
+    snprintf(path, sizeof path, "%s/%s", group->folder, name);
+    return fopen(path, "re");
+}
+
+long cgroup_oom_kills(void)
+{
+    static const char key[] = "oom_kill ";
+    struct group group;
+    char line[128];
+    long kills = -1;
+
+    if (!find_group("memory", &group))
+        return -1;
+
+    FILE *file = open_file(&group, group.version == 1 ? "memory.oom_control" : "memory.events");
+    while (file && fgets(line, sizeof line, file))
+        if (strncmp(line, key, strlen(key)) == 0)
+            kills = strtol(line + strlen(key), NULL, 10);
+    if (file)
+        fclose(file);
+    return kills;
+}

@@ -1,0 +1,105 @@
+#include "launcher/board.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/limits.h"
+#include "launcher/token.h"
+#include "wire/descriptor.h"
+#include "wire/status.h"
+
+struct board {
+    struct loop *loop;
+    struct watch door;
+    char socket_name[64];
+    int memory;
+    size_t bytes;
+    struct status_board *shared; /* ranks can write to all of it, so none of it is trusted */
+};
+
+static void on_knock(void *context)
+{
+    const struct board *board = context;
+    int connection = descriptor_accept(board->door.fd);
+
+    if (connection >= 0) {
+        descriptor_send(connection, "", 1, board->memory);
+        close(connection);
+    }
+}
+
+static int set_up(struct board *board, struct error *error)
+{
+    struct token token;
+
+    if (token_make(&token, error) < 0)
+        return -1;
+    snprintf(board->socket_name, sizeof board->socket_name, "cclrun-agent-%s", token.text);
+    board->door.fd = descriptor_listen(board->socket_name);
+    board->memory = memfd_create("cclrun-board", MFD_CLOEXEC);
+    if (board->door.fd < 0 || board->memory < 0 ||
+        ftruncate(board->memory, (off_t)board->bytes) < 0)
+        return error_errno(error, "cannot make the ranks' status board");
+
+    void *shared = mmap(NULL, board->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, board->memory, 0);
+    if (shared == MAP_FAILED)
+        return error_errno(error, "cannot map the ranks' status board");
+    board->shared = shared;
+    return 0;
+}
+
+struct board *board_create(struct loop *loop, const char *job_name, int first_world_rank,
+                           int rank_count, struct error *error)
+{
+    struct board *board = malloc(sizeof *board);
+    char digits[16];
+
+    if (!board) {
+        error_format(error, "out of memory");
+        return NULL;
+    }
+    *board = (struct board){
+        .loop = loop,
+        .door = {.fd = -1, .ready = on_knock, .context = board},
+        .memory = -1,
+        .bytes = status_board_bytes(rank_count),
+    };
+    if (set_up(board, error) < 0) {
+        board_destroy(board);
+        return NULL;
+    }
+    snprintf(digits, sizeof digits, "%s", job_name);
+    *board->shared = (struct status_board){STATUS_VERSION, first_world_rank, rank_count,
+                                           strtoull(digits, NULL, 16) + 1};
+    loop_watch(loop, &board->door, EPOLLIN);
+    return board;
+}
+
+void board_destroy(struct board *board)
+{
+    if (!board)
+        return;
+    loop_watch(board->loop, &board->door, 0);
+    if (board->door.fd >= 0)
+        close(board->door.fd);
+    if (board->memory >= 0)
+        close(board->memory);
+    if (board->shared)
+        munmap(board->shared, board->bytes);
+    free(board);
+}
+
+void board_admit(const struct board *board, int local_rank, struct environment *variables)
+{
+    environment_set(variables, STATUS_VARIABLE, "%d:%s", local_rank, board->socket_name);
+}
+
+int board_rank_ended(struct board *board, int local_rank)
+{
+    struct status_record *record = &board->shared->records[local_rank];
+    int lost = record->lost_rank_plus_one;
+
+    record->has_ended = true;
+    return lost > 0 && lost <= LIMIT_RANKS ? lost - 1 : -1;
+}

@@ -1,0 +1,22 @@
+/* The agent's side of the board (wire/status.h): it makes it, hands it to the ranks that ask, and
+ * reads it. */
+#ifndef LAUNCHER_BOARD_H
+#define LAUNCHER_BOARD_H
+
+#include "launcher/loop.h"
+#include "runtime/environment.h"
+
+struct board;
+
+/* `job_name` is a token that all hosts of the job share. */
+struct board *board_create(struct loop *loop, const char *job_name, int first_world_rank,
+                           int rank_count, struct error *error);
+void board_destroy(struct board *board);
+
+/* Adds the variable through which a rank finds the board. */
+void board_admit(const struct board *board, int local_rank, struct environment *variables);
+
+/* Notes a rank's end. Returns the rank whose own end had made libccl fail there, or -1. */
+int board_rank_ended(struct board *board, int local_rank);
+
+#endif

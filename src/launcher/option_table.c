@@ -1,0 +1,174 @@
+#include "launcher/option_table.h"
+
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/limits.h"
+#include "base/number.h"
+#include "base/settings.h"
+
+static void *member_of(const struct option_spec *spec, struct options *options)
+{
+    return (char *)options + spec->member;
+}
+
+static int store_flag(const struct option_spec *spec, const char *argument, struct options *options,
+                      struct error *error)
+{
+    long index = 1;
+
+    if (argument && setting_choose("0|1|false|true|no|yes|off|on", argument, &index, error) < 0)
+        return -1;
+    *(bool *)member_of(spec, options) = index % 2;
+    return 0;
+}
+
+static int store_number(const struct option_spec *spec, const char *argument,
+                        struct options *options, struct error *error)
+{
+    long number;
+
+    if (number_parse(argument, spec->min, spec->max, &number, error) < 0)
+        return -1;
+    *(int *)member_of(spec, options) = (int)number;
+    return 0;
+}
+
+static int store_text(const struct option_spec *spec, const char *argument, struct options *options,
+                      struct error *error)
+{
+    if (!*argument)
+        return error_set(error, "the argument is empty");
+    *(const char **)member_of(spec, options) = argument;
+    return 0;
+}
+
+static int store_export(const struct option_spec *spec, const char *argument,
+                        struct options *options, struct error *error)
+{
+    (void)spec;
+    if (strcspn(argument, "=") == 0)
+        return error_set(error, "'%.64s' names no variable", argument);
+    environment_append(&options->exports, argument);
+    return environment_check(&options->exports, error);
+}
+
+static int store_seconds(const struct option_spec *spec, const char *argument,
+                         struct options *options, struct error *error)
+{
+    return number_parse_seconds(argument, member_of(spec, options), error);
+}
+
+/* The choices are the argument's name in --help, in the order of their enum. */
+static int store_choice(const struct option_spec *spec, const char *argument,
+                        struct options *options, struct error *error)
+{
+    long index;
+
+    if (setting_choose(spec->argument, argument, &index, error) < 0)
+        return -1;
+    *(int *)member_of(spec, options) = (int)index;
+    return 0;
+}
+
+#define MEMBER(function, name) .store = function, .member = offsetof(struct options, name)
+#define FLAG(name) MEMBER(store_flag, name)
+#define TEXT(name) MEMBER(store_text, name)
+#define SECONDS(name) MEMBER(store_seconds, name)
+#define CHOICE(name) MEMBER(store_choice, name)
+#define NUMBER(name, low, high) MEMBER(store_number, name), .min = (low), .max = (high)
+
+/* clang-format off */
+const struct option_spec OPTIONS[] = {
+    {{"-n", "-np"}, "N", "start N ranks (default: one for each NUMA node)",
+     NUMBER(rank_count, 1, LIMIT_RANKS), .default_yields_to = "-ppn"},
+    {{"-ppn", "--npernode", "--nproc-per-node"}, "N", "start N ranks on each host",
+     NUMBER(ranks_per_host, 1, LIMIT_LOCAL_RANKS), .default_yields_to = "-n"},
+    {{"-H", "--hosts", "--host"}, "HOST[:SLOTS]", "the host, which must be this machine",
+     TEXT(hosts), .default_yields_to = "-f"},
+    {{"-f", "--hostfile", "-machinefile"}, "FILE", "the same, from a file",
+     TEXT(hostfile), .default_yields_to = "-H"},
+    {{"-x"}, "NAME[=VALUE]", "set a variable for the ranks, or pass it on",
+     .store = store_export},
+    {{"-genv"}, "NAME VALUE", "set a variable for the ranks",
+     .store = store_export, .takes_pair = true},
+    {{"-wdir"}, "DIR", "the ranks' working folder",
+     TEXT(working_folder)},
+    {{"--runtime"}, "bundled|none", "whether ranks get our libccl on their path",
+     CHOICE(runtime)},
+
+    {{"-w", "--workers"}, "N", "worker threads of each rank (default: 1)",
+     NUMBER(worker_count, 0, LIMIT_WORKERS), .default_yields_to = "CCL_WORKER_COUNT"},
+    {{"--worker-affinity"}, "auto|LIST", "the workers' CPUs (default: auto)",
+     TEXT(worker_affinity), .default_yields_to = "CCL_WORKER_AFFINITY"},
+    {{"--bind-to"}, "auto|none", "what a rank is pinned to",
+     CHOICE(binding)},
+    {{"--report-bindings"}, NULL, "print the plan to stderr, then run",
+     FLAG(report_bindings)},
+    {{"--dry-run"}, NULL, "print the plan and start nothing",
+     FLAG(dry_run)},
+    {{"--json"}, NULL, "print the plan as JSON",
+     FLAG(json)},
+    {{"--topology"}, "FILE", "plan for another machine: hwloc XML or synthetic",
+     TEXT(topology)},
+
+    {{"-l", "--tag-output"}, NULL, "begin each line with [RANK]",
+     FLAG(tag_output)},
+    {{"--output-dir"}, "DIR", "also write DIR/rank.N.out and .err",
+     TEXT(output_folder)},
+    {{"--interactive"}, "RANK", "give that rank the terminal, for a debugger",
+     NUMBER(interactive_rank, 0, LIMIT_RANKS - 1)},
+
+    {{"--timeout"}, "SECONDS", "end the job after this time",
+     SECONDS(timeout_seconds)},
+    {{"--grace"}, "SECONDS", "time from SIGTERM to SIGKILL (default: 30)",
+     SECONDS(grace_seconds)},
+    {{"--max-restarts"}, "N", "start the job again after a rank fails",
+     NUMBER(max_restarts, 0, 1000000)},
+
+    {{"-h", "--help"}, NULL, "print this help",
+     FLAG(help), .has_no_default = true},
+    {{"-V", "--version"}, NULL, "print the version",
+     FLAG(version), .has_no_default = true},
+
+    /* mpirun's */
+    {{"--oversubscribe", "--allow-run-as-root"}, .has_no_default = true},
+    {{"--map-by"}, .has_no_default = true,
+     .refusal = "leave it out to spread the ranks evenly, or write -ppn N or --bind-to"},
+    {{"--mca"}, .has_no_default = true,
+     .refusal = "for --mca NAME VALUE write -x OMPI_MCA_NAME=VALUE"},
+    {.names = {NULL}},
+};
+/* clang-format on */
+
+void option_table_print_help(FILE *stream)
+{
+    enum {
+        HELP_COLUMN = 31
+    };
+
+    fputs("Usage: cclrun [OPTION...] [--] PROGRAM [ARGUMENT...]\n"
+          "Start the ranks of a parallel job, each pinned to CPUs of its own.\n\n",
+          stream);
+    for (const struct option_spec *spec = OPTIONS; spec->names[0]; spec++) {
+        int width = 0;
+
+        if (!spec->help)
+            continue;
+        for (int i = 0; i < OPTION_MAX_NAMES && spec->names[i]; i++)
+            width += fprintf(stream, "%s%s", i ? ", " : "  ", spec->names[i]);
+        if (spec->argument)
+            width += fprintf(stream, " %s", spec->argument);
+        if (width > HELP_COLUMN - 2) {
+            fputc('\n', stream);
+            width = 0;
+        }
+        fprintf(stream, "%*s%s\n", HELP_COLUMN - width, "", spec->help);
+    }
+    fputs("\nA variable such as CCLRUN_NP or CCLRUN_TAG_OUTPUT sets an option's default. Its name "
+          "is\n"
+          "that of the option's first form with more than one letter.\n"
+          "See cclrun(1) for the ranks' environment and the exit status.\n",
+          stream);
+}

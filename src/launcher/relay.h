@@ -1,0 +1,25 @@
+/* The front's side of input: it reads the terminal for rank 0, a piece at a time when asked, and
+ * only while cclrun is in the foreground. A zeroed relay is closed. */
+#ifndef LAUNCHER_RELAY_H
+#define LAUNCHER_RELAY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "launcher/loop.h"
+
+struct relay {
+    struct loop *loop;
+    struct watch watch;
+    void (*got)(void *context, const char *data, size_t bytes); /* 0 bytes at the end */
+    void *context;
+};
+
+void relay_open(struct relay *relay, struct loop *loop,
+                void (*got)(void *context, const char *data, size_t bytes), void *context);
+void relay_close(struct relay *relay);
+
+/* Asks for one call of `got`. */
+void relay_want(struct relay *relay);
+
+#endif
