@@ -25,3 +25,9 @@ def build(tmp_path_factory):
         return folder / name
 
     return compile_program
+
+
+@pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    """The test and the programs that it starts work in an empty folder."""
+    monkeypatch.chdir(tmp_path)

@@ -13,7 +13,7 @@ CCLRUN = ROOT / "bin/cclrun"
 SANITIZED = "-fsanitize" in os.environ["CCLTEST_CFLAGS"]
 
 # Only there to end a hang: no test may depend on how fast the machine is.
-TIMEOUT = 120
+TIMEOUT = int(os.environ.get("CCLTEST_TIMEOUT", "120"))
 
 
 def environment(extra=None):

@@ -1,0 +1,45 @@
+"""The PMIx server of cclrun, as a client of libpmix sees it."""
+
+import os
+import shlex
+import subprocess
+
+import pytest
+from harness import CCLRUN, PROGRAMS, cclrun, run
+from jobs import HOST
+
+
+@pytest.fixture(scope="module")
+def pmix_client(tmp_path_factory):
+    program = tmp_path_factory.mktemp("pmix") / "pmix_exchange"
+    compiler = shlex.split(os.environ["CCLTEST_CC"])
+    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "pmix"], text=True)
+    run(*compiler, "-o", program, PROGRAMS / "pmix_exchange.c", *shlex.split(flags)).ok()
+    return program
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_ranks_exchange_data_through_pmix(pmix_client, size):
+    assert sorted(cclrun("-n", size, pmix_client).ok().splitlines()) == [
+        f"rank {rank} of {size}, local {rank} of {size}, got {100 + (rank + 1) % size}"
+        for rank in range(size)
+    ]
+
+
+def test_an_inner_job_has_a_server_of_its_own(pmix_client):
+    lines = cclrun("-n", 2, CCLRUN, "-n", 3, pmix_client).ok().splitlines()
+    assert sorted(line[:11] for line in lines) == [f"rank {i // 2} of 3" for i in range(6)]
+
+
+def test_an_abort_ends_the_job_with_its_code(pmix_client):
+    result = cclrun("-n", 3, pmix_client, 9)
+    assert result.status == 9
+    assert result.stderr == f"cclrun: rank 2 on {HOST} aborted the job with code 9: on purpose\n"
+
+
+def test_ranks_get_the_users_descriptors_and_none_of_ours_but_pmis(pmix_client):
+    # The server accepts the first ranks' connections while the last ranks are being started.
+    script = 'echo $(ls /proc/self/fd | grep -vx "$PMI_FD" | wc -l; ls /proc/self/fd/7)'
+    wrapper = ["sh", "-c", 'exec "$@" 7<&0', "sh"]
+    output = run(*wrapper, CCLRUN, "-n", 32, "sh", "-c", f'{script}; "$0" >/dev/null', pmix_client)
+    assert output.ok() == "5 /proc/self/fd/7\n" * 32  # 0, 1, 2, 7 and the folder that ls reads
