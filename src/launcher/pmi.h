@@ -19,6 +19,7 @@ struct pmi;
  * and borrows its other arguments. */
 struct pmi *pmi_create(struct loop *loop, struct host *host, const char *folder,
                        struct pmi_handler handler, struct error *error);
+/* Call it when no rank is left: it also removes the files that a killed MPI leaves. */
 void pmi_destroy(struct pmi *pmi);
 
 /* Adds a rank's variables. `*fd` becomes a descriptor that the rank must get as `rank_fd`, for the

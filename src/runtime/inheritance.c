@@ -11,6 +11,8 @@ static const char *const IDENTITY[] = {
     "ROLE_NAME", "ROLE_RANK", "ROLE_WORLD_SIZE", "TORCHELASTIC_*",
     /* any PMIx or PMI server, and Hydra */
     "PMIX_*", "PMI_*", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "HYDI_CONTROL_FD",
+    /* Intel MPI, which a site's setup points at Slurm's PMI */
+    "I_MPI_PMI", "I_MPI_PMI_LIBRARY",
     /* Open MPI's mpirun */
     "OMPI_APP_CTX_NUM_PROCS", "OMPI_ARGV", "OMPI_COMMAND", "OMPI_COMM_WORLD_*",
     "OMPI_FILE_LOCATION", "OMPI_FIRST_RANKS", "OMPI_MCA_ess*", "OMPI_MCA_initial_wdir",

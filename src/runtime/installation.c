@@ -38,7 +38,8 @@ int installation_find(struct installation *installation, struct error *error)
     if (length < 0)
         return error_errno(error, "cannot find the installation: /proc/self/exe");
     program[length] = '\0';
-    if (join(installation->root, program, "../" BIN_TO_ROOT, error) < 0)
+    if (join(installation->root, program, "../" BIN_TO_ROOT, error) < 0 ||
+        join(installation->pmix_probe, program, "../" BIN_TO_LIB "/ccl/pmix-probe", error) < 0)
         return -1;
     return join(installation->runtime_folder, program, "../" BIN_TO_LIB "/ccl/runtime", error);
 }

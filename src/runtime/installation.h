@@ -10,6 +10,7 @@
 struct installation {
     char root[PATH_MAX];
     char runtime_folder[PATH_MAX]; /* holds libccl and nothing else */
+    char pmix_probe[PATH_MAX];
 };
 
 int installation_find(struct installation *installation, struct error *error);

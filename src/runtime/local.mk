@@ -3,5 +3,16 @@ src_runtime_libruntime_a_SOURCES = \
 	src/runtime/environment.c src/runtime/environment.h \
 	src/runtime/inheritance.c src/runtime/inheritance.h \
 	src/runtime/installation.c src/runtime/installation.h \
+	src/runtime/job_hosts.h \
+	src/runtime/mpi_files.c src/runtime/mpi_files.h \
+	src/runtime/pmi1_server.c src/runtime/pmi1_server.h \
+	src/runtime/pmi1_store.c src/runtime/pmi1_store.h \
+	src/runtime/pmix_events.c src/runtime/pmix_events.h \
+	src/runtime/pmix_listener.c src/runtime/pmix_listener.h \
 	src/runtime/pmix_service.c src/runtime/pmix_service.h \
 	src/runtime/rank_variables.c src/runtime/rank_variables.h
+
+probeexecdir = $(libdir)/ccl
+probeexec_PROGRAMS = lib/ccl/pmix-probe
+lib_ccl_pmix_probe_SOURCES = src/runtime/pmix_probe.c src/runtime/pmix_probe.h
+lib_ccl_pmix_probe_LDADD = $(PMIX_LIBS)

@@ -1,17 +1,18 @@
 #include "runtime/pmix_service.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <pmix.h>
 #include <pmix_server.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/array.h"
 #include "runtime/inheritance.h"
-
-/* Carries aborts from the library's thread to ours. Each is small enough to be written whole. */
-static int abort_pipe[2] = {-1, -1};
+#include "runtime/pmix_events.h"
+#include "runtime/pmix_listener.h"
 
 /* PMIx_server_init() loses a few strings. Only LeakSanitizer calls these, to hear of that. */
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
@@ -71,28 +72,6 @@ static int check(pmix_status_t status, const char *action, struct error *error)
     return error_set(error, "cannot %s: %s", action, PMIx_Error_string(status));
 }
 
-static pmix_status_t on_abort(const pmix_proc_t *caller, void *server_object, int status,
-                              const char reason[], pmix_proc_t targets[], size_t target_count,
-                              pmix_op_cbfunc_t done, void *done_data)
-{
-    struct pmix_service_abort request = {.world_rank = (int)caller->rank, .status = status};
-
-    (void)server_object, (void)targets, (void)target_count;
-    snprintf(request.reason, sizeof request.reason, "%s", reason ? reason : "");
-
-    /* If the pipe is full, it already holds an abort that ends the job. */
-    ssize_t written = write(abort_pipe[1], &request, sizeof request);
-    (void)written;
-    if (done)
-        done(PMIX_SUCCESS, done_data);
-    return PMIX_SUCCESS;
-}
-
-bool pmix_service_take_abort(struct pmix_service_abort *request)
-{
-    return read(abort_pipe[0], request, sizeof *request) == (ssize_t)sizeof *request;
-}
-
 /* The library would take an outer server's variables as meant for it. */
 static void forget_outer_server(void)
 {
@@ -111,16 +90,20 @@ static void forget_outer_server(void)
 int pmix_service_start(hwloc_topology_t topology, const char *host, const char *folder,
                        struct error *error)
 {
-    static pmix_server_module_t callbacks = {.abort = on_abort};
+    static pmix_server_module_t callbacks;
     static char source[] = "hwloc";
     static pmix_topology_t lent = {.source = source};
     pmix_info_t info[4] = {0};
+    int events_fd = pmix_events_open(&callbacks, error);
 
-    if (pipe2(abort_pipe, O_CLOEXEC | O_NONBLOCK) < 0)
-        return error_errno(error, "cannot start the PMIx server");
+    if (events_fd < 0)
+        return -1;
+    pmix_listener_let_sleep();
     forget_outer_server();
     /* The other stores take milliseconds to set up, and leave files. */
     setenv("PMIX_MCA_gds", "hash", 1);
+    /* Else a fence among local ranks would complete without us, even one that the probe joins. */
+    setenv("PMIX_MCA_pmix_server_fence_localonly_opt", "0", 1);
 
     PMIx_Info_load(&info[0], PMIX_HOSTNAME, host, PMIX_STRING);
     PMIx_Info_load(&info[1], PMIX_SERVER_TMPDIR, folder, PMIX_STRING);
@@ -133,16 +116,7 @@ int pmix_service_start(hwloc_topology_t topology, const char *host, const char *
     pmix_status_t status = PMIx_server_init(&callbacks, info, ARRAY_LENGTH(info));
     for (size_t i = 0; i < ARRAY_LENGTH(info) - 1; i++)
         PMIX_INFO_DESTRUCT(&info[i]);
-    return check(status, "start the PMIx server", error) < 0 ? -1 : abort_pipe[0];
-}
-
-static int ranks_before(const struct pmix_service_job *job, int host_index)
-{
-    int count = 0;
-
-    for (int i = 0; i < host_index; i++)
-        count += job->hosts[i].rank_count;
-    return count;
+    return check(status, "start the PMIx server", error) < 0 ? -1 : events_fd;
 }
 
 /* "a,b" */
@@ -190,7 +164,7 @@ static void add_map(struct attributes *attributes, const char *key,
 static pmix_status_t describe(const struct pmix_service_job *job, pmix_data_array_t *array)
 {
     struct attributes attributes = attributes_begin();
-    int world_size = ranks_before(job, job->host_count);
+    int world_size = job_hosts_ranks_before(job->hosts, job->host_count);
 
     add(&attributes, PMIX_JOBID, job->name, PMIX_STRING);
     add_count(&attributes, PMIX_JOB_SIZE, world_size);
@@ -219,7 +193,7 @@ static void on_admitted(pmix_status_t status, void *data)
 
 int pmix_service_add_job(const struct pmix_service_job *job, struct error *error)
 {
-    int first_rank = ranks_before(job, job->host_index);
+    int first_rank = job_hosts_ranks_before(job->hosts, job->host_index);
     int rank_count = job->hosts[job->host_index].rank_count;
     pmix_data_array_t array;
     pmix_proc_t process;
@@ -256,4 +230,50 @@ int pmix_service_variables(const char *job_name, int world_rank, struct environm
     }
     free(entries);
     return check(status, "get a rank's variables from PMIx", error);
+}
+
+static int report_each_fence_at_once(const char *job_name, struct error *error)
+{
+    pmix_info_t no_data = {.key = PMIX_REGISTER_NODATA, .value = {PMIX_BOOL, .data.flag = true}};
+    pmix_proc_t job;
+
+    PMIX_LOAD_PROCID(&job, job_name, PMIX_RANK_WILDCARD);
+    pmix_events_refuse_fences();
+    return check(PMIx_server_register_nspace(job.nspace, 1, &no_data, 1, NULL, NULL),
+                 "tell PMIx that a rank has left", error);
+}
+
+static int start_silently(const char *program, const char **environment, struct error *error)
+{
+    posix_spawn_file_actions_t actions;
+    int failure = posix_spawn_file_actions_init(&actions);
+
+    if (!failure) {
+        for (int fd = 0; !failure && fd <= STDERR_FILENO; fd++)
+            failure = posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+        if (!failure)
+            failure = posix_spawn(&(pid_t){0}, program, &actions, NULL,
+                                  (char *[]){(char *)program, NULL}, (char **)environment);
+        posix_spawn_file_actions_destroy(&actions);
+    }
+    errno = failure;
+    return failure ? error_errno(error, "cannot run %s", program) : 0;
+}
+
+int pmix_service_probe(const char *job_name, int world_rank, const char *program,
+                       struct error *error)
+{
+    struct environment variables = {0};
+    const char **environment = NULL;
+    int result = -1;
+
+    if (report_each_fence_at_once(job_name, error) == 0 &&
+        pmix_service_variables(job_name, world_rank, &variables, error) == 0 &&
+        environment_check(&variables, error) == 0) {
+        environment = environment_overlay((const char *const *)environ, &variables);
+        result = environment ? start_silently(program, environment, error) : error_no_memory(error);
+    }
+    free(environment);
+    environment_free(&variables);
+    return result;
 }

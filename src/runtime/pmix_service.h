@@ -8,12 +8,7 @@
 #include <hwloc.h>
 
 #include "runtime/environment.h"
-
-/* Ranks are numbered host by host. */
-struct job_host {
-    const char *name;
-    int rank_count;
-};
+#include "runtime/job_hosts.h"
 
 struct pmix_service_job {
     const char *name; /* the namespace: whoever knows it can join */
@@ -24,16 +19,9 @@ struct pmix_service_job {
     const char *folder;
 };
 
-/* A rank has called PMIx_Abort(). */
-struct pmix_service_abort {
-    int world_rank;
-    int status;
-    char reason[256];
-};
-
 /* Call it while the process has no other thread, and few descriptors: the library uses select().
- * The topology is borrowed for good. Returns a descriptor that is readable while there is an abort
- * to take. */
+ * The topology is borrowed for good. Returns a descriptor that is readable while there is an event
+ * to take (pmix_events.h). */
 int pmix_service_start(hwloc_topology_t topology, const char *host, const char *folder,
                        struct error *error);
 
@@ -44,6 +32,11 @@ int pmix_service_add_job(const struct pmix_service_job *job, struct error *error
 int pmix_service_variables(const char *job_name, int world_rank, struct environment *variables,
                            struct error *error);
 
-bool pmix_service_take_abort(struct pmix_service_abort *request);
+/* A rank has left for good, so no fence of the whole job may complete any more. This looks for one
+ * that is under way, as pmix_probe.h tells, with `program` as a child for the caller to reap. There
+ * is one if the rank is seen to finalise again with no CLIENT_PROBE_NEW before. A later fence gives
+ * CLIENT_STRANDED. Call it once. */
+int pmix_service_probe(const char *job_name, int world_rank, const char *program,
+                       struct error *error);
 
 #endif

@@ -87,6 +87,8 @@ void rank_variables_of_plan(const struct rank_facts *facts, const char *const *i
     prefer(variables, inherited, "PYTHONUNBUFFERED", "1");
     /* Without it, Open MPI 4 silently runs each rank as a job of its own. */
     prefer(variables, inherited, "OMPI_MCA_schizo", "ompi");
+    /* Without it, MPICH 5 aborts on seeing PMIx's variables. */
+    prefer(variables, inherited, "MPIR_CVAR_PMI_VERSION", "1");
     set_workers(facts, variables);
     environment_put(variables, "CCL_PROCESS_LAUNCHER=none");
     environment_set(variables, SETTINGS[SETTING_ROOT].name, "%s", facts->installation->root);

@@ -101,7 +101,8 @@ def test_preferences_stand_and_outer_identity_does_not():
     assert preferences.items() <= live.items()
     assert (live["NEW"], live["RANK"]) == ("a=b c", "0")
     assert live["PMIX_NAMESPACE"] != "outer"
-    assert not {"PMI_FD", "ROLE_RANK"} & live.keys()
+    assert "ROLE_RANK" not in live
+    assert live["PMI_FD"] != "9"
     ours = live.keys() - {"PATH", "LC_ALL", "NEW", "CCLRUN_SET", *preferences}
     assert set(live["CCLRUN_SET"].split(",")) == {n for n in ours if not n.endswith("SAN_OPTIONS")}
 

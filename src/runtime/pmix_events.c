@@ -1,0 +1,131 @@
+#include "runtime/pmix_events.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "base/buffer.h"
+#include "runtime/pmix_probe.h"
+
+static struct {
+    pthread_mutex_t lock;
+    struct buffer events;
+    int bell; /* rings exactly while there are events */
+} queue = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static atomic_bool fences_refused;
+
+#ifndef PMIX_LOCAL_COLLECTIVE_STATUS /* the first releases of version 4 never give it */
+#define PMIX_LOCAL_COLLECTIVE_STATUS "pmix.loc.col.st"
+#endif
+
+static pmix_status_t post(const struct client_event *event)
+{
+    pthread_mutex_lock(&queue.lock);
+    int result = buffer_append(&queue.events, event, sizeof *event);
+    if (result == 0 && queue.events.bytes == sizeof *event)
+        eventfd_write(queue.bell, 1);
+    pthread_mutex_unlock(&queue.lock);
+    return result < 0 ? PMIX_ERR_NOMEM : PMIX_SUCCESS;
+}
+
+bool pmix_events_take(struct client_event *event)
+{
+    pthread_mutex_lock(&queue.lock);
+    bool found = queue.events.bytes > 0;
+    if (found) {
+        memcpy(event, queue.events.data, sizeof *event);
+        buffer_consume(&queue.events, sizeof *event);
+        if (queue.events.bytes == 0)
+            eventfd_read(queue.bell, &(eventfd_t){0});
+    }
+    pthread_mutex_unlock(&queue.lock);
+    return found;
+}
+
+static pmix_status_t post_and_answer(const struct client_event *event, pmix_op_cbfunc_t done,
+                                     void *done_data)
+{
+    pmix_status_t status = post(event);
+
+    if (status == PMIX_SUCCESS && done)
+        done(PMIX_SUCCESS, done_data);
+    return status;
+}
+
+static pmix_status_t on_connected(const pmix_proc_t *caller, void *server_object,
+                                  pmix_op_cbfunc_t done, void *done_data)
+{
+    (void)server_object;
+    return post_and_answer(&(struct client_event){CLIENT_CONNECTED, (int)caller->rank}, done,
+                           done_data);
+}
+
+static pmix_status_t on_finalized(const pmix_proc_t *caller, void *server_object,
+                                  pmix_op_cbfunc_t done, void *done_data)
+{
+    (void)server_object;
+    return post_and_answer(&(struct client_event){CLIENT_FINALIZED, (int)caller->rank}, done,
+                           done_data);
+}
+
+static pmix_status_t on_abort(const pmix_proc_t *caller, void *server_object, int status,
+                              const char reason[], pmix_proc_t targets[], size_t target_count,
+                              pmix_op_cbfunc_t done, void *done_data)
+{
+    struct client_event event = {CLIENT_ABORTED, (int)caller->rank, status};
+
+    (void)server_object, (void)targets, (void)target_count;
+    snprintf(event.reason, sizeof event.reason, "%s", reason ? reason : "");
+    return post_and_answer(&event, done, done_data);
+}
+
+static const pmix_value_t *find(const pmix_info_t info[], size_t info_count, const char *key)
+{
+    for (size_t i = 0; i < info_count; i++)
+        if (strcmp(info[i].key, key) == 0)
+            return &info[i].value;
+    return NULL;
+}
+
+/* All members are on this host, so the library has their data already. */
+static pmix_status_t on_fence(const pmix_proc_t members[], size_t member_count,
+                              const pmix_info_t info[], size_t info_count, char *data, size_t bytes,
+                              pmix_modex_cbfunc_t done, void *done_data)
+{
+    bool of_whole_job = member_count > 0 && members[0].rank == PMIX_RANK_WILDCARD;
+    const pmix_value_t *local = find(info, info_count, PMIX_LOCAL_COLLECTIVE_STATUS);
+    pmix_status_t status = local ? local->data.status : PMIX_SUCCESS;
+
+    (void)bytes;
+    free(data); /* unlike the other arguments, it is ours */
+    if (of_whole_job && atomic_load(&fences_refused)) {
+        /* The ranks stay in it: an error of theirs would compete with the true cause. */
+        if (!find(info, info_count, PROBE_FENCE_KEY))
+            return post(&(struct client_event){CLIENT_STRANDED});
+        post(&(struct client_event){CLIENT_PROBE_NEW});
+        /* A rank may yet slip into the probe's fence, and must not take it for complete. */
+        status = PMIX_ERR_UNREACH;
+    }
+    done(status, NULL, 0, done_data, NULL, NULL);
+    return PMIX_SUCCESS;
+}
+
+void pmix_events_refuse_fences(void)
+{
+    atomic_store(&fences_refused, true);
+}
+
+int pmix_events_open(pmix_server_module_t *callbacks, struct error *error)
+{
+    *callbacks = (pmix_server_module_t){
+        .client_connected = on_connected,
+        .client_finalized = on_finalized,
+        .abort = on_abort,
+        .fence_nb = on_fence,
+    };
+    queue.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return queue.bell < 0 ? error_errno(error, "cannot start the PMIx server") : queue.bell;
+}

@@ -1,0 +1,36 @@
+/* What the PMIx server's clients do, carried from the library's thread to ours, in order.
+ *
+ * Like the library's, this state is the process's, and lasts until it exits. */
+#ifndef RUNTIME_PMIX_EVENTS_H
+#define RUNTIME_PMIX_EVENTS_H
+
+#include <pmix_server.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+enum client_event_kind {
+    CLIENT_CONNECTED,
+    CLIENT_FINALIZED,
+    CLIENT_ABORTED,
+    CLIENT_STRANDED,  /* some rank is in a fence that has been refused */
+    CLIENT_PROBE_NEW, /* the probe's fence was a new one */
+};
+
+struct client_event {
+    enum client_event_kind kind;
+    int world_rank;   /* of the first three kinds */
+    int status;       /* of an abort */
+    char reason[256]; /* of an abort */
+};
+
+/* Sets the server's callbacks. Returns a descriptor that is readable while there is an event. */
+int pmix_events_open(pmix_server_module_t *callbacks, struct error *error);
+
+/* From now on no fence of the whole job completes. */
+void pmix_events_refuse_fences(void);
+
+/* A rank's event is there before its call returns, and so before it can exit. */
+bool pmix_events_take(struct client_event *event);
+
+#endif
