@@ -5,7 +5,7 @@ import os
 import shlex
 
 import pytest
-from harness import PROGRAMS, ROOT, run
+from harness import PROGRAMS, ROOT, SANITIZED, run
 
 
 @pytest.fixture(scope="session")
@@ -31,3 +31,14 @@ def build(tmp_path_factory):
 def in_tmp_path(tmp_path, monkeypatch):
     """The test and the programs that it starts work in an empty folder."""
     monkeypatch.chdir(tmp_path)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "unsanitized: it shows nothing more under the sanitizers")
+
+
+def pytest_collection_modifyitems(config, items):
+    if SANITIZED:
+        left_out = [item for item in items if item.get_closest_marker("unsanitized")]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]

@@ -1,0 +1,21 @@
+"""Other people's programs that come from conda-forge."""
+
+import functools
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import SOURCE
+
+UNAVAILABLE = 77
+
+
+@functools.cache
+def conda_environment(name):
+    """Its folder. The first use installs it; where it cannot be had, the test is skipped."""
+    command = [SOURCE / "scripts/conda-env", name]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode == UNAVAILABLE:
+        pytest.skip(done.stderr.strip())
+    assert done.returncode == 0, done.stderr
+    return Path(done.stdout.strip())
