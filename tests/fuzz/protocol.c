@@ -1,0 +1,169 @@
+/* Fuzzes the protocol between front and agent. The input is what the agents of a job send, as
+ * frames; a byte that begins no frame is something else that happens to the front.
+ *
+ * Each message must encode to the bytes that it was decoded from, and so must what the front sends
+ * in answer. Once a job has an outcome, that must not change. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "launcher/job.h"
+
+enum {
+    HOST_COUNT = 2
+};
+
+static void require(bool holds, const char *what)
+{
+    if (holds)
+        return;
+    fprintf(stderr, "it does not hold that %s\n", what);
+    abort();
+}
+
+static void check_encoding(const struct message *message, const char *data, size_t bytes)
+{
+    struct buffer again = {0};
+    struct error error;
+
+    require(message_encode(message, &again, &error) == 0, "a decoded message encodes");
+    require(again.bytes == bytes && memcmp(again.data, data, bytes) == 0,
+            "a message has one encoding");
+    buffer_free(&again);
+}
+
+static void on_send(void *context, const struct message *message)
+{
+    struct buffer frame = {0};
+    struct message decoded;
+    struct error error;
+
+    (void)context;
+    require(message_encode(message, &frame, &error) == 0, "what the front sends encodes");
+    require(message_decode(frame.data, frame.bytes, &decoded, &error) == (ssize_t)frame.bytes,
+            "what the front sends decodes");
+    check_encoding(&decoded, frame.data, frame.bytes);
+    message_free(&decoded);
+    buffer_free(&frame);
+}
+
+static void on_output(void *context, const struct rank_output *output)
+{
+    const int *rank_count = context;
+
+    require(output->world_rank >= 0 && output->world_rank < *rank_count,
+            "output is of a rank that was started");
+}
+
+static void on_report(void *context, const char *const *reports, int host_count)
+{
+    (void)context;
+    for (int i = 0; i < host_count; i++)
+        require(reports[i], "each host has reported");
+}
+
+static void on_warning(void *context, const char *lines)
+{
+    (void)context;
+    require(lines, "a warning has a text");
+}
+
+static void on_wish(void *context, enum job_wish wish)
+{
+    (void)context, (void)wish;
+}
+
+static int on_begin(void *context, int rank_count, struct error *error)
+{
+    int *started = context;
+
+    (void)error;
+    require(*started == 0 && rank_count > 0, "ranks start once");
+    *started = rank_count;
+    return 0;
+}
+
+/* Agents' messages that take a job forward are among the events, or few inputs would get far. */
+static void take_event(struct job *job, uint8_t byte)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGUSR1, SIGTSTP};
+    int variant = byte >> 4;
+    int host = variant % HOST_COUNT;
+    const struct message steps[] = {
+        {MESSAGE_OFFER, host, .offer = {"host", 1, 29500}},
+        {MESSAGE_PLAN, host, .report = ""},
+        {MESSAGE_EXIT, host, .exit = {.world_rank = host, .code = variant / 8}},
+        {MESSAGE_DONE, host},
+        {MESSAGE_HUNGRY, host},
+    };
+
+    switch (byte & 15) {
+    case 0 ... 4:
+        job_receive(job, &steps[byte & 15]);
+        break;
+    case 5:
+        job_signal(job, signals[variant % 4]);
+        break;
+    case 6:
+        job_host_lost(job, host, "it is gone");
+        break;
+    case 7:
+        job_time_out(job, 1);
+        break;
+    case 8:
+        job_grace_ended(job);
+        break;
+    case 9:
+        job_patience_ended(job);
+        break;
+    case 10:
+        job_resume(job);
+        break;
+    case 11:
+        job_input(job, "x", variant % 2);
+        break;
+    default:
+        job_output_written(job);
+    }
+}
+
+/* Returns how many bytes it has used. */
+static size_t take_next(struct job *job, const char *data, size_t bytes)
+{
+    struct message message;
+    struct error error;
+    ssize_t length = message_decode(data, bytes, &message, &error);
+
+    if (length <= 0) {
+        take_event(job, (uint8_t)*data);
+        return 1;
+    }
+    check_encoding(&message, data, (size_t)length);
+    job_receive(job, &message);
+    message_free(&message);
+    return (size_t)length;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
+{
+    static const char *const words[] = {"program", NULL};
+    static const struct job_description description = {words, words + 1, "run", "namespace"};
+    int rank_count = 0;
+    struct job_actions actions = {on_send, on_output, on_report,  on_warning,
+                                  on_wish, on_begin,  &rank_count};
+    struct job *job = job_create(&(struct job_request){&description, HOST_COUNT}, &actions);
+    int status = -1;
+
+    require(job, "a job can be made");
+    for (size_t used = 0; used < bytes;) {
+        used += take_next(job, (const char *)data + used, bytes - used);
+
+        const struct job_outcome *outcome = job_outcome(job);
+        require(status < 0 || (outcome && outcome->status == status), "an outcome stands");
+        require(!outcome || (outcome->status >= 0 && outcome->status <= 255), "a status is a byte");
+        status = outcome ? outcome->status : -1;
+    }
+    job_destroy(job);
+    return 0;
+}
