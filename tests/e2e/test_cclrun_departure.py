@@ -50,8 +50,8 @@ def test_a_rank_that_exits_0_too_early_is_named(build, where, how):
 def test_a_rank_that_exits_0_without_ever_joining_is_named(build, early, tmp_path):
     script = f"[ $RANK = 1 ] && : >ended && exit; {early} exec '{build('departure')}' barrier exit"
     result = finished("-n", 3, *sh(script), cwd=tmp_path)
-    assert cause_in(result).startswith("exited with status 0 while ")
-    assert result.status in (1, CALL_FAILED)  # 1 if cclrun sees the fence before libccl gives up
+    assert cause_in(result) == "exited with status 0 while other ranks were waiting for it"
+    assert result.status == 1
 
 
 def test_a_rank_that_fails_slowly_is_the_cause_though_its_peer_exits_first(build):
