@@ -87,9 +87,12 @@ static void on_rank_stopped(struct agent *agent, const struct rank_event *event)
     int world_rank = agent->host.first_rank + event->local_rank;
     struct error warning;
 
-    if (agent->suspended || agent->stopping)
+    if (agent->suspended)
         return;
-    if (streams_is_interactive(&agent->streams, event->local_rank)) {
+    if (agent->stopping) {
+        if (!by_terminal)
+            ranks_wake(agent->ranks, event->local_rank);
+    } else if (streams_is_interactive(&agent->streams, event->local_rank)) {
         if (by_terminal || event->stop_signal == SIGTSTP)
             send_up(agent, (struct message){.type = MESSAGE_SUSPEND});
     } else if (by_terminal) {

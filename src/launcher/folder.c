@@ -49,6 +49,16 @@ int folder_make(const struct folder *folder, struct error *error)
     return error_remedy(error, "set TMPDIR to a folder that you may write to");
 }
 
+/* A rank may have left a folder that even its owner cannot enter or change. */
+static int unlock_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    bool is_locked = (kind == FTW_D || kind == FTW_DNR) && (status->st_mode & S_IRWXU) != S_IRWXU;
+
+    (void)walk;
+    /* The walk has passed over what it could not read, so it must start again. */
+    return is_locked && chmod(path, S_IRWXU) == 0 && kind == FTW_DNR;
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
 {
     (void)status, (void)kind, (void)walk;
@@ -62,6 +72,9 @@ void folder_remove(const struct folder *folder)
         OPEN_FOLDERS = 8
     };
 
-    if (rmdir(folder->path) < 0 && errno != ENOENT)
-        nftw(folder->path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    if (rmdir(folder->path) == 0 || errno == ENOENT)
+        return;
+    while (nftw(folder->path, unlock_entry, OPEN_FOLDERS, FTW_PHYS | FTW_MOUNT) > 0)
+        continue;
+    nftw(folder->path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

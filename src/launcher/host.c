@@ -79,20 +79,12 @@ void host_rank_variables(const struct host *host, int local_rank, struct environ
         .host_index = host->index,
         .thread_count = host->plan.ranks[local_rank].thread_count,
         .worker_count = host->job->worker_count,
-        .worker_affinity = host->plan.worker_affinity ?: "",
+        .worker_affinity = host->plan.worker_affinity,
         .master_address = host->layout->master_address,
-        .installation = &host->installation,
+        .installation = host->job->bundles_runtime ? &host->installation : NULL,
     };
 
     rank_variables_of_plan(&facts, host->job->environment, variables);
-    if (host->job->binding == BIND_NONE) {
-        environment_unset(variables, "OMP_NUM_THREADS");
-        environment_unset(variables, "CCL_WORKER_AFFINITY");
-    }
-    if (!host->job->bundles_runtime) {
-        environment_unset(variables, "LD_LIBRARY_PATH");
-        environment_unset(variables, "CCL_ROOT");
-    }
 }
 
 void host_free(struct host *host)

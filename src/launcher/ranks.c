@@ -1,5 +1,6 @@
 #include "launcher/ranks.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -7,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/cgroup.h"
+#include "base/limits.h"
 #include "launcher/descendants.h"
 #include "launcher/exit_status.h"
 #include "runtime/rank_variables.h"
@@ -30,6 +32,7 @@ struct ranks {
     int started_count;
     int running_count;
     int stop_signal;
+    bool is_stopped[LIMIT_LOCAL_RANKS];
     pid_t *asked_groups; /* by local rank; those that got the first stop signal */
     pid_t pids[];        /* by local rank; 0 unless it is running */
 };
@@ -45,6 +48,12 @@ static int raise_open_files(int rank_count, struct rlimit *users, struct error *
         return error_set(error,
                          "%d ranks need %d open files, but the hard limit (ulimit -Hn) is %d",
                          rank_count, needed, (int)users->rlim_max);
+
+    /* Once PMIx has its threads, each doubling of the descriptor table waits for an RCU grace
+     * period, which takes milliseconds. So it grows now. */
+    int highest = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, needed - 1);
+    if (highest >= 0)
+        close(highest);
     return 0;
 }
 
@@ -182,27 +191,30 @@ void ranks_signal(const struct ranks *ranks, int signal)
             kill(ranks->pids[i], signal);
 }
 
-void ranks_signal_groups(const struct ranks *ranks, int signal)
+/* A reaped rank's id may be a stranger's by now. A live one may have left its group. */
+static void signal_group(pid_t pid, int signal)
 {
-    /* A reaped rank's id may be a stranger's by now. A live one may have left its group. */
-    for (int i = 0; i < ranks->count; i++) {
-        pid_t pid = ranks->pids[i];
-
-        if (pid)
-            kill(-pid, signal);
-        if (pid && getpgid(pid) != pid)
-            kill(pid, signal);
-    }
+    if (pid)
+        kill(-pid, signal);
+    if (pid && getpgid(pid) != pid)
+        kill(pid, signal);
 }
 
-void ranks_resume(const struct ranks *ranks)
+void ranks_signal_groups(const struct ranks *ranks, int signal)
+{
+    for (int i = 0; i < ranks->count; i++)
+        signal_group(ranks->pids[i], signal);
+}
+
+void ranks_resume(struct ranks *ranks)
 {
     const struct streams *streams = ranks->around->streams;
 
-    for (int i = 0; i < ranks->count; i++)
+    for (int i = 0; i < ranks->count; i++) {
         if (ranks->pids[i] && streams_is_interactive(streams, i))
             terminal_lend(&streams->terminal, ranks->pids[i]);
-    ranks_signal_groups(ranks, SIGCONT);
+        ranks_wake(ranks, i);
+    }
 }
 
 void ranks_stop(struct ranks *ranks, int signal)
@@ -211,8 +223,16 @@ void ranks_stop(struct ranks *ranks, int signal)
         ranks->asked_groups[i] = ranks->pids[i];
     ranks->stop_signal = signal;
     ranks_signal_groups(ranks, signal);
-    /* A stopped process acts on no other signal. */
-    ranks_signal_groups(ranks, SIGCONT);
+    for (int i = 0; i < ranks->count; i++)
+        if (ranks->is_stopped[i])
+            ranks_wake(ranks, i);
+}
+
+/* Only for ranks that are stopped: SIGCONT would upset a tracer that is attaching to another. */
+void ranks_wake(struct ranks *ranks, int local_rank)
+{
+    ranks->is_stopped[local_rank] = false;
+    signal_group(ranks->pids[local_rank], SIGCONT);
 }
 
 bool ranks_have_busy_orphans(const struct ranks *ranks)
@@ -254,6 +274,7 @@ bool ranks_reap(struct ranks *ranks, pid_t first, struct rank_event *event)
             if (ranks->pids[i] != pid)
                 continue;
             *event = (struct rank_event){i, WIFSTOPPED(status) ? WSTOPSIG(status) : 0};
+            ranks->is_stopped[i] = event->stop_signal;
             if (!event->stop_signal) {
                 ranks->pids[i] = 0;
                 ranks->running_count--;

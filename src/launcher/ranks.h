@@ -41,9 +41,12 @@ void ranks_signal(const struct ranks *ranks, int signal);
 void ranks_signal_groups(const struct ranks *ranks, int signal);
 
 /* Continues them, and gives an interactive rank the terminal again. */
-void ranks_resume(const struct ranks *ranks);
+void ranks_resume(struct ranks *ranks);
 
-/* Asks the process groups to end. */
+/* Continues one, since a stopped process acts on no other signal. */
+void ranks_wake(struct ranks *ranks, int local_rank);
+
+/* Asks the process groups to end, and wakes those that are stopped. */
 void ranks_stop(struct ranks *ranks, int signal);
 
 /* Whether the orphan of a rank may still be acting on that request, as when a wrapper script has

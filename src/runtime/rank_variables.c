@@ -59,8 +59,9 @@ static void set_workers(const struct rank_facts *facts, struct environment *vari
         return;
     }
     environment_set(variables, SETTINGS[SETTING_WORKER_COUNT].name, "%d", facts->worker_count);
-    environment_set(variables, SETTINGS[SETTING_WORKER_AFFINITY].name, "%s",
-                    facts->worker_affinity);
+    if (facts->worker_affinity)
+        environment_set(variables, SETTINGS[SETTING_WORKER_AFFINITY].name, "%s",
+                        facts->worker_affinity);
 }
 
 /* An empty element would mean the working folder, so none is ever added. */
@@ -82,7 +83,8 @@ void rank_variables_of_plan(const struct rank_facts *facts, const char *const *i
                             struct environment *variables)
 {
     set_identity(facts, variables);
-    prefer_number(variables, inherited, "OMP_NUM_THREADS", facts->thread_count);
+    if (facts->thread_count > 0)
+        prefer_number(variables, inherited, "OMP_NUM_THREADS", facts->thread_count);
     prefer(variables, inherited, "MASTER_ADDR", facts->master_address);
     prefer(variables, inherited, "PYTHONUNBUFFERED", "1");
     /* Without it, Open MPI 4 silently runs each rank as a job of its own. */
@@ -91,6 +93,8 @@ void rank_variables_of_plan(const struct rank_facts *facts, const char *const *i
     prefer(variables, inherited, "MPIR_CVAR_PMI_VERSION", "1");
     set_workers(facts, variables);
     environment_put(variables, "CCL_PROCESS_LAUNCHER=none");
+    if (!facts->installation)
+        return;
     environment_set(variables, SETTINGS[SETTING_ROOT].name, "%s", facts->installation->root);
     put_first_on_library_path(facts->installation->runtime_folder, inherited, variables);
 }

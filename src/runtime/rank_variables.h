@@ -11,11 +11,11 @@ struct rank_facts {
     int world_rank, world_size;
     int local_rank, local_size;
     int host_index;
-    int thread_count;
+    int thread_count; /* 0 leaves it to the rank */
     int worker_count;
-    const char *worker_affinity; /* NULL without workers */
+    const char *worker_affinity; /* NULL leaves it to the rank */
     const char *master_address;
-    const struct installation *installation;
+    const struct installation *installation; /* NULL if its libccl is not for the ranks */
 };
 
 /* What exists only once a job is started. */
