@@ -124,6 +124,8 @@ static void take_pmix_event(struct pmi *pmi, const struct client_event *event)
     case CLIENT_ABORTED:
         abort_job(pmi, local_rank, event->status, event->reason);
         break;
+    case CLIENT_LOGGED:
+        break;
     case CLIENT_STRANDED:
         report_absentee(pmi);
         break;

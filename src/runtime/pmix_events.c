@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 #include "runtime/pmix_probe.h"
@@ -42,6 +43,8 @@ bool pmix_events_take(struct client_event *event)
             eventfd_read(queue.bell, &(eventfd_t){0});
     }
     pthread_mutex_unlock(&queue.lock);
+    if (found && event->answer)
+        event->answer(PMIX_SUCCESS, event->answer_data);
     return found;
 }
 
@@ -90,6 +93,20 @@ static const pmix_value_t *find(const pmix_info_t info[], size_t info_count, con
     return NULL;
 }
 
+/* Open MPI 5 sends its error messages here, and prints nothing itself. */
+static void on_log(const pmix_proc_t *caller, const pmix_info_t data[], size_t data_count,
+                   const pmix_info_t directives[], size_t directive_count, pmix_op_cbfunc_t done,
+                   void *done_data)
+{
+    const pmix_value_t *text = find(data, data_count, PMIX_LOG_STDERR);
+
+    (void)caller, (void)directives, (void)directive_count;
+    if (text && text->type == PMIX_STRING && text->data.string)
+        dprintf(STDERR_FILENO, "%s", text->data.string);
+    /* Version 4.2 holds a lock now that the answer needs, so the answer comes from our thread. */
+    post(&(struct client_event){CLIENT_LOGGED, .answer = done, .answer_data = done_data});
+}
+
 /* All members are on this host, so the library has their data already. */
 static pmix_status_t on_fence(const pmix_proc_t members[], size_t member_count,
                               const pmix_info_t info[], size_t info_count, char *data, size_t bytes,
@@ -125,6 +142,7 @@ int pmix_events_open(pmix_server_module_t *callbacks, struct error *error)
         .client_finalized = on_finalized,
         .abort = on_abort,
         .fence_nb = on_fence,
+        .log = on_log,
     };
     queue.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     return queue.bell < 0 ? error_errno(error, "cannot start the PMIx server") : queue.bell;

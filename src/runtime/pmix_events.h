@@ -13,15 +13,18 @@ enum client_event_kind {
     CLIENT_CONNECTED,
     CLIENT_FINALIZED,
     CLIENT_ABORTED,
+    CLIENT_LOGGED,    /* its message has gone to our stderr */
     CLIENT_STRANDED,  /* some rank is in a fence that has been refused */
     CLIENT_PROBE_NEW, /* the probe's fence was a new one */
 };
 
 struct client_event {
     enum client_event_kind kind;
-    int world_rank;   /* of the first three kinds */
-    int status;       /* of an abort */
-    char reason[256]; /* of an abort */
+    int world_rank;          /* of the first three kinds */
+    int status;              /* of an abort */
+    char reason[256];        /* of an abort */
+    pmix_op_cbfunc_t answer; /* the queue's: called as the event is taken */
+    void *answer_data;
 };
 
 /* Sets the server's callbacks. Returns a descriptor that is readable while there is an event. */

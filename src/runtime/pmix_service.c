@@ -104,6 +104,8 @@ int pmix_service_start(hwloc_topology_t topology, const char *host, const char *
     setenv("PMIX_MCA_gds", "hash", 1);
     /* Else a fence among local ranks would complete without us, even one that the probe joins. */
     setenv("PMIX_MCA_pmix_server_fence_localonly_opt", "0", 1);
+    /* This way to log drops a rank's messages, or in version 6.1 crashes. Ours takes its place. */
+    setenv("PMIX_MCA_plog", "^stdfd", 1);
 
     PMIx_Info_load(&info[0], PMIX_HOSTNAME, host, PMIX_STRING);
     PMIx_Info_load(&info[1], PMIX_SERVER_TMPDIR, folder, PMIX_STRING);

@@ -175,6 +175,11 @@ def test_a_job_that_ends_inside_mpi_init_leaves_no_shared_file(build_with, mpi):
     assert not any(map(os.path.exists, files))
 
 
+def test_open_mpi_5s_error_messages_reach_the_user(build_with):
+    result = mpirun("-n", 2, build_with("openmpi", "mpi_job"), "abort")
+    assert "MPI_ABORT was invoked on rank 1" in result.stderr
+
+
 @pytest.mark.unsanitized
 def test_intels_benchmark_runs_even_where_the_site_names_slurms_pmi():
     benchmark = conda_environment("impi") / "bin/IMB-MPI1"
