@@ -1,7 +1,9 @@
 #include "bootstrap/world.h"
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "base/number.h"
@@ -46,9 +48,24 @@ static int refuse_unknown_launcher(struct error *error)
     return 0;
 }
 
+/* In `cclrun -n 1 torchrun ...` PMIx would describe the outer job, not this rank's. */
+static bool has_inner_launcher(void)
+{
+    static const char *const inner_variables[] = {"WORLD_SIZE", "PMI_SIZE"};
+    const char *outer = getenv("OMPI_COMM_WORLD_SIZE") ?: getenv("SLURM_STEP_NUM_TASKS");
+
+    for (size_t i = 0; outer && i < ARRAY_LENGTH(inner_variables); i++) {
+        const char *inner = getenv(inner_variables[i]);
+
+        if (inner && strcmp(inner, outer) != 0)
+            return true;
+    }
+    return false;
+}
+
 static int ask_launcher(struct world *world, struct error *error)
 {
-    if (getenv("PMIX_NAMESPACE"))
+    if (getenv("PMIX_NAMESPACE") && !has_inner_launcher())
         return ask_pmix(world, error);
     if (refuse_unknown_launcher(error) < 0)
         return -1;

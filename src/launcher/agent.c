@@ -37,6 +37,7 @@ struct agent {
     bool suspended;
     bool unpinned;
     bool link_closed;
+    bool is_done; /* it leaves once DONE is sent, so that it ends while the front does */
     int exit_status;
 
     struct loop loop;
@@ -140,7 +141,7 @@ static void start_some_ranks(void *context)
             loop_start_timer(&agent->loop, &agent->start_timer, 0);
             return;
         }
-        if (ranks_start_next(agent->ranks, &result, &error) < 0) {
+        if (ranks_start_some(agent->ranks, &result, &error) < 0) {
             fail(agent, result.exit_status, &error);
         } else if (result.pin_errno && !agent->unpinned) {
             agent->unpinned = true;
@@ -176,6 +177,7 @@ static void wind_down(struct agent *agent)
     if (agent->phase == DRAINING && collect_is_finished(agent->streams.collect)) {
         agent->phase = FINISHED;
         send_up(agent, (struct message){.type = MESSAGE_DONE});
+        agent->is_done = true;
     }
 }
 
@@ -347,7 +349,7 @@ static int serve(struct agent *agent, struct error *error)
     if (signals_open(&agent->children, &agent->loop, SIGNALS_OF_CHILDREN, on_children, agent,
                      error) < 0)
         return -1;
-    while (!agent->link_closed) {
+    while (!agent->link_closed && !(agent->is_done && agent->link.output.bytes == 0)) {
         if (loop_turn(&agent->loop, error) < 0)
             return -1;
         wind_down(agent);

@@ -6,8 +6,9 @@
 
 #include "launcher/folder.h"
 
-/* Serves until the link closes, leaves no process and no folder, and returns an exit status. It
- * takes the socket over. The process must have called signals_block(), and have no other thread. */
+/* Serves until it is done or the link closes, leaves no process and no folder, and returns an exit
+ * status. It takes the socket over. The process must have called signals_block(), and have no other
+ * thread. */
 int agent_run(int socket, int host_index, const struct folder *folder);
 
 #endif

@@ -262,7 +262,8 @@ static int attempt(struct front *front, struct error *error)
     if (front->options->interactive_rank >= 0)
         terminal_remember(&terminal, getpgrp());
 
-    int socket = local_agent_start(&front->agent, LOCAL_HOST, error);
+    int socket =
+        local_agent_start(&front->agent, front->description->job.run_id, LOCAL_HOST, error);
     int status = socket < 0 ? -1 : run_on_link(front, socket, error);
     /* A signal may have ended the job while the agent hangs in a file that it has to read. */
     if (status > EXIT_SIGNAL_BASE || status == EXIT_TIMED_OUT)

@@ -31,6 +31,7 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/signals.c src/launcher/signals.h \
 	src/launcher/sink.c src/launcher/sink.h \
 	src/launcher/spawn.c src/launcher/spawn.h \
+	src/launcher/spawners.c src/launcher/spawners.h \
 	src/launcher/streams.c src/launcher/streams.h \
 	src/launcher/terminal.c src/launcher/terminal.h \
 	src/launcher/token.c src/launcher/token.h

@@ -10,11 +10,14 @@
 #include "launcher/agent.h"
 #include "launcher/descendants.h"
 #include "launcher/signals.h"
+#include "runtime/mpi_files.h"
 
-int local_agent_start(struct local_agent *agent, int host_index, struct error *error)
+int local_agent_start(struct local_agent *agent, const char *run_id, int host_index,
+                      struct error *error)
 {
     int sockets[2];
 
+    *agent = (struct local_agent){.run_id = run_id, .host_index = host_index};
     if (folder_choose(&agent->folder, error) < 0)
         return -1;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) < 0)
@@ -55,6 +58,7 @@ int local_agent_finish(struct local_agent *agent, struct error *error)
         return 0;
     descendants_kill();
     folder_remove(&agent->folder);
+    mpi_files_remove_of_job(agent->run_id, agent->host_index);
     if (WIFSIGNALED(status))
         return error_set(error, "it was killed by %s", signals_name(WTERMSIG(status)).text);
     return error_set(error, "it exited with status %d", WEXITSTATUS(status));

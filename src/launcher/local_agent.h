@@ -10,11 +10,14 @@
 struct local_agent {
     pid_t pid; /* 0 once it is reaped */
     struct folder folder;
+    const char *run_id; /* borrowed */
+    int host_index;
 };
 
 /* Forks the agent, without exec and into a process group of its own, and returns the socket of its
  * link. Call it before opening what the agent should not hold. */
-int local_agent_start(struct local_agent *agent, int host_index, struct error *error);
+int local_agent_start(struct local_agent *agent, const char *run_id, int host_index,
+                      struct error *error);
 
 /* For when the user does not want to wait; local_agent_finish() then cleans up for it. */
 void local_agent_kill(const struct local_agent *agent);

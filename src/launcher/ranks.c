@@ -11,10 +11,14 @@
 #include "base/limits.h"
 #include "launcher/descendants.h"
 #include "launcher/exit_status.h"
+#include "launcher/spawners.h"
 #include "runtime/rank_variables.h"
 
 enum {
     DESCRIPTORS_OF_A_RANK = STREAM_COUNT + 2, /* its output, and its connections to PMI and PMIx */
+    /* Enough to keep many CPUs busy, and few enough that a signal does not wait long. */
+    SPAWNER_COUNT = 8,
+    BATCH_RANKS = 16,
     DESCRIPTORS_OF_OUR_OWN = 32,
     /* Wrapper scripts take 3 to 9 for themselves, and bash takes its own from 10 up as they are
      * free. */
@@ -39,7 +43,9 @@ struct ranks {
 
 static int raise_open_files(int rank_count, struct rlimit *users, struct error *error)
 {
-    int needed = rank_count * DESCRIPTORS_OF_A_RANK + DESCRIPTORS_OF_OUR_OWN;
+    /* A rank that is about to start has its own ends open too. */
+    int needed = (rank_count + MIN(rank_count, BATCH_RANKS)) * DESCRIPTORS_OF_A_RANK +
+                 DESCRIPTORS_OF_OUR_OWN;
 
     if (getrlimit(RLIMIT_NOFILE, users) < 0 ||
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){users->rlim_max, users->rlim_max}) < 0)
@@ -82,7 +88,6 @@ struct ranks *ranks_create(const struct surroundings *around, struct error *erro
         return NULL;
     }
     ranks->pmi_fd_number = first_free_number(&ranks->users_fds);
-    ranks->oom_kills = cgroup_oom_kills();
     return ranks;
 }
 
@@ -124,28 +129,37 @@ static int gather_variables(const struct ranks *ranks, int local_rank,
     return environment_check(variables, error);
 }
 
-static int start(const struct ranks *ranks, int local_rank, const char *const *environment,
-                 int pmi_fd, struct spawn_result *result, struct error *error)
+/* The caller releases the request and frees the variables, after an error too. */
+static int make_request(const struct ranks *ranks, int local_rank, struct environment *variables,
+                        struct spawn_request *request, struct error *error)
 {
     const struct surroundings *around = ranks->around;
     struct streams *streams = around->streams;
-    struct spawn_request request = {
+
+    *request = (struct spawn_request){
         .path = around->program,
         .arguments = around->host->job->arguments,
-        .environment = environment,
-        .pmi_fd = pmi_fd,
+        .pmi_fd = -1,
         .pmi_fd_number = ranks->pmi_fd_number,
         .kept_fds = &ranks->users_fds,
         .cpus = &around->host->plan.ranks[local_rank].cpus,
         .open_files = ranks->users_open_files,
         .terminal = streams_is_interactive(streams, local_rank) ? &streams->terminal : NULL,
     };
-    int status = streams_connect(streams, local_rank, request.stdio, error);
+    if (gather_variables(ranks, local_rank, variables, &request->pmi_fd, error) < 0)
+        return -1;
+    request->environment = environment_overlay(around->host->job->environment, variables);
+    if (!request->environment)
+        return error_no_memory(error);
+    return streams_connect(streams, local_rank, request->stdio, error);
+}
 
-    if (status == 0)
-        status = spawn(&request, result, error);
-    streams_release(request.stdio);
-    return status;
+static void release_request(const struct spawn_request *request)
+{
+    streams_release(request->stdio);
+    if (request->pmi_fd >= 0)
+        close(request->pmi_fd);
+    free((void *)request->environment);
 }
 
 /* Ranks that share a CPU are neighbours. Starting one on each CPU in turn keeps all CPUs busy. */
@@ -157,30 +171,53 @@ static int rank_after(const struct host *host, int local_rank)
                                                        : local_rank % stride + 1;
 }
 
-int ranks_start_next(struct ranks *ranks, struct spawn_result *result, struct error *error)
+/* Keeps the first error in `summary` and `error`. */
+static int note_start(struct ranks *ranks, int local_rank, const struct spawn_task *task,
+                      bool has_failed, struct spawn_result *summary, struct error *error)
 {
-    int local_rank = ranks->next_rank;
-    struct environment variables = {0};
-    const char **environment = NULL;
-    int pmi_fd = -1;
-    int status = gather_variables(ranks, local_rank, &variables, &pmi_fd, error);
-
-    *result = (struct spawn_result){.exit_status = EXIT_OWN_ERROR};
-    if (status == 0) {
-        environment = environment_overlay(ranks->around->host->job->environment, &variables);
-        status = environment ? start(ranks, local_rank, environment, pmi_fd, result, error)
-                             : error_no_memory(error);
-    }
-    if (status == 0) {
-        ranks->pids[local_rank] = result->pid;
-        ranks->next_rank = rank_after(ranks->around->host, local_rank);
+    summary->pin_errno = summary->pin_errno ?: task->result.pin_errno;
+    if (task->result.pid) {
+        ranks->pids[local_rank] = task->result.pid;
         ranks->started_count++;
         ranks->running_count++;
+    } else if (!has_failed) {
+        summary->exit_status = task->result.exit_status;
+        *error = task->error;
     }
-    if (pmi_fd >= 0)
-        close(pmi_fd);
-    free(environment);
-    environment_free(&variables);
+    return task->result.pid && !has_failed ? 0 : -1;
+}
+
+int ranks_start_some(struct ranks *ranks, struct spawn_result *summary, struct error *error)
+{
+    const struct host *host = ranks->around->host;
+    int wanted = MIN(ranks->count - ranks->started_count, BATCH_RANKS);
+    int cpu_count = hwloc_bitmap_weight(host->allowed.cpus);
+    struct environment variables[BATCH_RANKS] = {0};
+    struct spawn_task tasks[BATCH_RANKS];
+    int local_ranks[BATCH_RANKS];
+    int count = 0;
+    int status = 0;
+
+    *summary = (struct spawn_result){.exit_status = EXIT_OWN_ERROR};
+    for (; status == 0 && count < wanted; count++) {
+        local_ranks[count] = ranks->next_rank;
+        ranks->next_rank = rank_after(host, ranks->next_rank);
+        status = make_request(ranks, local_ranks[count], &variables[count], &tasks[count].request,
+                              error);
+    }
+    if (status == 0) {
+        /* Two for each CPU, so that the next process is ready when one has left it. */
+        spawners_run(tasks, count, MIN(MIN(2 * cpu_count, count), SPAWNER_COUNT));
+        for (int i = 0; i < count; i++)
+            status = note_start(ranks, local_ranks[i], &tasks[i], status < 0, summary, error);
+    }
+    for (int i = 0; i < count; i++) {
+        release_request(&tasks[i].request);
+        environment_free(&variables[i]);
+    }
+    /* Not before, where it would hold the ranks up. None can have outgrown its memory so soon. */
+    if (ranks->started_count == count)
+        ranks->oom_kills = cgroup_oom_kills();
     return status;
 }
 

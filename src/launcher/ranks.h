@@ -32,7 +32,9 @@ struct ranks *ranks_create(const struct surroundings *around, struct error *erro
 void ranks_destroy(struct ranks *ranks);
 
 bool ranks_all_started(const struct ranks *ranks);
-int ranks_start_next(struct ranks *ranks, struct spawn_result *result, struct error *error);
+
+/* Starts the next few. The summary has no pid, but any trouble that one of them had. */
+int ranks_start_some(struct ranks *ranks, struct spawn_result *summary, struct error *error);
 
 int ranks_running_count(const struct ranks *ranks);
 

@@ -12,10 +12,16 @@ bool environment_same_name(const char *first, const char *second)
     return (!*first || *first == '=') && (!*second || *second == '=');
 }
 
+/* Most names differ at once, and each rank's start compares thousands. */
+static inline bool is_named(const char *entry, const char *name)
+{
+    return *entry == *name && environment_same_name(entry, name);
+}
+
 const char *environment_find(const char *const *entries, const char *name)
 {
     for (; entries && *entries; entries++) {
-        const char *equals = environment_same_name(*entries, name) ? strchr(*entries, '=') : NULL;
+        const char *equals = is_named(*entries, name) ? strchr(*entries, '=') : NULL;
 
         if (equals)
             return equals + 1;
@@ -82,7 +88,7 @@ void environment_unset(struct environment *environment, const char *name)
     size_t kept = 0;
 
     for (size_t i = 0; i < environment->count; i++) {
-        if (environment_same_name(environment->entries[i], name))
+        if (is_named(environment->entries[i], name))
             free(environment->entries[i]);
         else
             environment->entries[kept++] = environment->entries[i];

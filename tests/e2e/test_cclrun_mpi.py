@@ -190,8 +190,9 @@ def test_intels_benchmark_runs_even_where_the_site_names_slurms_pmi():
     assert "All processes entering MPI_Finalize" in output
 
 
-def test_under_hydra_a_libccl_program_says_so(build):
-    hydra = [installed("mpiexec.mpich"), "-hosts", "127.0.0.1", "-n", 2]
+@pytest.mark.parametrize("outer", [[], [CCLRUN, "-n", 1]])
+def test_under_hydra_a_libccl_program_says_so(build, outer):
+    hydra = [*outer, installed("mpiexec.mpich"), "-hosts", "127.0.0.1", "-n", 2]
     result = run(*hydra, build("world"), env={"LD_LIBRARY_PATH": ROOT / "lib"})
     assert result.status != 0
     assert " of 1:" not in result.stdout
