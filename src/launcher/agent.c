@@ -13,8 +13,10 @@
 #include "launcher/report.h"
 #include "launcher/signals.h"
 
-/* How long the children of ranks that succeeded, such as a tee, get to finish by themselves. */
+/* How long the children of the ranks, such as a tee, get to finish by themselves: after a success,
+ * and after a failure, when they may hold a rank's last words. */
 static const int64_t LINGER_NS = 2 * NS_PER_SECOND;
+static const int64_t BRIEF_LINGER_NS = 100 * NS_PER_MS;
 /* How long it starts ranks before it looks at its link and its children again. */
 static const int64_t START_SLICE_NS = 5 * NS_PER_MS;
 
@@ -24,8 +26,9 @@ enum phase {
     AWAITING_START,
     STARTING,
     RUNNING,
-    LINGERING, /* the ranks have ended, but not their children */
-    DRAINING,  /* no process is left, but output is */
+    LINGERING,  /* the ranks have ended, but not their children */
+    DISMISSING, /* those have been asked to end too */
+    DRAINING,   /* no process is left, but output is */
     FINISHED,
 };
 
@@ -153,27 +156,41 @@ static void start_some_ranks(void *context)
     agent->phase = RUNNING;
 }
 
-static void end_lingering(void *context)
+static void drain(struct agent *agent)
 {
-    struct agent *agent = context;
-
     loop_stop_timer(&agent->loop, &agent->linger_timer);
     descendants_kill();
     collect_finish(agent->streams.collect);
     agent->phase = DRAINING;
 }
 
+static void end_lingering(void *context)
+{
+    struct agent *agent = context;
+
+    if (agent->stopping) {
+        ranks_stop_orphans(agent->ranks);
+        agent->phase = DISMISSING;
+    } else {
+        drain(agent);
+    }
+}
+
+static void linger(struct agent *agent)
+{
+    agent->phase = LINGERING;
+    loop_start_timer(&agent->loop, &agent->linger_timer,
+                     agent->stopping ? BRIEF_LINGER_NS : LINGER_NS);
+}
+
 /* Takes the steps towards the end that the last turn has made possible. */
 static void wind_down(struct agent *agent)
 {
-    if (agent->phase == RUNNING && ranks_running_count(agent->ranks) == 0) {
-        agent->phase = LINGERING;
-        if (!agent->stopping)
-            loop_start_timer(&agent->loop, &agent->linger_timer, LINGER_NS);
-    }
-    if (agent->phase == LINGERING &&
-        !(agent->stopping ? ranks_have_busy_orphans(agent->ranks) : descendants_exist()))
-        end_lingering(agent);
+    if (agent->phase == RUNNING && ranks_running_count(agent->ranks) == 0)
+        linger(agent);
+    if ((agent->phase == LINGERING && !descendants_exist()) ||
+        (agent->phase == DISMISSING && !ranks_have_busy_orphans(agent->ranks)))
+        drain(agent);
     if (agent->phase == DRAINING && collect_is_finished(agent->streams.collect)) {
         agent->phase = FINISHED;
         send_up(agent, (struct message){.type = MESSAGE_DONE});
@@ -277,6 +294,8 @@ static void take_stop(struct agent *agent, struct message *message)
 {
     agent->stopping = true;
     ranks_stop(agent->ranks, message->signal);
+    if (agent->phase == LINGERING)
+        linger(agent);
 }
 
 static void take_input(struct agent *agent, struct message *message)

@@ -66,6 +66,7 @@ enum finding inquiry_hear(struct inquiry *inquiry, const struct rank_exit *exit,
 
     if (status_of(exit) == 0) {
         inquiry->has_exited[exit->world_rank] = true;
+        inquiry->success_count++;
     } else if (!exit->has_missed || exit->missed_rank >= inquiry->rank_count ||
                exit->out_of_memory) {
         blame(inquiry, exit, cause);

@@ -12,6 +12,7 @@ struct inquiry {
     const struct job_host *hosts; /* borrowed */
     int rank_count;
     bool *has_exited; /* with 0; by world rank */
+    int success_count;
     bool has_witness;
     struct rank_exit witness;
 };

@@ -23,6 +23,13 @@ bool descendants_exist(void)
     return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
+bool descendants_in_group(pid_t group)
+{
+    siginfo_t info;
+
+    return group > 0 && waitid(P_PGID, (id_t)group, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
 static bool is_child(pid_t pid)
 {
     siginfo_t info;

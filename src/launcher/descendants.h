@@ -12,6 +12,9 @@ void descendants_adopt(void);
 /* Whether there is a child, dead or alive. */
 bool descendants_exist(void);
 
+/* Whether a child is in this process group, whose id therefore cannot be a stranger's. */
+bool descendants_in_group(pid_t group);
+
 /* Whether a child in one of these process groups has a handler for the signal. */
 bool descendants_handle(int signal, const pid_t *groups, int group_count);
 

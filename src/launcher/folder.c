@@ -10,6 +10,7 @@
 
 #include "base/array.h"
 #include "launcher/token.h"
+#include "runtime/rank_variables.h"
 
 /* Leaves room for our name, and for those of the files in the folder. */
 static bool is_usable(const char *parent, char resolved[PATH_MAX])
@@ -23,7 +24,7 @@ static bool is_usable(const char *parent, char resolved[PATH_MAX])
 
 int folder_choose(struct folder *folder, struct error *error)
 {
-    const char *parents[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
+    const char *parents[] = {getenv(JOB_FOLDER_VARIABLE), getenv("TMPDIR"), "/tmp", "/dev/shm"};
     struct token token;
     size_t i = 0;
 

@@ -13,7 +13,8 @@ struct folder {
     char path[PATH_MAX]; /* absolute */
 };
 
-/* A new name in TMPDIR, or failing that in /tmp or /dev/shm. */
+/* A new name in TMPDIR, or failing that in /tmp or /dev/shm. Inside another job it is in that job's
+ * folder, since that job may kill us and our agent at once. */
 int folder_choose(struct folder *folder, struct error *error);
 int folder_make(const struct folder *folder, struct error *error);
 

@@ -143,6 +143,12 @@ static void insist(struct job *job)
 
 void job_time_out(struct job *job, double seconds)
 {
+    /* Only children that the ranks left are using the time. */
+    if (job->stage == STAGE_RUNNING && job->inquiry.success_count == job->rank_count &&
+        job->owed_count == 0) {
+        stop(job, SIGTERM, 0, "%s", "");
+        return;
+    }
     insist(job);
     stop(job, SIGTERM, EXIT_TIMED_OUT, "the job reached its time limit of %.10g s (--timeout)",
          seconds);
@@ -175,8 +181,21 @@ void job_resume(struct job *job)
     send_signal(job, MESSAGE_RESUME, 0);
 }
 
+/* Like hosts have like warnings. */
+static void warn_once(struct job *job, const char *lines)
+{
+    if (job->last_warnings && strcmp(lines, job->last_warnings) == 0)
+        return;
+    free(job->last_warnings);
+    job->last_warnings = strdup(lines);
+    job->actions.warn(job->actions.context, lines);
+}
+
 void job_fail(struct job *job, int status, const char *cause)
 {
+    /* Lost output is worth a word, even when it is not the cause. */
+    if (job->stopping && *cause && strcmp(cause, job->outcome.cause.text) != 0)
+        warn_once(job, cause);
     job->outcome.may_restart = false;
     stop(job, SIGTERM, status, "%s", cause);
 }
@@ -291,14 +310,9 @@ static void start(struct job *job)
         send_message(job, (struct message){.type = MESSAGE_START, .host = ALL_HOSTS});
 }
 
-/* Like hosts have like warnings, which are said once. */
 static bool take_warning(struct job *job, const struct message *message)
 {
-    if (job->last_warnings && strcmp(message->warning, job->last_warnings) == 0)
-        return true;
-    free(job->last_warnings);
-    job->last_warnings = strdup(message->warning);
-    job->actions.warn(job->actions.context, message->warning);
+    warn_once(job, message->warning);
     return true;
 }
 
@@ -418,7 +432,7 @@ static bool take_failure(struct job *job, const struct message *message)
     const struct host_failure *failure = &message->failure;
 
     if (job->request.host_count == 1)
-        job_fail(job, failure->status, failure->text);
+        stop(job, SIGTERM, failure->status, "%s", failure->text);
     else
         stop(job, SIGTERM, failure->status, "on %s: %s", host_name(job, message->host),
              failure->text);

@@ -37,8 +37,9 @@ struct ranks {
     int running_count;
     int stop_signal;
     bool is_stopped[LIMIT_LOCAL_RANKS];
-    pid_t *asked_groups; /* by local rank; those that got the first stop signal */
-    pid_t pids[];        /* by local rank; 0 unless it is running */
+    bool was_asked[LIMIT_LOCAL_RANKS]; /* its group has got a stop signal */
+    pid_t *groups;                     /* by local rank; they stay when the rank has ended */
+    pid_t pids[];                      /* by local rank; 0 unless it is running */
 };
 
 static int raise_open_files(int rank_count, struct rlimit *users, struct error *error)
@@ -81,7 +82,7 @@ struct ranks *ranks_create(const struct surroundings *around, struct error *erro
         error_format(error, "out of memory");
         return NULL;
     }
-    *ranks = (struct ranks){around, count, .asked_groups = ranks->pids + count};
+    *ranks = (struct ranks){around, count, .groups = ranks->pids + count};
     if (raise_open_files(count, &ranks->users_open_files, error) < 0 ||
         spawn_list_inherited_fds(&ranks->users_fds, error) < 0) {
         ranks_destroy(ranks);
@@ -177,7 +178,7 @@ static int note_start(struct ranks *ranks, int local_rank, const struct spawn_ta
 {
     summary->pin_errno = summary->pin_errno ?: task->result.pin_errno;
     if (task->result.pid) {
-        ranks->pids[local_rank] = task->result.pid;
+        ranks->pids[local_rank] = ranks->groups[local_rank] = task->result.pid;
         ranks->started_count++;
         ranks->running_count++;
     } else if (!has_failed) {
@@ -256,8 +257,8 @@ void ranks_resume(struct ranks *ranks)
 
 void ranks_stop(struct ranks *ranks, int signal)
 {
-    for (int i = 0; !ranks->stop_signal && i < ranks->count; i++)
-        ranks->asked_groups[i] = ranks->pids[i];
+    for (int i = 0; i < ranks->count; i++)
+        ranks->was_asked[i] |= ranks->pids[i] != 0;
     ranks->stop_signal = signal;
     ranks_signal_groups(ranks, signal);
     for (int i = 0; i < ranks->count; i++)
@@ -272,10 +273,19 @@ void ranks_wake(struct ranks *ranks, int local_rank)
     signal_group(ranks->pids[local_rank], SIGCONT);
 }
 
+void ranks_stop_orphans(struct ranks *ranks)
+{
+    ranks->stop_signal = ranks->stop_signal ?: SIGTERM;
+    for (int i = 0; i < ranks->count; i++) {
+        if (!ranks->was_asked[i] && descendants_in_group(ranks->groups[i]))
+            kill(-ranks->groups[i], ranks->stop_signal);
+        ranks->was_asked[i] = true;
+    }
+}
+
 bool ranks_have_busy_orphans(const struct ranks *ranks)
 {
-    return ranks->stop_signal &&
-           descendants_handle(ranks->stop_signal, ranks->asked_groups, ranks->count);
+    return descendants_handle(ranks->stop_signal, ranks->groups, ranks->count);
 }
 
 /* A wrapper script passes SIGKILL on as an exit code. */

@@ -51,6 +51,9 @@ void ranks_wake(struct ranks *ranks, int local_rank);
 /* Asks the process groups to end, and wakes those that are stopped. */
 void ranks_stop(struct ranks *ranks, int signal);
 
+/* Asks the same of the groups whose ranks had ended by then. */
+void ranks_stop_orphans(struct ranks *ranks);
+
 /* Whether the orphan of a rank may still be acting on that request, as when a wrapper script has
  * died of the signal and its program saves a checkpoint. */
 bool ranks_have_busy_orphans(const struct ranks *ranks);

@@ -6,6 +6,8 @@
 #include "runtime/environment.h"
 #include "runtime/installation.h"
 
+#define JOB_FOLDER_VARIABLE "CCLRUN_JOB_FOLDER"
+
 /* What follows from the plan, and so is the same in every run. */
 struct rank_facts {
     int world_rank, world_size;
