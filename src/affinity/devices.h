@@ -1,0 +1,70 @@
+/* The GPUs and fast NICs of a machine, as plain data that a test can also fill by hand.
+ *
+ * A `struct devices` owns its two arrays, from malloc(), and each bitmap in them. It does not
+ * point into the topology. A zeroed one is a machine without devices. */
+#ifndef AFFINITY_DEVICES_H
+#define AFFINITY_DEVICES_H
+
+#include "affinity/topology.h"
+
+enum {
+    PCI_ADDRESS_BYTES = 20,
+    PCI_PATH_LIMIT = 16,
+    GPU_UUID_BYTES = 48,
+    NIC_NAME_BYTES = 64,
+};
+
+enum gpu_vendor {
+    GPU_NVIDIA,
+    GPU_AMD,
+    GPU_INTEL,
+    GPU_VENDOR_COUNT,
+};
+
+/* The bridges above a device, from its host bridge down, each as a number that no other bridge
+ * has. The longer the start that two paths have in common, the nearer their devices are. */
+struct pci_path {
+    int bridges[PCI_PATH_LIMIT];
+    int count;
+};
+
+/* A card, or one tile of a card that has several. */
+struct gpu {
+    char pci[PCI_ADDRESS_BYTES]; /* "0000:3b:00.0"; the tiles of a card have the same */
+    enum gpu_vendor vendor;
+    hwloc_bitmap_t cpus; /* those near it, allowed or not; all, where the machine does not say */
+    struct pci_path path;
+
+    /* Its number among its vendor's GPUs, as a program sees it under the user's variables; -1 if
+     * they hide it or the user may not open it. */
+    int visible_index;
+
+    /* How the vendor's variables name it. */
+    int card_index;            /* among the vendor's cards that the user may open, or -1 */
+    int tile;                  /* within the card */
+    int tile_count;            /* of the card; 0 where it is not made of tiles */
+    char uuid[GPU_UUID_BYTES]; /* "GPU-...", or empty where it is not known */
+};
+
+struct nic {
+    char name[NIC_NAME_BYTES]; /* "mlx5_0", "cxi0" */
+    hwloc_bitmap_t cpus;       /* as a GPU's */
+    struct pci_path path;
+};
+
+struct devices {
+    struct gpu *gpus; /* in PCI order, hidden ones too */
+    int gpu_count;
+    struct nic *nics; /* in PCI order */
+    int nic_count;
+};
+
+/* `environment` holds the user's "NAME=VALUE" entries and ends with NULL; NULL is an empty one.
+ * After a failure there is nothing to free. */
+int devices_find(const struct topology *topology, const char *const *environment,
+                 struct devices *devices, struct error *error);
+
+/* Also takes devices that are zeroed, and leaves them zeroed. */
+void devices_free(struct devices *devices);
+
+#endif
