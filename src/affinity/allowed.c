@@ -3,8 +3,11 @@
 #include <hwloc/linux.h>
 #include <stdlib.h>
 
+#include "base/limits.h"
+#include "base/numlist.h"
+
 /* By the bit of each allowed_limit. */
-static const char *const LIMIT_NAMES[] = {"cgroup cpuset", "inherited CPU mask"};
+static const char *const LIMIT_NAMES[] = {"cgroup cpuset", "inherited CPU mask", "--cpu-list"};
 
 static const char *limit_name(unsigned limit)
 {
@@ -63,6 +66,60 @@ int allowed_find(const struct topology *topology, struct allowed *allowed, struc
     return result;
 }
 
+static int read_list(const char *cpu_list, hwloc_bitmap_t cpus, struct error *error)
+{
+    struct numlist list;
+    int result = 0;
+
+    if (numlist_parse(cpu_list, LIMIT_CPU_NUMBER, &list, error) < 0)
+        return error_prefix(error, "--cpu-list");
+    for (size_t i = 0; result == 0 && i < list.count; i++)
+        result = hwloc_bitmap_set(cpus, (unsigned)list.values[i]);
+    numlist_free(&list);
+    return result < 0 ? error_no_memory(error) : 0;
+}
+
+static int refuse_list(const struct allowed *allowed, const char *cpu_list, struct error *error)
+{
+    char *text = allowed_describe(allowed);
+
+    if (!text)
+        return error_no_memory(error);
+    error_format(error,
+                 "--cpu-list names %.200s, but this job may use only %.600s\n"
+                 "choose from those, or leave --cpu-list out",
+                 cpu_list, text);
+    free(text);
+    return -1;
+}
+
+static int narrow_to_list(struct allowed *allowed, hwloc_const_bitmap_t named, struct error *error)
+{
+    if (!hwloc_bitmap_isincluded(named, allowed->cpus)) {
+        if (!allowed->unusable_cpus)
+            allowed->unusable_cpus = hwloc_bitmap_alloc();
+        if (!allowed->unusable_cpus ||
+            hwloc_bitmap_andnot(allowed->unusable_cpus, named, allowed->cpus) < 0)
+            return error_no_memory(error);
+    }
+    return allowed_narrow(allowed, named, ALLOWED_BY_LIST, error);
+}
+
+int allowed_apply_list(struct allowed *allowed, const char *cpu_list, struct error *error)
+{
+    hwloc_bitmap_t named = hwloc_bitmap_alloc();
+
+    if (!named)
+        return error_no_memory(error);
+    int result = read_list(cpu_list, named, error);
+    if (result == 0)
+        result = hwloc_bitmap_intersects(named, allowed->cpus)
+                     ? narrow_to_list(allowed, named, error)
+                     : refuse_list(allowed, cpu_list, error);
+    hwloc_bitmap_free(named);
+    return result;
+}
+
 static void print_limits(unsigned limits, FILE *stream)
 {
     if (!limits)
@@ -95,5 +152,6 @@ char *allowed_describe(const struct allowed *allowed)
 void allowed_free(struct allowed *allowed)
 {
     hwloc_bitmap_free(allowed->cpus);
+    hwloc_bitmap_free(allowed->unusable_cpus);
     *allowed = (struct allowed){0};
 }

@@ -8,6 +8,7 @@
 #include "affinity/explain.h"
 #include "affinity/machine.h"
 #include "affinity/workers.h"
+#include "base/array.h"
 #include "base/limits.h"
 
 static int check_request(const struct placement_request *request, struct error *error)
@@ -25,7 +26,8 @@ static int check_request(const struct placement_request *request, struct error *
 static void assign_domains(struct numlist *domains, struct plan *plan)
 {
     for (int local_rank = 0; local_rank < plan->rank_count; local_rank++)
-        plan->ranks[local_rank].cpus = domains[local_rank];
+        plan->ranks[local_rank] =
+            (struct rank_plan){.cpus = domains[local_rank], .gpu = -1, .nic = -1};
 }
 
 /* Makes the ranks, each with its domain as its `cpus`. */
@@ -103,13 +105,15 @@ int placement_plan(const struct topology *topology, const struct allowed *allowe
 }
 
 int placement_default_ranks(const struct topology *topology, const struct allowed *allowed,
-                            struct error *error)
+                            const struct placement_request *request, struct error *error)
 {
     struct machine machine;
     int result = machine_build(topology->hwloc, allowed->cpus, &machine, error);
 
     if (result == 0)
-        result = machine.node_count;
+        result = request->cores_per_rank
+                     ? MAX(MIN(machine.node_count, machine.core_count / request->cores_per_rank), 1)
+                     : machine.node_count;
     machine_free(&machine);
     return result;
 }

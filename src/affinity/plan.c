@@ -8,12 +8,15 @@ void plan_free(struct plan *plan)
         numlist_free(&plan->ranks[local_rank].cpus);
         numlist_free(&plan->ranks[local_rank].worker_cpus);
         numlist_free(&plan->ranks[local_rank].numa_nodes);
+        numlist_free(&plan->ranks[local_rank].domain);
     }
     free(plan->ranks);
     free(plan->worker_affinity);
     free(plan->summary);
     free(plan->warnings);
     free(plan->notes);
+    free(plan->worker_mem_affinity);
+    free(plan->cores);
     *plan = (struct plan){0};
 }
 

@@ -5,13 +5,25 @@
 #ifndef AFFINITY_PLAN_H
 #define AFFINITY_PLAN_H
 
+#include <stdbool.h>
+
 #include "base/numlist.h"
 
 struct rank_plan {
     struct numlist cpus;        /* the mask that the process starts with; ascending */
     struct numlist worker_cpus; /* one for each worker */
     struct numlist numa_nodes;  /* ascending; empty where the CPUs have no node */
-    int thread_count;           /* OMP_NUM_THREADS */
+    int thread_count;           /* OMP_NUM_THREADS; 0 for an unbound rank */
+    int gpu, nic;               /* indices into the request's devices, or -1 */
+    struct numlist domain;      /* `cpus` and the cores that its workers took from it; ascending */
+};
+
+struct plan_core {
+    int node_index; /* counts the nodes in use, from 0 */
+    int first_rank; /* the lowest whose domain has some of it, or -1 */
+    int rank_count;
+    bool has_worker;
+    bool is_reserved; /* it left the application's mask */
 };
 
 struct plan {
@@ -23,6 +35,10 @@ struct plan {
     /* Lines that each end in a newline, or NULL for none. */
     char *warnings; /* for the user of every job; they are not part of the table */
     char *notes;    /* what is unusual, for the reader of the table */
+
+    char *worker_mem_affinity; /* CCL_WORKER_MEM_AFFINITY, for every rank; or NULL */
+    struct plan_core *cores;   /* the allowed ones, in the machine's order */
+    int core_count;
 };
 
 /* Also takes a plan that is zeroed or partly built, and leaves it zeroed. */

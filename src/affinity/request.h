@@ -2,10 +2,18 @@
 #ifndef AFFINITY_REQUEST_H
 #define AFFINITY_REQUEST_H
 
+#include <hwloc.h>
 #include <stdbool.h>
+
+struct devices;
 
 enum binding {
     BIND_AUTO,
+    BIND_CORE,
+    BIND_L3,
+    BIND_NUMA,
+    BIND_PACKAGE,
+    BIND_GPU,
     BIND_NONE,
     BINDING_COUNT,
 };
@@ -25,6 +33,16 @@ struct placement_request {
     int fullest_rank_count;
 
     enum binding binding;
+
+    int cores_per_rank; /* --cpus-per-rank; 0 if it is not given */
+    /* What other running jobs took with --cpus-per-rank, or NULL. Only a request with
+     * cores_per_rank avoids these CPUs, and only while free cores remain. */
+    hwloc_const_bitmap_t claimed_cpus;
+
+    const struct devices *devices; /* or NULL */
+
+    /* CCL_WORKER_MEM_AFFINITY as typed; NULL or "auto" leaves the choice to placement. */
+    const char *worker_mem_affinity;
 };
 
 #endif

@@ -38,7 +38,8 @@ int host_survey(struct host *host, const struct job_description *job, struct hos
         return -1;
 
     offer->name = host->name;
-    offer->default_rank_count = placement_default_ranks(&host->topology, &host->allowed, error);
+    offer->default_rank_count = placement_default_ranks(&host->topology, &host->allowed,
+                                                        &(struct placement_request){0}, error);
     if (offer->default_rank_count < 0)
         return -1;
     offer->free_port = job->dry_run ? 0 : find_free_port(error);

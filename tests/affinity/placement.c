@@ -124,7 +124,9 @@ START_TEST(nodes_with_the_same_cpus_are_one_and_a_package_stands_in_for_none)
     struct error error;
 
     scene_keep_nodes(&scene, nodes);
-    ck_assert_int_eq(placement_default_ranks(&scene.topology, &scene.allowed, &error), 4);
+    ck_assert_int_eq(placement_default_ranks(&scene.topology, &scene.allowed,
+                                             &(struct placement_request){0}, &error),
+                     4);
     struct plan plan = scene_plan(&scene, REQUEST(4));
     assert_lists(&plan, cpus, "0-1 2-3 4-5 6-7");
     assert_lists(&plan, numa_nodes, "0 - - 7");

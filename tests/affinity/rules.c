@@ -347,7 +347,8 @@ void rules_check(const struct scene *scene, const char *name, uint64_t seed)
     struct error error;
 
     learn(scene, name);
-    REQUIRE(placement_default_ranks(&scene->topology, &scene->allowed, &error) == facts.node_count);
+    REQUIRE(placement_default_ranks(&scene->topology, &scene->allowed,
+                                    &(struct placement_request){0}, &error) == facts.node_count);
     for (int rank_count = 1; rank_count <= 2 * facts.cpu_count; rank_count++) {
         /* Without workers, a mask is the whole domain. */
         struct placement_request request = {.rank_count = rank_count};
