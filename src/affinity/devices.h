@@ -44,6 +44,7 @@ struct gpu {
     int tile;                  /* within the card */
     int tile_count;            /* of the card; 0 where it is not made of tiles */
     char uuid[GPU_UUID_BYTES]; /* "GPU-...", or empty where it is not known */
+    int list_position;         /* scratch for visibility_apply() */
 };
 
 struct nic {

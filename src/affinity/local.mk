@@ -4,7 +4,8 @@ src_affinity_libaffinity_a_SOURCES = \
 	src/affinity/allowed.c src/affinity/allowed.h \
 	src/affinity/cut.c src/affinity/cut.h \
 	src/affinity/deal.c src/affinity/deal.h \
-	src/affinity/devices.h \
+	src/affinity/device_files.c src/affinity/device_files.h \
+	src/affinity/devices.c src/affinity/devices.h \
 	src/affinity/domain.c src/affinity/domain.h \
 	src/affinity/explain.c src/affinity/explain.h \
 	src/affinity/machine.c src/affinity/machine.h \
@@ -14,6 +15,6 @@ src_affinity_libaffinity_a_SOURCES = \
 	src/affinity/split.c src/affinity/split.h \
 	src/affinity/table.c src/affinity/table.h \
 	src/affinity/topology.c src/affinity/topology.h \
-	src/affinity/visibility.h \
+	src/affinity/visibility.c src/affinity/visibility.h \
 	src/affinity/worker_list.c src/affinity/worker_list.h \
 	src/affinity/workers.c src/affinity/workers.h

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "affinity/device_files.h"
 #include "base/limits.h"
 
 enum {
@@ -58,6 +59,9 @@ static int load_local(hwloc_topology_t *hwloc, struct error *error)
     /* Each cache of each core is several files to read, and placement asks only for L3. */
     (void)hwloc_topology_set_type_filter(*hwloc, HWLOC_OBJ_L1CACHE, HWLOC_TYPE_FILTER_KEEP_NONE);
     (void)hwloc_topology_set_type_filter(*hwloc, HWLOC_OBJ_L2CACHE, HWLOC_TYPE_FILTER_KEEP_NONE);
+    /* Reading every PCI device takes several times as long as all the rest. */
+    if (device_files_show_any())
+        (void)hwloc_topology_set_io_types_filter(*hwloc, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     if (load(*hwloc) < 0)
         return error_errno(error, "hwloc cannot read this machine's topology");
     return 0;
@@ -93,6 +97,8 @@ static int load_xml(const char *path, hwloc_topology_t *hwloc, struct error *err
         return error_no_memory(error);
     int length = read_xml(path, text, room, error);
     int result = length < 0 ? -1 : init(hwloc, error);
+    if (result == 0)
+        (void)hwloc_topology_set_io_types_filter(*hwloc, HWLOC_TYPE_FILTER_KEEP_ALL);
     if (result == 0 && (hwloc_topology_set_xmlbuffer(*hwloc, text, length) < 0 || load(*hwloc) < 0))
         result = error_set(error,
                            "'%s' is not a topology that hwloc %s can read\n"

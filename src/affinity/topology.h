@@ -16,7 +16,8 @@ struct topology {
 };
 
 /* `source` is the name of an hwloc XML file, a synthetic description such as
- * "package:2 core:4 pu:2", or NULL for this machine. */
+ * "package:2 core:4 pu:2", or NULL for this machine. A file keeps its I/O devices; this
+ * machine's are discovered only where it may have a GPU or a fast NIC. */
 int topology_load(const char *source, struct topology *topology, struct error *error);
 
 /* Also takes a topology that is zeroed, or that failed to load. */

@@ -1,0 +1,159 @@
+#include "affinity/device_files.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PCI_FOLDER "/sys/bus/pci/devices/%s"
+
+struct path {
+    char text[PATH_MAX];
+};
+
+/* A path that is too long is left empty, and so names no file. */
+PRINTF_LIKE(2, 3) static const char *locate(struct path *path, const char *format, ...)
+{
+    const char *root = getenv("HWLOC_FSROOT");
+    char rest[256];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(rest, sizeof rest, format, arguments);
+    va_end(arguments);
+    if (snprintf(path->text, PATH_MAX, "%s%s", root ? root : "", rest) >= PATH_MAX)
+        path->text[0] = '\0';
+    return path->text;
+}
+
+struct matches {
+    int count;
+    int number; /* the first in the name of one of them, or -1 */
+};
+
+static struct matches match_entries(const char *folder, const char *pattern)
+{
+    struct matches matches = {.number = -1};
+    DIR *entries = opendir(folder);
+
+    if (!entries)
+        return matches;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        const char *digits = strpbrk(entry->d_name, "0123456789");
+
+        if (fnmatch(pattern, entry->d_name, FNM_PERIOD) != 0)
+            continue;
+        matches.count++;
+        matches.number = digits ? (int)strtol(digits, NULL, 10) : -1;
+    }
+    closedir(entries);
+    return matches;
+}
+
+/* Copies the word that follows `label` at the start of a line. */
+static bool read_field(const char *path, const char *label, char *word, size_t room)
+{
+    FILE *file = fopen(path, "re");
+    char line[256];
+    bool is_found = false;
+
+    if (!file)
+        return false;
+    while (!is_found && fgets(line, sizeof line, file))
+        is_found = strncmp(line, label, strlen(label)) == 0;
+    fclose(file);
+    if (is_found) {
+        const char *start = line + strlen(label);
+
+        start += strspn(start, " \t");
+        snprintf(word, room, "%.*s", (int)strcspn(start, " \t\n"), start);
+    }
+    return is_found;
+}
+
+/* The kernel also asks the device cgroup, by which batch systems share out GPUs. */
+static bool may_open(const char *path)
+{
+    return access(path, R_OK | W_OK) == 0;
+}
+
+/* Intel's drivers also serve the integrated GPU of most desktops. */
+static bool drives_a_discrete_card(const char *driver)
+{
+    struct path path;
+    int count = match_entries(locate(&path, "/sys/bus/pci/drivers/%s", driver), "*:*:*.?").count;
+
+    return count > 0 && count > match_entries(path.text, "0000:00:02.?").count;
+}
+
+bool device_files_show_any(void)
+{
+    struct path path;
+
+    return may_open(locate(&path, "/dev/nvidiactl")) || may_open(locate(&path, "/dev/kfd")) ||
+           drives_a_discrete_card("i915") || drives_a_discrete_card("xe") ||
+           match_entries(locate(&path, "/sys/class/infiniband"), "*").count > 0 ||
+           match_entries(locate(&path, "/sys/class/cxi"), "*").count > 0;
+}
+
+static bool may_render(const struct gpu *card)
+{
+    struct path path;
+    int number = match_entries(locate(&path, PCI_FOLDER "/drm", card->pci), "renderD*").number;
+
+    return number >= 0 && may_open(locate(&path, "/dev/dri/renderD%d", number));
+}
+
+static bool describe_nvidia(struct gpu *card)
+{
+    struct path path;
+    char minor[16];
+
+    locate(&path, "/proc/driver/nvidia/gpus/%s/information", card->pci);
+    read_field(path.text, "GPU UUID:", card->uuid, sizeof card->uuid);
+    return read_field(path.text, "Device Minor:", minor, sizeof minor) &&
+           may_open(locate(&path, "/dev/nvidia%s", minor)) &&
+           may_open(locate(&path, "/dev/nvidiactl"));
+}
+
+static bool describe_amd(struct gpu *card)
+{
+    struct path path;
+    char id[32];
+
+    if (read_field(locate(&path, PCI_FOLDER "/unique_id", card->pci), "", id, sizeof id))
+        snprintf(card->uuid, sizeof card->uuid, "GPU-%s", id);
+    return may_render(card) && may_open(locate(&path, "/dev/kfd"));
+}
+
+/* The xe driver has a folder for each tile, and i915 one for each tile's graphics unit. */
+static bool describe_intel(struct gpu *card)
+{
+    struct path path;
+    int count = match_entries(locate(&path, PCI_FOLDER, card->pci), "tile[0-9]*").count;
+
+    if (count == 0) {
+        int number = match_entries(locate(&path, PCI_FOLDER "/drm", card->pci), "card*").number;
+
+        locate(&path, PCI_FOLDER "/drm/card%d/gt", card->pci, number);
+        count = match_entries(path.text, "gt[0-9]*").count;
+    }
+    card->tile_count = count > 1 ? count : 0;
+    return may_render(card);
+}
+
+bool device_files_describe_card(struct gpu *card)
+{
+    if (card->vendor == GPU_NVIDIA)
+        return describe_nvidia(card);
+    return card->vendor == GPU_AMD ? describe_amd(card) : describe_intel(card);
+}
+
+int device_files_slingshot_number(const char *pci)
+{
+    struct path path;
+
+    return match_entries(locate(&path, PCI_FOLDER "/cxi", pci), "cxi[0-9]*").number;
+}

@@ -1,0 +1,19 @@
+/* What Linux tells of this machine's GPUs and NICs in /sys, /proc and /dev, beyond what hwloc
+ * reads. No device is opened, as that can wake a GPU, which takes seconds. Like hwloc, it looks
+ * under HWLOC_FSROOT where that is set. */
+#ifndef AFFINITY_DEVICE_FILES_H
+#define AFFINITY_DEVICE_FILES_H
+
+#include "affinity/devices.h"
+
+/* Whether there may be a GPU or a fast NIC. Where there is none, it costs six failed look-ups. */
+bool device_files_show_any(void);
+
+/* Given the card's address and vendor, sets its `uuid` and `tile_count` where the driver tells
+ * them, and returns whether the user may open it. */
+bool device_files_describe_card(struct gpu *card);
+
+/* The N of a Slingshot NIC's name, cxiN, or -1. */
+int device_files_slingshot_number(const char *pci);
+
+#endif

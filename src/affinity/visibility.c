@@ -1,0 +1,268 @@
+#include "affinity/visibility.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char CUDA_LIST[] = "CUDA_VISIBLE_DEVICES";
+static const char ROCR_LIST[] = "ROCR_VISIBLE_DEVICES";
+static const char HIP_LIST[] = "HIP_VISIBLE_DEVICES";
+static const char ZE_MASK[] = "ZE_AFFINITY_MASK";
+static const char ZE_HIERARCHY[] = "ZE_FLAT_DEVICE_HIERARCHY";
+/* An empty mask hides nothing from Level Zero, but one that names no device hides all. */
+static const char ZE_NO_DEVICE[] = "9999";
+
+/* One entry of a list, without blanks. One that is too long to be valid is empty. */
+struct entry {
+    char text[GPU_UUID_BYTES];
+};
+
+static const char *lookup(const char *const *environment, const char *name)
+{
+    size_t length = strlen(name);
+
+    for (; environment && *environment; environment++) {
+        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=')
+            return *environment + length + 1;
+    }
+    return NULL;
+}
+
+/* Moves `list` past the entry, and to NULL after the last. */
+static bool next_entry(const char **list, struct entry *entry)
+{
+    if (!*list)
+        return false;
+    const char *start = *list + strspn(*list, " ");
+    size_t length = strcspn(start, ",");
+
+    *list = start[length] ? start + length + 1 : NULL;
+    while (length > 0 && start[length - 1] == ' ')
+        length--;
+    snprintf(entry->text, sizeof entry->text, "%.*s", length < sizeof entry->text ? (int)length : 0,
+             start);
+    return true;
+}
+
+/* -1 unless the text is a number and nothing else. */
+static int parse_index(const char *text)
+{
+    char *end;
+    long index = strtol(text, &end, 10);
+
+    return isdigit((unsigned char)*text) && !*end && index <= INT_MAX ? (int)index : -1;
+}
+
+static bool is_candidate(const struct gpu *gpu, enum gpu_vendor vendor)
+{
+    return gpu->vendor == vendor && gpu->visible_index >= 0;
+}
+
+/* An entry is a number, or a start of a UUID that fits only one GPU. */
+static const struct gpu *find_entry(const struct devices *devices, enum gpu_vendor vendor,
+                                    const struct entry *entry)
+{
+    int index = parse_index(entry->text);
+    bool is_uuid = strncmp(entry->text, "GPU-", 4) == 0;
+    const struct gpu *found = NULL;
+
+    for (int i = 0; i < devices->gpu_count; i++) {
+        const struct gpu *gpu = &devices->gpus[i];
+
+        if (!is_candidate(gpu, vendor) ||
+            (is_uuid ? strncasecmp(gpu->uuid, entry->text, strlen(entry->text)) != 0
+                     : gpu->visible_index != index))
+            continue;
+        if (found)
+            return NULL;
+        found = gpu;
+    }
+    return found;
+}
+
+/* Keeps the vendor's visible GPUs that the list names, in its order. It ends at an entry that is
+ * invalid or repeated. */
+static void apply_list(struct devices *devices, enum gpu_vendor vendor, const char *list)
+{
+    struct entry entry;
+    int count = 0;
+
+    if (!list)
+        return;
+    /* Entries refer to the old numbers, so those stay until the list is read. */
+    for (int i = 0; i < devices->gpu_count; i++)
+        devices->gpus[i].list_position = -1;
+    while (next_entry(&list, &entry)) {
+        const struct gpu *gpu = find_entry(devices, vendor, &entry);
+
+        if (!gpu || gpu->list_position >= 0)
+            break;
+        devices->gpus[gpu - devices->gpus].list_position = count++;
+    }
+    for (int i = 0; i < devices->gpu_count; i++) {
+        if (devices->gpus[i].vendor == vendor)
+            devices->gpus[i].visible_index = devices->gpus[i].list_position;
+    }
+}
+
+static const char *level_zero_mask(const char *const *environment)
+{
+    const char *mask = lookup(environment, ZE_MASK);
+
+    return mask && *mask && strcmp(mask, "default") != 0 ? mask : NULL;
+}
+
+/* Whether the mask counts cards, with "CARD.TILE" for a tile. Otherwise it counts tiles. */
+static bool counts_cards(const char *const *environment)
+{
+    const char *hierarchy = lookup(environment, ZE_HIERARCHY);
+    const char *mask = level_zero_mask(environment);
+
+    return hierarchy ? strcmp(hierarchy, "COMPOSITE") == 0 : mask && strchr(mask, '.');
+}
+
+static bool mask_names(const char *mask, bool by_card, const struct gpu *gpu)
+{
+    struct entry entry;
+
+    while (next_entry(&mask, &entry)) {
+        char *tile = entry.text;
+        int index = parse_index(strsep(&tile, "."));
+
+        if (by_card ? index == gpu->card_index && (!tile || parse_index(tile) == gpu->tile)
+                    : index == gpu->visible_index && !tile)
+            return true;
+    }
+    return false;
+}
+
+/* It keeps the order, and passes over entries that name nothing. */
+static void apply_level_zero_mask(struct devices *devices, const char *const *environment)
+{
+    const char *mask = level_zero_mask(environment);
+    bool by_card = counts_cards(environment);
+    int count = 0;
+
+    for (int i = 0; mask && i < devices->gpu_count; i++) {
+        struct gpu *gpu = &devices->gpus[i];
+
+        if (is_candidate(gpu, GPU_INTEL))
+            gpu->visible_index = mask_names(mask, by_card, gpu) ? count++ : -1;
+    }
+}
+
+void visibility_apply(struct devices *devices, const char *const *environment)
+{
+    const char *cuda_list = lookup(environment, CUDA_LIST);
+    const char *hip_list = lookup(environment, HIP_LIST);
+    int counts[GPU_VENDOR_COUNT] = {0};
+
+    for (int i = 0; i < devices->gpu_count; i++) {
+        struct gpu *gpu = &devices->gpus[i];
+
+        gpu->visible_index = gpu->card_index < 0 ? -1 : counts[gpu->vendor]++;
+    }
+    apply_list(devices, GPU_NVIDIA, cuda_list);
+    /* HIP chooses among those that ROCr shows it, and reads CUDA's list where it has none. */
+    apply_list(devices, GPU_AMD, lookup(environment, ROCR_LIST));
+    apply_list(devices, GPU_AMD, hip_list ? hip_list : cuda_list);
+    apply_level_zero_mask(devices, environment);
+}
+
+struct masking {
+    const struct devices *devices;
+    const struct gpu *gpu;
+    const char *const *environment;
+    visibility_setter *set;
+    void *context;
+};
+
+static bool has_vendor(const struct devices *devices, enum gpu_vendor vendor)
+{
+    for (int i = 0; i < devices->gpu_count; i++) {
+        if (devices->gpus[i].vendor == vendor)
+            return true;
+    }
+    return false;
+}
+
+/* The user's own entry where that is a UUID, which holds however the runtime counts. */
+static void set_list(const struct masking *masking, const char *name)
+{
+    const char *list = lookup(masking->environment, name);
+    struct entry entry;
+    bool is_named = false;
+
+    while (!is_named && next_entry(&list, &entry))
+        is_named =
+            *entry.text && strncasecmp(masking->gpu->uuid, entry.text, strlen(entry.text)) == 0;
+    if (!is_named)
+        snprintf(entry.text, sizeof entry.text, "%d", masking->gpu->card_index);
+    masking->set(masking->context, name, entry.text);
+}
+
+/* Under a user's list the order is left alone: in another, the number might be a GPU outside it. */
+static void show_nvidia(const struct masking *masking)
+{
+    set_list(masking, CUDA_LIST);
+    if (!lookup(masking->environment, CUDA_LIST))
+        masking->set(masking->context, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+}
+
+/* ROCr then shows one GPU, so any list that HIP reads must name the first. */
+static void show_amd(const struct masking *masking)
+{
+    bool has_nvidia = has_vendor(masking->devices, GPU_NVIDIA);
+
+    set_list(masking, ROCR_LIST);
+    if (has_nvidia || lookup(masking->environment, HIP_LIST))
+        masking->set(masking->context, HIP_LIST, "0");
+    if (!has_nvidia && lookup(masking->environment, CUDA_LIST))
+        masking->set(masking->context, CUDA_LIST, "0");
+}
+
+static void show_intel(const struct masking *masking)
+{
+    const struct gpu *gpu = masking->gpu;
+    bool by_card = counts_cards(masking->environment);
+    bool has_tiles = gpu->tile_count > 0;
+    int flat_index = 0;
+    char value[32];
+
+    for (const struct gpu *other = masking->devices->gpus; other < gpu; other++) {
+        flat_index += other->vendor == GPU_INTEL && other->card_index >= 0;
+        has_tiles = has_tiles || other->tile_count > 0;
+    }
+    if (by_card && gpu->tile_count > 0)
+        snprintf(value, sizeof value, "%d.%d", gpu->card_index, gpu->tile);
+    else
+        snprintf(value, sizeof value, "%d", by_card ? gpu->card_index : flat_index);
+    masking->set(masking->context, ZE_MASK, value);
+    /* Drivers differ in their default. */
+    if (has_tiles && !lookup(masking->environment, ZE_HIERARCHY))
+        masking->set(masking->context, ZE_HIERARCHY, by_card ? "COMPOSITE" : "FLAT");
+    if (!level_zero_mask(masking->environment))
+        masking->set(masking->context, "ZE_ENABLE_PCI_ID_DEVICE_ORDER", "1");
+}
+
+void visibility_mask(const struct devices *devices, int gpu_index, const char *const *environment,
+                     visibility_setter *set, void *context)
+{
+    static const struct {
+        void (*show)(const struct masking *);
+        const char *name, *value_for_none;
+    } VENDORS[GPU_VENDOR_COUNT] = {
+        [GPU_NVIDIA] = {show_nvidia, CUDA_LIST, ""},
+        [GPU_AMD] = {show_amd, ROCR_LIST, ""},
+        [GPU_INTEL] = {show_intel, ZE_MASK, ZE_NO_DEVICE},
+    };
+    struct masking masking = {devices, &devices->gpus[gpu_index], environment, set, context};
+
+    for (enum gpu_vendor vendor = 0; vendor < GPU_VENDOR_COUNT; vendor++) {
+        if (vendor == masking.gpu->vendor)
+            VENDORS[vendor].show(&masking);
+        else if (has_vendor(devices, vendor))
+            set(context, VENDORS[vendor].name, VENDORS[vendor].value_for_none);
+    }
+}
