@@ -9,6 +9,7 @@ src_affinity_libaffinity_a_SOURCES = \
 	src/affinity/domain.c src/affinity/domain.h \
 	src/affinity/explain.c src/affinity/explain.h \
 	src/affinity/machine.c src/affinity/machine.h \
+	src/affinity/picture.c src/affinity/picture.h \
 	src/affinity/placement.c src/affinity/placement.h \
 	src/affinity/plan.c src/affinity/plan.h \
 	src/affinity/request.h \

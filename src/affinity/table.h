@@ -2,11 +2,14 @@
 #ifndef AFFINITY_TABLE_H
 #define AFFINITY_TABLE_H
 
+#include "affinity/devices.h"
 #include "affinity/plan.h"
 
-/* Writes the host's summary, a row for each rank, numbered from `first_world_rank`, and the notes.
- * It fails only without memory: write errors stay in the stream. */
-int table_print(const struct plan *plan, const char *host, int first_world_rank, FILE *stream,
+/* Writes the summary, a row for each local rank, a picture of the cores and the notes, within 100
+ * columns. It names no host, so hosts with the same plan give the same text. `devices` are those
+ * that the plan was made with, or NULL. It fails only without memory: write errors stay in the
+ * stream. */
+int table_print(const struct plan *plan, const struct devices *devices, bool colour, FILE *stream,
                 struct error *error);
 
 #endif

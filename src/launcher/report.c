@@ -70,8 +70,8 @@ char *report_host(const struct host *host, enum report_form form, struct error *
 
     if (stream && form == REPORT_JSON)
         result = write_host(host, stream, error);
-    else if (stream && form == REPORT_TABLE)
-        result = table_print(&host->plan, host->name, host->first_rank, stream, error);
+    else if (stream && form == REPORT_TABLE && fprintf(stream, "%s: ", host->name) > 0)
+        result = table_print(&host->plan, NULL, false, stream, error);
     if (stream && fclose(stream) != 0)
         result = error_no_memory(error);
     if (result < 0) {
