@@ -164,7 +164,7 @@ onecclResult_t join(struct onecclComm *comm, const struct id *id)
     if (failure_poll(comm) || collective_run(comm, &(struct call){.kind = CALL_INIT}))
         return comm_state(comm);
     comm->tuning = tuning_decide(comm->segment.header->seats, comm->size);
-    comm->may_spin = !tuning_shares_cpu(comm->segment.header->seats, comm->size, comm->rank);
+    comm->wait_style = tuning_wait_style(comm->segment.header->seats, comm->size, comm->rank);
     status_blame(-1); /* the program has recovered from any earlier loss */
     return onecclSuccess;
 }

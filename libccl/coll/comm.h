@@ -19,7 +19,7 @@ struct onecclComm {
     int rank;
     int size;
     _Atomic onecclResult_t state; /* leaves onecclSuccess once, after `error` is written */
-    bool may_spin;
+    enum wait_style wait_style;
     bool is_whole_job; /* its ranks are the launcher's */
     const struct kernel_set *kernels;
     struct segment segment;

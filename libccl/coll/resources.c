@@ -66,6 +66,7 @@ void resources_discover(struct resources *resources)
     resources->shared_cache_count = count_shared_caches(online_cpus);
     if (sched_getaffinity(0, sizeof resources->cpus, resources->cpus) < 0)
         memset(resources->cpus, 0xff, sizeof resources->cpus);
-    resources->throttled = setting_read(SETTING_LOCAL_SIZE, &local_size, &ignored) == 0 &&
-                           local_size.number > online_cpus;
+    resources->quota = cgroup_cpu_quota();
+    resources->outnumbered = setting_read(SETTING_LOCAL_SIZE, &local_size, &ignored) == 0 &&
+                             local_size.number > online_cpus;
 }

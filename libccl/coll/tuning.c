@@ -8,19 +8,29 @@ enum {
     MASK_BYTES = MASK_CPUS / 8,
 };
 
+static bool is_throttled(const struct seat *seats, int size, int rank)
+{
+    const struct cpu_quota *own = &seats[rank].resources.quota;
+    int sharers = 0;
+
+    for (int peer = 0; peer < size; peer++)
+        sharers += seats[peer].resources.quota.group_id == own->group_id;
+    return own->cpus > 0 && own->cpus < sharers;
+}
+
 static bool is_crowded(const struct seat *seats, int size)
 {
     cpu_set_t all[MASK_CPUS / CPU_SETSIZE] = {0};
 
     for (int rank = 0; rank < size; rank++) {
-        if (seats[rank].resources.throttled)
+        if (seats[rank].resources.outnumbered)
             return true;
         CPU_OR_S(MASK_BYTES, all, all, seats[rank].resources.cpus);
     }
-    return CPU_COUNT_S(MASK_BYTES, all) < size;
+    return CPU_COUNT_S(MASK_BYTES, all) < size || is_throttled(seats, size, 0);
 }
 
-bool tuning_shares_cpu(const struct seat *seats, int size, int rank)
+static bool shares_cpu(const struct seat *seats, int size, int rank)
 {
     const struct resources *own = &seats[rank].resources;
     int confined = 0; /* ranks that can run nowhere but on our CPUs */
@@ -31,7 +41,14 @@ bool tuning_shares_cpu(const struct seat *seats, int size, int rank)
         CPU_OR_S(MASK_BYTES, both, own->cpus, seats[peer].resources.cpus);
         confined += CPU_EQUAL_S(MASK_BYTES, both, own->cpus);
     }
-    return own->throttled || confined > CPU_COUNT_S(MASK_BYTES, own->cpus);
+    return own->outnumbered || confined > CPU_COUNT_S(MASK_BYTES, own->cpus);
+}
+
+enum wait_style tuning_wait_style(const struct seat *seats, int size, int rank)
+{
+    if (is_throttled(seats, size, rank))
+        return WAIT_BY_SLEEPING;
+    return shares_cpu(seats, size, rank) ? WAIT_BY_YIELDING : WAIT_BY_SPINNING;
 }
 
 static size_t clamp(size_t value, size_t low, size_t high)

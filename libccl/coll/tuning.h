@@ -16,7 +16,13 @@ struct tuning {
 
 struct tuning tuning_decide(const struct seat *seats, int size);
 
-/* Whether a rank would take the CPU from another by spinning. */
-bool tuning_shares_cpu(const struct seat *seats, int size, int rank);
+enum wait_style {
+    WAIT_BY_YIELDING, /* spinning would take the CPU from another rank */
+    WAIT_BY_SPINNING,
+    WAIT_BY_SLEEPING, /* even yielding would use up a quota that the ranks share */
+};
+
+/* Unlike the thresholds, this is each rank's own. */
+enum wait_style tuning_wait_style(const struct seat *seats, int size, int rank);
 
 #endif

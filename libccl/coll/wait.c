@@ -61,7 +61,8 @@ static void nap(struct wait *wait, const struct op *op)
         wait->nap_ns = FIRST_NAP_NS;
         return;
     }
-    look_for_lost_peers(op);
+    if (wait->nap_ns == NAP_NS)
+        look_for_lost_peers(op);
     if (comm_state(op->comm) == onecclSuccess)
         bell_sleep(bell, armed, wait->nap_ns);
     wait->nap_ns = NAP_NS;
@@ -70,7 +71,7 @@ static void nap(struct wait *wait, const struct op *op)
 /* Lets a little time pass. Returns false once the communicator has failed. */
 static bool pause_briefly(struct wait *wait, const struct op *op)
 {
-    bool may_spin = op->comm->may_spin;
+    bool may_spin = op->comm->wait_style == WAIT_BY_SPINNING;
 
     if (may_spin && wait->polls < POLLS_PER_CLOCK_READ) {
         wait->polls++;
@@ -83,7 +84,7 @@ static bool pause_briefly(struct wait *wait, const struct op *op)
         wait->since = now;
     if (may_spin && now - wait->since < SPIN_NS)
         wait->polls = 0;
-    else if (now - wait->since < YIELD_NS)
+    else if (op->comm->wait_style != WAIT_BY_SLEEPING && now - wait->since < YIELD_NS)
         sched_yield();
     else
         nap(wait, op);

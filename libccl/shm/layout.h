@@ -10,6 +10,7 @@
 #include <sched.h>
 #include <stdalign.h>
 
+#include "base/cgroup.h"
 #include "base/error.h"
 #include "shm/bell.h"
 #include "wire/call.h"
@@ -55,7 +56,8 @@ struct resources {
     uint32_t core_cache_bytes;
     uint32_t shared_cache_bytes;
     uint32_t shared_cache_count; /* on the host */
-    bool throttled; /* the job's ranks on this host outnumber the CPUs that it may use */
+    bool outnumbered;            /* the job's ranks on this host are more than its CPUs */
+    struct cpu_quota quota;
     cpu_set_t cpus[MASK_CPUS / CPU_SETSIZE];
 };
 

@@ -5,10 +5,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 struct group {
     int version;
     char folder[2 * PATH_MAX];
+    size_t top_length; /* of the folder of the highest group that can be seen */
 };
 
 static bool is_listed(const char *list, const char *word)
@@ -60,7 +63,20 @@ static bool try_mount(char *line, const char *controller, const char *path, stru
     if (strncmp(path, fields[3], root) != 0 || !strchr("/", path[root]))
         return false;
     snprintf(group->folder, sizeof group->folder, "%s%s", fields[4], path + root);
+    group->top_length = strlen(fields[4]);
     return true;
+}
+
+/* This spares most machines the reading of all their mounts. */
+static bool try_usual_mount(const char *controller, const char *path, struct group *group)
+{
+    char probe[sizeof group->folder + 32];
+
+    group->top_length = (size_t)snprintf(probe, sizeof probe, "/sys/fs/cgroup/%s",
+                                         group->version == 1 ? controller : "");
+    snprintf(group->folder, sizeof group->folder, "%.*s%s", (int)group->top_length, probe, path);
+    snprintf(probe, sizeof probe, "%s/cgroup.procs", group->folder);
+    return access(probe, F_OK) == 0;
 }
 
 static bool find_group(const char *controller, struct group *group)
@@ -70,8 +86,10 @@ static bool find_group(const char *controller, struct group *group)
     bool found = false;
 
     group->version = find_membership(controller, path);
+    if (!group->version || try_usual_mount(controller, path, group))
+        return group->version;
 
-    FILE *mounts = group->version ? fopen("/proc/self/mountinfo", "re") : NULL;
+    FILE *mounts = fopen("/proc/self/mountinfo", "re");
     while (mounts && !found && fgets(line, sizeof line, mounts))
         found = try_mount(line, controller, path, group);
     if (mounts)
@@ -104,4 +122,49 @@ long cgroup_oom_kills(void)
     if (file)
         fclose(file);
     return kills;
+}
+
+/* The numbers of a file's first line; "max" counts as 0. */
+static void read_numbers(const struct group *group, const char *name, long *first, long *second)
+{
+    FILE *file = open_file(group, name);
+    char line[64];
+
+    *first = *second = 0;
+    if (file && fgets(line, sizeof line, file)) {
+        *first = strtol(line, NULL, 10);
+        *second = strtol(line + strcspn(line, " "), NULL, 10);
+    }
+    if (file)
+        fclose(file);
+}
+
+static double quota_of(const struct group *group)
+{
+    long time, period, unused;
+
+    read_numbers(group, group->version == 1 ? "cpu.cfs_quota_us" : "cpu.max", &time, &period);
+    if (time > 0 && group->version == 1)
+        read_numbers(group, "cpu.cfs_period_us", &period, &unused);
+    return time > 0 && period > 0 ? (double)time / (double)period : 0;
+}
+
+struct cpu_quota cgroup_cpu_quota(void)
+{
+    struct group group;
+    struct cpu_quota least = {0};
+    struct stat status;
+
+    if (!find_group("cpu", &group))
+        return least;
+    for (;;) {
+        double cpus = quota_of(&group);
+        char *slash = strrchr(group.folder + group.top_length, '/');
+
+        if (cpus > 0 && (least.cpus == 0 || cpus < least.cpus) && stat(group.folder, &status) == 0)
+            least = (struct cpu_quota){cpus, status.st_ino};
+        if (!slash || strcmp(group.folder + group.top_length, "/") == 0)
+            return least;
+        *slash = '\0';
+    }
 }

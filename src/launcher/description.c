@@ -85,6 +85,15 @@ static enum report_form choose_report_form(const struct options *options)
     return options->json ? REPORT_JSON : REPORT_TABLE;
 }
 
+static bool wants_colour(const struct options *options, const char *const *environment)
+{
+    const char *refusal = environment_find(environment, "NO_COLOR");
+    const char *terminal = environment_find(environment, "TERM");
+
+    return !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0) &&
+           isatty(options->dry_run ? STDOUT_FILENO : STDERR_FILENO);
+}
+
 static int choose_rank_count(struct description *description, const struct options *options,
                              struct error *error)
 {
@@ -136,6 +145,7 @@ int description_make(struct description *description, const struct options *opti
                      struct error *error)
 {
     struct environment *inherited = &description->inherited;
+    struct setting_value memory;
 
     *description = (struct description){
         .job.arguments = options->command,
@@ -145,6 +155,10 @@ int description_make(struct description *description, const struct options *opti
         .job.report_form = (int)choose_report_form(options),
         .job.topology = options->topology,
         .job.binding = options->binding,
+        .job.cores_per_rank = options->cores_per_rank,
+        .job.cpu_list = options->cpu_list,
+        .job.masks_gpus = options->gpu_mask,
+        .job.reports_in_colour = wants_colour(options, environment),
         .job.bundles_runtime = options->runtime == RUNTIME_BUNDLED,
     };
     choose_streams(&description->job.streams, options);
@@ -160,7 +174,11 @@ int description_make(struct description *description, const struct options *opti
     if (description->job.worker_count == 0) {
         environment_unset(inherited, SETTINGS[SETTING_WORKER_COUNT].name);
         environment_unset(inherited, SETTINGS[SETTING_WORKER_AFFINITY].name);
+        environment_unset(inherited, SETTINGS[SETTING_WORKER_MEM_AFFINITY].name);
     }
+    if (read_setting(inherited, SETTING_WORKER_MEM_AFFINITY, &memory, error) < 0)
+        return -1;
+    description->job.worker_mem_affinity = memory.text;
     description->job.environment = environment_list(inherited);
     if (token_make(&description->run_id, error) < 0 ||
         token_make(&description->pmix_namespace, error) < 0)

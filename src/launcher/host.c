@@ -4,7 +4,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "affinity/visibility.h"
 #include "base/array.h"
+#include "base/cgroup.h"
 #include "launcher/layout.h"
 #include "runtime/rank_variables.h"
 
@@ -26,24 +28,70 @@ static int find_free_port(struct error *error)
     return port;
 }
 
+static int discover(struct host *host, struct error *error)
+{
+    const struct job_description *job = host->job;
+
+    if (topology_load(job->topology, &host->topology, error) < 0 ||
+        allowed_find(&host->topology, &host->allowed, error) < 0 ||
+        (job->cpu_list && allowed_apply_list(&host->allowed, job->cpu_list, error) < 0))
+        return -1;
+    if (host->topology.is_local)
+        host->allowed.quota = cgroup_cpu_quota().cpus;
+    return devices_find(&host->topology, job->environment, &host->devices, error);
+}
+
+/* All but the numbers of ranks. */
+static struct placement_request request_of(const struct host *host)
+{
+    const struct job_description *job = host->job;
+
+    return (struct placement_request){
+        .worker_count = job->worker_count,
+        .workers_named = job->workers_named,
+        .worker_affinity = job->worker_affinity,
+        .worker_affinity_origin = job->worker_affinity_origin,
+        .worker_mem_affinity = job->worker_mem_affinity,
+        .binding = job->binding,
+        .cores_per_rank = job->cores_per_rank,
+        .devices = &host->devices,
+    };
+}
+
 int host_survey(struct host *host, const struct job_description *job, struct host_offer *offer,
                 struct error *error)
 {
     host->job = job;
     if (gethostname(host->name, sizeof host->name) < 0)
         return error_errno(error, "cannot get the host's name");
-    if (installation_find(&host->installation, error) < 0 ||
-        topology_load(job->topology, &host->topology, error) < 0 ||
-        allowed_find(&host->topology, &host->allowed, error) < 0)
+    if (installation_find(&host->installation, error) < 0 || discover(host, error) < 0)
         return -1;
 
+    struct placement_request request = request_of(host);
     offer->name = host->name;
-    offer->default_rank_count = placement_default_ranks(&host->topology, &host->allowed,
-                                                        &(struct placement_request){0}, error);
+    offer->default_rank_count =
+        placement_default_ranks(&host->topology, &host->allowed, &request, error);
     if (offer->default_rank_count < 0)
         return -1;
     offer->free_port = job->dry_run ? 0 : find_free_port(error);
     return offer->free_port < 0 ? -1 : 0;
+}
+
+/* A dry run sees the other jobs' claims, and makes none. */
+static int plan_among_others(struct host *host, struct placement_request *request,
+                             struct error *error)
+{
+    hwloc_bitmap_t claimed = hwloc_bitmap_alloc();
+
+    if (!claimed)
+        return error_no_memory(error);
+    claims_look(&host->claims, claimed);
+    request->claimed_cpus = claimed;
+
+    int result = placement_plan(&host->topology, &host->allowed, request, &host->plan, error);
+    claims_make(&host->claims, result == 0 && !host->job->dry_run ? &host->plan : NULL);
+    hwloc_bitmap_free(claimed);
+    return result;
 }
 
 int host_plan(struct host *host, const struct job_layout *layout, int index, struct error *error)
@@ -51,14 +99,8 @@ int host_plan(struct host *host, const struct job_layout *layout, int index, str
     if (index >= layout->host_count)
         return error_set(error, "the job's layout leaves out %s", host->name);
 
-    struct placement_request request = {
-        .rank_count = layout->hosts[index].rank_count,
-        .binding = host->job->binding,
-        .worker_count = host->job->worker_count,
-        .workers_named = host->job->workers_named,
-        .worker_affinity = host->job->worker_affinity,
-        .worker_affinity_origin = host->job->worker_affinity_origin,
-    };
+    struct placement_request request = request_of(host);
+    request.rank_count = layout->hosts[index].rank_count;
     for (int i = 0; i < layout->host_count; i++)
         if (layout->hosts[i].rank_count > MAX(request.rank_count, request.fullest_rank_count))
             request.fullest_rank_count = layout->hosts[i].rank_count;
@@ -67,11 +109,20 @@ int host_plan(struct host *host, const struct job_layout *layout, int index, str
     host->index = index;
     host->first_rank = layout_first_rank(layout, index);
     host->world_size = layout_first_rank(layout, layout->host_count);
+    if (request.cores_per_rank && host->topology.is_local)
+        return plan_among_others(host, &request, error);
     return placement_plan(&host->topology, &host->allowed, &request, &host->plan, error);
+}
+
+static void set_variable(void *variables, const char *name, const char *value)
+{
+    environment_set(variables, name, "%s", value);
 }
 
 void host_rank_variables(const struct host *host, int local_rank, struct environment *variables)
 {
+    int gpu = host->plan.ranks[local_rank].gpu;
+    bool masks = gpu >= 0 && host->job->masks_gpus;
     struct rank_facts facts = {
         .world_rank = host->first_rank + local_rank,
         .world_size = host->world_size,
@@ -81,16 +132,23 @@ void host_rank_variables(const struct host *host, int local_rank, struct environ
         .thread_count = host->plan.ranks[local_rank].thread_count,
         .worker_count = host->job->worker_count,
         .worker_affinity = host->plan.worker_affinity,
+        .worker_mem_affinity = host->plan.worker_mem_affinity,
+        .has_gpu = gpu >= 0,
+        .gpu_index = gpu < 0 || masks ? 0 : host->devices.gpus[gpu].visible_index,
         .master_address = host->layout->master_address,
         .installation = host->job->bundles_runtime ? &host->installation : NULL,
     };
 
     rank_variables_of_plan(&facts, host->job->environment, variables);
+    if (masks)
+        visibility_mask(&host->devices, gpu, host->job->environment, set_variable, variables);
 }
 
 void host_free(struct host *host)
 {
+    claims_release(&host->claims);
     plan_free(&host->plan);
+    devices_free(&host->devices);
     allowed_free(&host->allowed);
     if (!host->topology_is_lent)
         topology_free(&host->topology);

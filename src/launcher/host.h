@@ -3,7 +3,9 @@
 #ifndef LAUNCHER_HOST_H
 #define LAUNCHER_HOST_H
 
+#include "affinity/devices.h"
 #include "affinity/placement.h"
+#include "launcher/claims.h"
 #include "launcher/message.h"
 #include "runtime/installation.h"
 
@@ -13,6 +15,7 @@ struct host {
     char name[HOST_NAME_MAX + 1];
     struct topology topology;
     struct allowed allowed;
+    struct devices devices;
     struct installation installation;
 
     /* From host_plan(). */
@@ -21,6 +24,7 @@ struct host {
     int first_rank;
     int world_size;
     struct plan plan;
+    struct claims claims;
 
     bool topology_is_lent; /* to the PMIx server, which never gives it back */
 };

@@ -4,6 +4,7 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/archive.c src/launcher/archive.h \
 	src/launcher/board.c src/launcher/board.h \
 	src/launcher/cause.c src/launcher/cause.h \
+	src/launcher/claims.c src/launcher/claims.h \
 	src/launcher/collect.c src/launcher/collect.h \
 	src/launcher/descendants.c src/launcher/descendants.h \
 	src/launcher/description.c src/launcher/description.h \

@@ -36,6 +36,11 @@ static void code_job(struct codec *codec, struct message *message)
     codec_bool(codec, &job->bundles_runtime);
     codec_int(codec, &job->restart_count, 0, INT32_MAX);
     code_streams(codec, &job->streams);
+    codec_int(codec, &job->cores_per_rank, 0, LIMIT_CPU_NUMBER + 1);
+    codec_optional_text(codec, &job->cpu_list);
+    codec_optional_text(codec, &job->worker_mem_affinity);
+    codec_bool(codec, &job->masks_gpus);
+    codec_bool(codec, &job->reports_in_colour);
 }
 
 static void code_offer(struct codec *codec, struct message *message)

@@ -98,6 +98,12 @@ struct job_description {
     bool bundles_runtime;
     int restart_count;
     struct job_streams streams;
+
+    int cores_per_rank;
+    const char *cpu_list;            /* or NULL */
+    const char *worker_mem_affinity; /* or NULL */
+    bool masks_gpus;
+    bool reports_in_colour;
 };
 
 struct host_offer {

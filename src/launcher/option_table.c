@@ -3,6 +3,7 @@
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/limits.h"
 #include "base/number.h"
@@ -72,7 +73,14 @@ static int store_choice(const struct option_spec *spec, const char *argument,
     return 0;
 }
 
-#define MEMBER(function, name) .store = function, .member = offsetof(struct options, name)
+static int store_binding(const struct option_spec *spec, const char *argument,
+                         struct options *options, struct error *error)
+{
+    return store_choice(spec, strcasecmp(argument, "socket") == 0 ? "package" : argument, options,
+                        error);
+}
+
+#define MEMBER(function, name) .store = (function), .member = offsetof(struct options, name)
 #define FLAG(name) MEMBER(store_flag, name)
 #define TEXT(name) MEMBER(store_text, name)
 #define SECONDS(name) MEMBER(store_seconds, name)
@@ -81,7 +89,7 @@ static int store_choice(const struct option_spec *spec, const char *argument,
 
 /* clang-format off */
 const struct option_spec OPTIONS[] = {
-    {{"-n", "-np"}, "N", "start N ranks (default: one for each NUMA node)",
+    {{"-n", "-np"}, "N", "start N ranks (default: one a GPU, else one a NUMA node)",
      NUMBER(rank_count, 1, LIMIT_RANKS), .default_yields_to = "-ppn"},
     {{"-ppn", "--npernode", "--nproc-per-node"}, "N", "start N ranks on each host",
      NUMBER(ranks_per_host, 1, LIMIT_LOCAL_RANKS), .default_yields_to = "-n"},
@@ -102,8 +110,14 @@ const struct option_spec OPTIONS[] = {
      NUMBER(worker_count, 0, LIMIT_WORKERS), .default_yields_to = "CCL_WORKER_COUNT"},
     {{"--worker-affinity"}, "auto|LIST", "the workers' CPUs (default: auto)",
      TEXT(worker_affinity), .default_yields_to = "CCL_WORKER_AFFINITY"},
-    {{"--bind-to"}, "auto|none", "what a rank is pinned to",
-     CHOICE(binding)},
+    {{"--bind-to"}, "auto|core|l3|numa|package|gpu|none", "what each rank's domain is",
+     MEMBER(store_binding, binding)},
+    {{"--cpus-per-rank"}, "N", "cores in each domain, apart from other such jobs",
+     NUMBER(cores_per_rank, 1, LIMIT_CPU_NUMBER + 1)},
+    {{"--cpu-list"}, "LIST", "the CPUs that the job may use",
+     TEXT(cpu_list)},
+    {{"--gpu-mask"}, NULL, "hide all GPUs but its own from each rank",
+     FLAG(gpu_mask)},
     {{"--report-bindings"}, NULL, "print the plan to stderr, then run",
      FLAG(report_bindings)},
     {{"--dry-run"}, NULL, "print the plan and start nothing",

@@ -22,6 +22,9 @@ struct options {
     int worker_count; /* -1 if not given */
     const char *worker_affinity;
     int binding;
+    int cores_per_rank; /* 0 if not given */
+    const char *cpu_list;
+    bool gpu_mask;
 
     bool tag_output;
     const char *output_folder;

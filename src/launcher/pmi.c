@@ -247,7 +247,8 @@ static int start_servers(struct pmi *pmi, struct host *host, const char *folder,
         .hosts = layout->hosts,
         .host_count = layout->host_count,
         .host_index = host->index,
-        .oversubscribed = host->plan.rank_count > hwloc_bitmap_weight(host->allowed.cpus),
+        .oversubscribed = host->plan.rank_count > hwloc_bitmap_weight(host->allowed.cpus) ||
+                          (host->allowed.quota > 0 && host->plan.rank_count > host->allowed.quota),
         .folder = folder,
     };
 

@@ -89,6 +89,7 @@ struct ranks *ranks_create(const struct surroundings *around, struct error *erro
         return NULL;
     }
     ranks->pmi_fd_number = first_free_number(&ranks->users_fds);
+    ranks->oom_kills = cgroup_oom_kills();
     return ranks;
 }
 
@@ -216,9 +217,6 @@ int ranks_start_some(struct ranks *ranks, struct spawn_result *summary, struct e
         release_request(&tasks[i].request);
         environment_free(&variables[i]);
     }
-    /* Not before, where it would hold the ranks up. None can have outgrown its memory so soon. */
-    if (ranks->started_count == count)
-        ranks->oom_kills = cgroup_oom_kills();
     return status;
 }
 

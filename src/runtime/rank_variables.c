@@ -62,6 +62,9 @@ static void set_workers(const struct rank_facts *facts, struct environment *vari
     if (facts->worker_affinity)
         environment_set(variables, SETTINGS[SETTING_WORKER_AFFINITY].name, "%s",
                         facts->worker_affinity);
+    if (facts->worker_mem_affinity)
+        environment_set(variables, SETTINGS[SETTING_WORKER_MEM_AFFINITY].name, "%s",
+                        facts->worker_mem_affinity);
 }
 
 /* An empty element would mean the working folder, so none is ever added. */
@@ -91,6 +94,10 @@ void rank_variables_of_plan(const struct rank_facts *facts, const char *const *i
     prefer(variables, inherited, "OMPI_MCA_schizo", "ompi");
     /* Without it, MPICH 5 aborts on seeing PMIx's variables. */
     prefer(variables, inherited, "MPIR_CVAR_PMI_VERSION", "1");
+    /* CUDA's own order is fastest first, which nobody else can know. */
+    prefer(variables, inherited, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+    if (facts->has_gpu)
+        environment_set(variables, "CCLRUN_GPU", "%d", facts->gpu_index);
     set_workers(facts, variables);
     environment_put(variables, "CCL_PROCESS_LAUNCHER=none");
     if (!facts->installation)

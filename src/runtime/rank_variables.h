@@ -18,6 +18,9 @@ struct rank_facts {
     const char *worker_affinity; /* NULL leaves it to the rank */
     const char *master_address;
     const struct installation *installation; /* NULL if its libccl is not for the ranks */
+    const char *worker_mem_affinity;         /* or NULL */
+    bool has_gpu;
+    int gpu_index;
 };
 
 /* What exists only once a job is started. */

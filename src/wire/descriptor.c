@@ -44,15 +44,22 @@ static int require_same_user(int fd)
     return fd;
 }
 
-int descriptor_listen(const char *name)
+int descriptor_reserve(const char *name)
 {
     struct sockaddr_un address;
     socklen_t length = abstract_address(name, &address);
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-    if (fd < 0)
-        return -1;
-    if (bind(fd, (struct sockaddr *)&address, length) < 0 || listen(fd, LIMIT_LOCAL_RANKS) < 0)
+    if (fd >= 0 && bind(fd, (struct sockaddr *)&address, length) < 0)
+        return close_and_fail(fd);
+    return fd;
+}
+
+int descriptor_listen(const char *name)
+{
+    int fd = descriptor_reserve(name);
+
+    if (fd >= 0 && listen(fd, LIMIT_LOCAL_RANKS) < 0)
         return close_and_fail(fd);
     return fd;
 }

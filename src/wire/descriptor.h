@@ -13,6 +13,9 @@
 int descriptor_listen(const char *name);
 int descriptor_connect(const char *name);
 
+/* Takes a name without listening, for as long as the descriptor is open. */
+int descriptor_reserve(const char *name);
+
 /* Fails with EAGAIN if nobody is there, and with EACCES after turning another user away. */
 int descriptor_accept(int listener);
 

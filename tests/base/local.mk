@@ -2,6 +2,7 @@ TESTS += tests/base/base.test
 check_PROGRAMS += tests/base/base.test
 tests_base_base_test_SOURCES = \
 	tests/base/buffer.c \
+	tests/base/cgroup.c \
 	tests/base/error.c \
 	tests/base/json.c \
 	tests/base/numlist.c \

@@ -2,11 +2,13 @@
  * frames; a byte that begins no frame is something else that happens to the front.
  *
  * Each message must encode to the bytes that it was decoded from, and so must what the front sends
- * in answer. Once a job has an outcome, that must not change. */
+ * in answer. Once a job has an outcome, that must not change, except that a signal or the time
+ * limit can still cut off the output of a success. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "launcher/exit_status.h"
 #include "launcher/job.h"
 
 enum {
@@ -160,7 +162,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         used += take_next(job, (const char *)data + used, bytes - used);
 
         const struct job_outcome *outcome = job_outcome(job);
-        require(status < 0 || (outcome && outcome->status == status), "an outcome stands");
+        bool is_cut_off =
+            status == 0 && outcome &&
+            (outcome->status == EXIT_TIMED_OUT || outcome->status == EXIT_SIGNAL_BASE + SIGINT ||
+             outcome->status == EXIT_SIGNAL_BASE + SIGTERM);
+        require(status < 0 || is_cut_off || (outcome && outcome->status == status),
+                "an outcome stands");
         require(!outcome || (outcome->status >= 0 && outcome->status <= 255), "a status is a byte");
         status = outcome ? outcome->status : -1;
     }

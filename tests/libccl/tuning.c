@@ -50,12 +50,26 @@ START_TEST(only_ranks_that_share_a_cpu_stop_spinning)
 {
     struct seat *seats = make_seats(3, 2, 1 << 20);
 
-    ck_assert(tuning_shares_cpu(seats, 3, 0));
-    ck_assert(!tuning_shares_cpu(seats, 3, 1));
-    ck_assert(tuning_shares_cpu(seats, 3, 2));
+    ck_assert_int_eq(tuning_wait_style(seats, 3, 0), WAIT_BY_YIELDING);
+    ck_assert_int_eq(tuning_wait_style(seats, 3, 1), WAIT_BY_SPINNING);
+    ck_assert_int_eq(tuning_wait_style(seats, 3, 2), WAIT_BY_YIELDING);
     free(seats);
 }
 END_TEST
 
-SUITE(tuning, thresholds_fit_the_shared_memory_on_any_machine,
-      only_ranks_that_share_a_cpu_stop_spinning)
+START_TEST(nobody_spins_under_a_quota_that_is_too_small_for_its_ranks)
+{
+    struct seat *seats = make_seats(8, 128, 1 << 20);
+
+    for (int rank = 0; rank < 8; rank++)
+        seats[rank].resources.quota = (struct cpu_quota){4, .group_id = 1};
+    ck_assert_int_eq(tuning_wait_style(seats, 8, 5), WAIT_BY_SLEEPING);
+    for (int rank = 0; rank < 8; rank++)
+        seats[rank].resources.quota.group_id = 1 + (uint64_t)rank / 4;
+    ck_assert_int_eq(tuning_wait_style(seats, 8, 5), WAIT_BY_SPINNING);
+    free(seats);
+}
+END_TEST
+
+SUITE(tuning, nobody_spins_under_a_quota_that_is_too_small_for_its_ranks,
+      thresholds_fit_the_shared_memory_on_any_machine, only_ranks_that_share_a_cpu_stop_spinning)
