@@ -2,12 +2,14 @@ TESTS += tests/affinity/affinity.test
 check_PROGRAMS += tests/affinity/affinity.test
 tests_affinity_affinity_test_SOURCES = \
 	tests/affinity/allowed.c \
+	tests/affinity/devices.c \
 	tests/affinity/placement.c \
 	tests/affinity/random_machines.c \
 	tests/affinity/real_machines.c \
 	tests/affinity/rules.c tests/affinity/rules.h \
 	tests/affinity/scene.c tests/affinity/scene.h \
 	tests/affinity/table.c \
-	tests/affinity/topology.c
+	tests/affinity/topology.c \
+	tests/affinity/visibility.c
 tests_affinity_affinity_test_LDADD = src/affinity/libaffinity.a $(SUITE_LIBS) $(CHECK_LIBS) \
 	$(HWLOC_LIBS)
