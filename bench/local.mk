@@ -10,4 +10,11 @@ EXTRA_DIST += \
 	bench/libraries.py \
 	bench/loop.c \
 	bench/machine.py \
-	bench/once.c
+	bench/once.c \
+	bench/placement
+
+# This one times the project's own code, so it is built here, when bench/placement asks for it.
+EXTRA_PROGRAMS = bench/plan
+bench_plan_SOURCES = bench/plan.c
+bench_plan_LDADD = src/affinity/libaffinity.a src/base/libbase.a $(HWLOC_LIBS)
+CLEANFILES += bench/plan
