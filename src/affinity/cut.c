@@ -4,6 +4,7 @@
 
 #include "affinity/deal.h"
 #include "affinity/domain.h"
+#include "affinity/mix.h"
 #include "affinity/split.h"
 #include "base/array.h"
 
@@ -87,7 +88,7 @@ static int cut_by_cores(struct cutter *cutter, int rank_count, struct error *err
         if (cut_node(cutter, &machine->nodes[i], cutter->bins[i].rank_count, error) < 0)
             return -1;
     }
-    return 0;
+    return mix_domains(machine, cutter->next_domain - rank_count, rank_count, error);
 }
 
 /* Divides the core's threads among its ranks, or its ranks among its threads. */

@@ -1,26 +1,42 @@
 #include "affinity/explain.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "affinity/domain.h"
 #include "base/array.h"
+#include "base/plural.h"
 
-static const char *plural(int count)
-{
-    return count == 1 ? "" : "s";
-}
+enum {
+    LONGEST_RANK_LIST = 20, /* in a note; of more, only the number is given */
+};
 
-static int summarise(const struct machine *machine, struct plan *plan, struct error *error)
+static int summarise(const struct machine *machine, bool is_bound, struct plan *plan,
+                     struct error *error)
 {
     char *summary;
 
-    if (asprintf(&summary, "%d rank%s on %d NUMA node%s, %d core%s, %d hardware thread%s",
-                 plan->rank_count, plural(plan->rank_count), machine->node_count,
-                 plural(machine->node_count), machine->core_count, plural(machine->core_count),
-                 machine->cpu_count, plural(machine->cpu_count)) < 0)
+    if (asprintf(&summary, "%d rank%s%s on %d NUMA node%s, %d core%s, %d hardware thread%s",
+                 plan->rank_count, plural(plan->rank_count), is_bound ? "" : ", not bound,",
+                 machine->node_count, plural(machine->node_count), machine->core_count,
+                 plural(machine->core_count), machine->cpu_count, plural(machine->cpu_count)) < 0)
         return error_no_memory(error);
     plan->summary = summary;
     return 0;
+}
+
+static int note_unusable(const struct allowed *allowed, struct plan *plan, struct error *error)
+{
+    char *cpus;
+
+    if (!allowed->unusable_cpus)
+        return 0;
+    if (hwloc_bitmap_list_asprintf(&cpus, allowed->unusable_cpus) < 0)
+        return error_no_memory(error);
+    int result = plan_note(plan, error, "--cpu-list also names CPU%s %s, which this job cannot use",
+                           plural(hwloc_bitmap_weight(allowed->unusable_cpus)), cpus);
+    free(cpus);
+    return result;
 }
 
 static int note_limits(const struct allowed *allowed, struct plan *plan, struct error *error)
@@ -36,15 +52,18 @@ static int note_limits(const struct allowed *allowed, struct plan *plan, struct 
     return result;
 }
 
-static int note_sizes(const struct machine *machine, struct plan *plan, struct error *error)
+static int note_sizes(const struct machine *machine, bool is_bound, struct plan *plan,
+                      struct error *error)
 {
     int smallest = machine->core_count, largest = 0;
 
     if (plan->rank_count > machine->core_count)
         return plan_note(plan, error, "%d ranks share %d core%s", plan->rank_count,
                          machine->core_count, plural(machine->core_count));
+    if (!is_bound)
+        return 0;
     for (int local_rank = 0; local_rank < plan->rank_count; local_rank++) {
-        int core_count = domain_count_cores(machine, &plan->ranks[local_rank].cpus);
+        int core_count = domain_count_cores(machine, &plan->ranks[local_rank].domain);
 
         smallest = MIN(smallest, core_count);
         largest = MAX(largest, core_count);
@@ -55,10 +74,175 @@ static int note_sizes(const struct machine *machine, struct plan *plan, struct e
                      largest);
 }
 
-int explain_domains(const struct machine *machine, const struct allowed *allowed, struct plan *plan,
+static bool is_claimed(const struct machine *machine, int os_cpu, hwloc_const_bitmap_t claimed_cpus)
+{
+    const struct machine_core *core = machine_core_of(machine, os_cpu);
+
+    for (int i = 0; i < core->cpu_count; i++) {
+        if (hwloc_bitmap_isset(claimed_cpus, (unsigned)machine->os_cpus[core->first_cpu + i]))
+            return true;
+    }
+    return false;
+}
+
+static int note_claims(const struct machine *machine, const struct placement_request *request,
+                       struct plan *plan, struct error *error)
+{
+    int shared_count = 0, claimed_count = 0;
+
+    if (!request->cores_per_rank || !request->claimed_cpus)
+        return 0;
+    for (const struct rank_plan *rank = plan->ranks; rank < plan->ranks + plan->rank_count;
+         rank++) {
+        for (size_t i = 0; i < rank->domain.count; i++)
+            shared_count += domain_starts_core(machine, &rank->domain, i) &&
+                            is_claimed(machine, rank->domain.values[i], request->claimed_cpus);
+    }
+    if (shared_count > 0)
+        return plan_note(plan, error,
+                         "too few cores are free, so this job shares %d with other jobs",
+                         shared_count);
+    for (int i = 0; i < machine->core_count; i++)
+        claimed_count += is_claimed(machine, machine->os_cpus[machine->cores[i].first_cpu],
+                                    request->claimed_cpus);
+    if (claimed_count == 0)
+        return 0;
+    return plan_note(plan, error, "this job avoids %d core%s that other jobs took", claimed_count,
+                     plural(claimed_count));
+}
+
+/* The ranks that are far from their GPUs, and the nodes of those. */
+struct far_ranks {
+    struct numlist ranks;
+    hwloc_bitmap_t os_nodes;
+    bool can_move; /* every rank's GPU has an allowed CPU near it */
+};
+
+static int find_far(const struct machine *machine, const struct gpus *gpus, const struct plan *plan,
+                    struct far_ranks *far)
+{
+    for (int local_rank = 0; local_rank < plan->rank_count; local_rank++) {
+        hwloc_const_bitmap_t near = gpus->nodes[plan->ranks[local_rank].gpu];
+        hwloc_bitmap_t nodes = domain_node_indices(machine, &plan->ranks[local_rank].domain);
+
+        if (!nodes)
+            return -1;
+        bool is_far = !hwloc_bitmap_intersects(nodes, near);
+        hwloc_bitmap_free(nodes);
+        if (!is_far)
+            continue;
+        far->ranks.values[far->ranks.count++] = local_rank;
+        far->can_move = far->can_move && !hwloc_bitmap_iszero(near);
+        for (int i = hwloc_bitmap_first(near); i >= 0; i = hwloc_bitmap_next(near, i)) {
+            int os_node = machine->nodes[i].os_node;
+
+            if (os_node >= 0 && hwloc_bitmap_set(far->os_nodes, (unsigned)os_node) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
+static int word_far(const struct far_ranks *far, struct plan *plan, struct error *error)
+{
+    char *ranks = numlist_format(far->ranks.values, far->ranks.count);
+    char who[100], nodes[100];
+    bool is_one = far->ranks.count == 1;
+
+    if (!ranks)
+        return error_no_memory(error);
+    if (is_one)
+        snprintf(who, sizeof who, "rank %.20s is far from its GPU", ranks);
+    else if (strlen(ranks) <= LONGEST_RANK_LIST)
+        snprintf(who, sizeof who, "ranks %.20s are far from their GPUs", ranks);
+    else
+        snprintf(who, sizeof who, "%zu ranks are far from their GPUs", far->ranks.count);
+    free(ranks);
+    if (!far->can_move)
+        return plan_note(plan, error, "%s; this job may use no CPU near %s", who,
+                         is_one ? "it" : "some");
+    int length = hwloc_bitmap_list_snprintf(nodes, sizeof nodes, far->os_nodes);
+    if (length <= 0 || length >= (int)sizeof nodes)
+        return plan_note(plan, error, "%s; --bind-to gpu moves %s near", who,
+                         is_one ? "it" : "them");
+    return plan_note(plan, error, "%s; --bind-to gpu moves %s to node%s %s", who,
+                     is_one ? "it" : "them", plural(hwloc_bitmap_weight(far->os_nodes)), nodes);
+}
+
+static int note_far(const struct machine *machine, const struct gpus *gpus, struct plan *plan,
                     struct error *error)
 {
-    if (summarise(machine, plan, error) < 0 || note_limits(allowed, plan, error) < 0)
+    struct far_ranks far = {
+        .ranks.values = calloc((size_t)plan->rank_count, sizeof(int)),
+        .os_nodes = hwloc_bitmap_alloc(),
+        .can_move = true,
+    };
+    int result = 0;
+
+    if (!far.ranks.values || !far.os_nodes || find_far(machine, gpus, plan, &far) < 0)
+        result = error_no_memory(error);
+    else if (far.ranks.count > 0)
+        result = word_far(&far, plan, error);
+    numlist_free(&far.ranks);
+    hwloc_bitmap_free(far.os_nodes);
+    return result;
+}
+
+static int note_gpu_use(const struct gpus *gpus, struct plan *plan, struct error *error)
+{
+    int count = gpus->visible_count;
+
+    if (count == 0 || count == plan->rank_count)
+        return 0;
+    if (count < plan->rank_count)
+        return plan_note(plan, error, "%d ranks share %d GPU%s", plan->rank_count, count,
+                         plural(count));
+    return plan_note(plan, error, "only %d of the %d GPUs %s a rank", plan->rank_count, count,
+                     plan->rank_count == 1 ? "has" : "have");
+}
+
+int explain_domains(const struct machine *machine, const struct allowed *allowed,
+                    const struct gpus *gpus, const struct placement_request *request,
+                    struct plan *plan, struct error *error)
+{
+    bool is_bound = request->binding != BIND_NONE;
+
+    if (summarise(machine, is_bound, plan, error) < 0 || note_limits(allowed, plan, error) < 0 ||
+        note_unusable(allowed, plan, error) < 0 || note_sizes(machine, is_bound, plan, error) < 0 ||
+        note_claims(machine, request, plan, error) < 0 || note_gpu_use(gpus, plan, error) < 0)
         return -1;
-    return note_sizes(machine, plan, error);
+    return is_bound && gpus->visible_count > 0 ? note_far(machine, gpus, plan, error) : 0;
+}
+
+static void mark_rank(const struct machine *machine, struct plan *plan, int local_rank)
+{
+    const struct rank_plan *rank = &plan->ranks[local_rank];
+    size_t in_mask = 0;
+
+    for (size_t i = 0; i < rank->worker_cpus.count; i++)
+        plan->cores[machine->core_index_of[rank->worker_cpus.values[i]]].has_worker = true;
+    for (size_t i = 0; i < rank->domain.count; i++) {
+        struct plan_core *core = &plan->cores[machine->core_index_of[rank->domain.values[i]]];
+
+        if (in_mask < rank->cpus.count && rank->cpus.values[in_mask] == rank->domain.values[i])
+            in_mask++;
+        else
+            core->is_reserved = true;
+        if (domain_starts_core(machine, &rank->domain, i) && core->rank_count++ == 0)
+            core->first_rank = local_rank;
+    }
+}
+
+int explain_cores(const struct machine *machine, struct plan *plan, struct error *error)
+{
+    plan->cores = calloc((size_t)machine->core_count, sizeof *plan->cores);
+    if (!plan->cores)
+        return error_no_memory(error);
+    plan->core_count = machine->core_count;
+    for (int i = 0; i < machine->core_count; i++)
+        plan->cores[i] =
+            (struct plan_core){.node_index = machine->cores[i].node_index, .first_rank = -1};
+    for (int local_rank = 0; local_rank < plan->rank_count; local_rank++)
+        mark_rank(machine, plan, local_rank);
+    return 0;
 }

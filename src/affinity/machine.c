@@ -129,6 +129,28 @@ static void add_core(struct machine *machine, const struct thread *first)
     };
 }
 
+static int find_kinds(hwloc_topology_t hwloc, struct machine *machine, struct error *error)
+{
+    hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
+    struct machine_core *cores = machine->cores;
+
+    if (!cpus)
+        return error_no_memory(error);
+    machine->kind_end = MAX(hwloc_cpukinds_get_nr(hwloc, 0), 0) + 1;
+    for (int kind = 1; kind < machine->kind_end; kind++) {
+        if (hwloc_cpukinds_get_info(hwloc, (unsigned)kind - 1, cpus, NULL, NULL, NULL, 0) < 0)
+            continue;
+        for (int i = 0; i < machine->core_count; i++) {
+            if (hwloc_bitmap_isset(cpus, (unsigned)machine->os_cpus[cores[i].first_cpu]))
+                cores[i].kind = kind;
+        }
+    }
+    for (int i = 1; i < machine->core_count; i++)
+        machine->is_hybrid = machine->is_hybrid || cores[i].kind != cores[0].kind;
+    hwloc_bitmap_free(cpus);
+    return 0;
+}
+
 static int fill(struct machine *machine, struct survey *survey, struct error *error)
 {
     find_numa_nodes(survey);
@@ -148,7 +170,7 @@ static int fill(struct machine *machine, struct survey *survey, struct error *er
     }
     if (machine->cpu_count != hwloc_bitmap_weight(survey->allowed_cpus))
         return error_set(error, "the topology lists CPUs that it does not describe");
-    return 0;
+    return find_kinds(survey->hwloc, machine, error);
 }
 
 int machine_build(hwloc_topology_t hwloc, hwloc_const_bitmap_t allowed_cpus,
@@ -189,4 +211,20 @@ void machine_free(struct machine *machine)
     free(machine->os_cpus);
     free(machine->core_index_of);
     *machine = (struct machine){0};
+}
+
+hwloc_bitmap_t machine_nodes_near(const struct machine *machine, hwloc_const_bitmap_t cpus)
+{
+    hwloc_bitmap_t nodes = hwloc_bitmap_alloc();
+
+    for (int i = 0; nodes && i < machine->cpu_count; i++) {
+        int os_cpu = machine->os_cpus[i];
+
+        if (hwloc_bitmap_isset(cpus, (unsigned)os_cpu) &&
+            hwloc_bitmap_set(nodes, (unsigned)machine_core_of(machine, os_cpu)->node_index) < 0) {
+            hwloc_bitmap_free(nodes);
+            return NULL;
+        }
+    }
+    return nodes;
 }

@@ -12,6 +12,7 @@
 #define AFFINITY_MACHINE_H
 
 #include <hwloc.h>
+#include <stdbool.h>
 
 #include "base/error.h"
 
@@ -25,6 +26,7 @@ struct machine_core {
     int node_index;
     int package_index, l3_index; /* only to be compared; -1 if there is none */
     int first_cpu, cpu_count;    /* in os_cpus, where they ascend */
+    int kind; /* of its first thread: 0 if unknown, and higher for a faster one */
 };
 
 struct machine {
@@ -33,12 +35,17 @@ struct machine {
     int *os_cpus;               /* core by core */
     int node_count, core_count, cpu_count;
     int *core_index_of; /* by os_cpu, for the allowed ones */
+    int kind_end;       /* above every kind */
+    bool is_hybrid;     /* its cores are of several kinds */
 };
 
 /* The caller frees the machine with machine_free(), after an error too. */
 int machine_build(hwloc_topology_t hwloc, hwloc_const_bitmap_t allowed_cpus,
                   struct machine *machine, struct error *error);
 void machine_free(struct machine *machine);
+
+/* The indices of the nodes that have one of the CPUs, for the caller to free, or NULL. */
+hwloc_bitmap_t machine_nodes_near(const struct machine *machine, hwloc_const_bitmap_t cpus);
 
 static inline const struct machine_core *machine_core_of(const struct machine *machine, int os_cpu)
 {

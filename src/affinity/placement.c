@@ -1,15 +1,51 @@
 #include "affinity/placement.h"
 
 #include <stdlib.h>
-#include <string.h>
 
+#include "affinity/carve.h"
 #include "affinity/cut.h"
 #include "affinity/domain.h"
 #include "affinity/explain.h"
-#include "affinity/machine.h"
+#include "affinity/gpu_shares.h"
+#include "affinity/match.h"
+#include "affinity/mix.h"
+#include "affinity/nics.h"
+#include "affinity/objects.h"
+#include "affinity/worker_memory.h"
 #include "affinity/workers.h"
 #include "base/array.h"
 #include "base/limits.h"
+#include "base/plural.h"
+
+/* All that a plan is made from. */
+struct inputs {
+    hwloc_topology_t hwloc;
+    const struct allowed *allowed;
+    const struct placement_request *request;
+    struct machine machine;
+    struct gpus gpus;
+};
+
+/* Launch scripts often pair --cpus-per-rank with --bind-to core, to mean whole cores. */
+static int check_size(const struct placement_request *request, struct error *error)
+{
+    static const char *const CONFLICTS[BINDING_COUNT] = {
+        [BIND_L3] = "l3",
+        [BIND_NUMA] = "numa",
+        [BIND_PACKAGE] = "package",
+        [BIND_NONE] = "none",
+    };
+
+    if (request->cores_per_rank < 0)
+        return error_set(error, "--cpus-per-rank %d is not a number of cores",
+                         request->cores_per_rank);
+    if (request->cores_per_rank > 0 && CONFLICTS[request->binding])
+        return error_set(error,
+                         "--cpus-per-rank %d and --bind-to %s both say which CPUs a rank "
+                         "gets\nleave one out, or use --bind-to auto, core or gpu",
+                         request->cores_per_rank, CONFLICTS[request->binding]);
+    return 0;
+}
 
 static int check_request(const struct placement_request *request, struct error *error)
 {
@@ -19,101 +55,152 @@ static int check_request(const struct placement_request *request, struct error *
     if (request->worker_count < 0 || request->worker_count > LIMIT_WORKERS)
         return error_set(error, "%d workers for one rank is outside the limit of 0 to %d",
                          request->worker_count, LIMIT_WORKERS);
-    return 0;
+    return check_size(request, error);
 }
 
-/* Moves each domain to its rank. Nothing sets ranks apart, so they take them in order. */
-static void assign_domains(struct numlist *domains, struct plan *plan)
+/* Puts each rank's domain at its index. There is room for one a rank, and for one a core. */
+static int choose_domains(const struct inputs *inputs, struct numlist *domains, struct plan *plan,
+                          struct error *error)
 {
-    for (int local_rank = 0; local_rank < plan->rank_count; local_rank++)
-        plan->ranks[local_rank] =
-            (struct rank_plan){.cpus = domains[local_rank], .gpu = -1, .nic = -1};
+    const struct placement_request *request = inputs->request;
+    const struct machine *machine = &inputs->machine;
+    int rank_count = request->rank_count, count;
+
+    if (request->binding == BIND_GPU)
+        return gpu_shares_cut(inputs->hwloc, machine, &inputs->gpus, request, domains, error);
+    if (request->cores_per_rank)
+        count = carve_domains(machine, request, rank_count, domains, error);
+    else if (request->binding == BIND_AUTO)
+        count = cut_domains(machine, rank_count, domains, error) < 0 ? -1 : rank_count;
+    else
+        count = objects_deal(machine, request->binding, domains, plan, error);
+    if (count < 0 || match_domains(machine, &inputs->gpus, rank_count, domains, count, error) < 0)
+        return -1;
+    /* Only now is it known which of the carved domains are used. */
+    return request->cores_per_rank ? mix_domains(machine, domains, rank_count, error) : 0;
 }
 
-/* Makes the ranks, each with its domain as its `cpus`. */
-static int place_ranks(const struct machine *machine, int rank_count, struct plan *plan,
-                       struct error *error)
+/* Gives each rank its domain, the nodes of that, and all of it as its mask. */
+static int bind_ranks(const struct inputs *inputs, struct plan *plan, struct error *error)
 {
-    struct numlist *domains = calloc((size_t)rank_count, sizeof *domains);
-    int result;
+    size_t room = (size_t)MAX(plan->rank_count, inputs->machine.core_count);
+    struct numlist *domains = calloc(room, sizeof *domains);
+    int result = domains ? choose_domains(inputs, domains, plan, error) : error_no_memory(error);
 
-    plan->ranks = calloc((size_t)rank_count, sizeof *plan->ranks);
-    if (domains && plan->ranks) {
-        plan->rank_count = rank_count;
-        result = cut_domains(machine, rank_count, domains, error);
-        assign_domains(domains, plan); /* after an error too, for plan_free() to find them */
-    } else {
-        result = error_no_memory(error);
+    for (int local_rank = 0; result == 0 && local_rank < plan->rank_count; local_rank++) {
+        struct rank_plan *rank = &plan->ranks[local_rank];
+
+        rank->domain = domains[local_rank];
+        domains[local_rank] = (struct numlist){0};
+        result = domain_copy(&rank->domain, &rank->cpus, error);
+        if (result == 0)
+            result = domain_find_nodes(&inputs->machine, &rank->domain, &rank->numa_nodes, error);
     }
-    free(domains);
+    domains_free(domains, room);
     return result;
 }
 
 /* Every rank may run anywhere. Its nodes, workers and threads are left to itself. */
-static int leave_unbound(const struct allowed *allowed, int rank_count, struct plan *plan,
-                         struct error *error)
+static int leave_unbound(const struct machine *machine, struct plan *plan, struct error *error)
 {
-    char *cpus = NULL;
-    int result = 0;
+    int result = domain_make(machine->os_cpus, machine->cpu_count, &plan->ranks[0].cpus, error);
 
-    plan->ranks = calloc((size_t)rank_count, sizeof *plan->ranks);
-    plan->summary = strdup("not bound");
-    if (!plan->ranks || !plan->summary || hwloc_bitmap_list_asprintf(&cpus, allowed->cpus) < 0)
-        return error_no_memory(error);
-    plan->rank_count = rank_count;
-    for (int i = 0; result == 0 && i < rank_count; i++)
-        result = numlist_parse(cpus, LIMIT_CPU_NUMBER, &plan->ranks[i].cpus, error);
-    free(cpus);
+    for (int local_rank = 1; result == 0 && local_rank < plan->rank_count; local_rank++)
+        result = domain_copy(&plan->ranks[0].cpus, &plan->ranks[local_rank].cpus, error);
     return result;
 }
 
-static int fill_plan(const struct machine *machine, const struct allowed *allowed,
-                     const struct placement_request *request, struct plan *plan,
-                     struct error *error)
+/* A share of the quota is rounded down: threads beyond it would only get the job throttled. */
+static int count_threads(const struct machine *machine, double quota, struct plan *plan,
+                         struct error *error)
 {
-    if (request->binding == BIND_NONE)
-        return leave_unbound(allowed, request->rank_count, plan, error);
-    if (place_ranks(machine, request->rank_count, plan, error) < 0)
-        return -1;
+    double share = quota > 0 ? MAX(quota / plan->rank_count, 1) : machine->core_count;
+    int most = (int)MIN(share, machine->core_count);
+    bool is_capped = false;
+
     for (struct rank_plan *rank = plan->ranks; rank < plan->ranks + plan->rank_count; rank++) {
-        if (domain_find_nodes(machine, &rank->cpus, &rank->numa_nodes, error) < 0)
-            return -1;
+        int core_count = domain_count_cores(machine, &rank->cpus);
+
+        rank->thread_count = MIN(core_count, most);
+        is_capped = is_capped || core_count > most;
     }
-    if (explain_domains(machine, allowed, plan, error) < 0 ||
-        workers_place(machine, allowed, request, plan, error) < 0)
+    if (!is_capped)
+        return 0;
+    return plan_note(plan, error, "a cgroup quota of %g CPU%s limits each rank to %d thread%s",
+                     quota, quota == 1 ? "" : "s", most, plural(most));
+}
+
+static int fill_plan(const struct inputs *inputs, struct plan *plan, struct error *error)
+{
+    const struct placement_request *request = inputs->request;
+    const struct machine *machine = &inputs->machine;
+    bool is_bound = request->binding != BIND_NONE;
+
+    plan->ranks = calloc((size_t)request->rank_count, sizeof *plan->ranks);
+    if (!plan->ranks)
+        return error_no_memory(error);
+    plan->rank_count = request->rank_count;
+    for (int local_rank = 0; local_rank < plan->rank_count; local_rank++)
+        plan->ranks[local_rank] =
+            (struct rank_plan){.gpu = gpus_of_rank(&inputs->gpus, local_rank), .nic = -1};
+
+    if ((is_bound ? bind_ranks(inputs, plan, error) : leave_unbound(machine, plan, error)) < 0 ||
+        nics_deal(machine, request->devices, plan, error) < 0 ||
+        explain_domains(machine, inputs->allowed, &inputs->gpus, request, plan, error) < 0 ||
+        workers_place(machine, inputs->allowed, request, plan, error) < 0 ||
+        worker_memory_place(inputs->hwloc, machine, request, plan, error) < 0)
         return -1;
-    for (struct rank_plan *rank = plan->ranks; rank < plan->ranks + plan->rank_count; rank++)
-        rank->thread_count = domain_count_cores(machine, &rank->cpus);
-    return 0;
+    if (is_bound && count_threads(machine, inputs->allowed->quota, plan, error) < 0)
+        return -1;
+    return explain_cores(machine, plan, error);
+}
+
+/* The caller frees the inputs with inputs_free(), after an error too. */
+static int inputs_gather(const struct topology *topology, const struct allowed *allowed,
+                         const struct placement_request *request, struct inputs *inputs,
+                         struct error *error)
+{
+    *inputs = (struct inputs){.hwloc = topology->hwloc, .allowed = allowed, .request = request};
+    if (machine_build(topology->hwloc, allowed->cpus, &inputs->machine, error) < 0)
+        return -1;
+    return gpus_survey(&inputs->machine, request->devices, &inputs->gpus, error);
+}
+
+static void inputs_free(struct inputs *inputs)
+{
+    gpus_free(&inputs->gpus);
+    machine_free(&inputs->machine);
 }
 
 int placement_plan(const struct topology *topology, const struct allowed *allowed,
                    const struct placement_request *request, struct plan *plan, struct error *error)
 {
-    struct machine machine;
+    struct inputs inputs;
 
     *plan = (struct plan){0};
     if (check_request(request, error) < 0)
         return -1;
-    int result = machine_build(topology->hwloc, allowed->cpus, &machine, error);
+    int result = inputs_gather(topology, allowed, request, &inputs, error);
     if (result == 0)
-        result = fill_plan(&machine, allowed, request, plan, error);
+        result = fill_plan(&inputs, plan, error);
     if (result < 0)
         plan_free(plan);
-    machine_free(&machine);
+    inputs_free(&inputs);
     return result;
 }
 
 int placement_default_ranks(const struct topology *topology, const struct allowed *allowed,
                             const struct placement_request *request, struct error *error)
 {
-    struct machine machine;
-    int result = machine_build(topology->hwloc, allowed->cpus, &machine, error);
+    struct inputs inputs;
+    int count = -1;
 
-    if (result == 0)
-        result = request->cores_per_rank
-                     ? MAX(MIN(machine.node_count, machine.core_count / request->cores_per_rank), 1)
-                     : machine.node_count;
-    machine_free(&machine);
-    return result;
+    if (inputs_gather(topology, allowed, request, &inputs, error) == 0) {
+        count = inputs.gpus.visible_count ? inputs.gpus.visible_count : inputs.machine.node_count;
+        /* Where not even one rank fits, planning it says why. */
+        if (request->cores_per_rank > 0)
+            count = MIN(count, MAX(inputs.machine.core_count / request->cores_per_rank, 1));
+    }
+    inputs_free(&inputs);
+    return count;
 }

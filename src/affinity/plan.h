@@ -15,7 +15,8 @@ struct rank_plan {
     struct numlist numa_nodes;  /* ascending; empty where the CPUs have no node */
     int thread_count;           /* OMP_NUM_THREADS; 0 for an unbound rank */
     int gpu, nic;               /* indices into the request's devices, or -1 */
-    struct numlist domain;      /* `cpus` and the cores that its workers took from it; ascending */
+    struct numlist
+        domain; /* `cpus` and the cores that its workers took; ascending; empty if unbound */
 };
 
 struct plan_core {

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/limits.h"
+#include "base/plural.h"
 #include "base/settings.h"
 
 /* execve() refuses a longer NAME=VALUE, its NUL included, where pages have their smallest size. */
@@ -20,11 +21,6 @@ static const char *variable_name(void)
 static const char *origin(const struct placement_request *request)
 {
     return request->worker_affinity_origin ? request->worker_affinity_origin : variable_name();
-}
-
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
 }
 
 bool worker_list_is_given(const struct placement_request *request)
@@ -47,8 +43,8 @@ static int refuse_length(const struct placement_request *request, size_t count, 
     size_t worker_count = (size_t)request->worker_count;
 
     error_format(error, "%s lists %zu CPU%s, but needs %zu for %zu rank%s with %zu worker%s%s",
-                 origin(request), count, plural(count), rank_count * worker_count, rank_count,
-                 plural(rank_count), worker_count, plural(worker_count),
+                 origin(request), count, plural((int)count), rank_count * worker_count, rank_count,
+                 plural((int)rank_count), worker_count, plural((int)worker_count),
                  rank_count == 1 ? "" : " each");
     return error_remedy(error, "list one for each worker, from %.700s, or set %s=auto",
                         allowed_text, origin(request));
@@ -94,7 +90,7 @@ static int hand_out(const struct numlist *list, const struct placement_request *
     return plan_warn(plan, error,
                      "%s lists %zu CPU%s, which the workers of all %d ranks will share; "
                      "list %zu to give each its own",
-                     origin(request), worker_count, plural(worker_count), plan->rank_count,
+                     origin(request), worker_count, plural((int)worker_count), plan->rank_count,
                      (size_t)plan->rank_count * worker_count);
 }
 
@@ -113,26 +109,38 @@ int worker_list_read(const struct placement_request *request, const struct allow
 }
 
 /* Without ranges, so that a script can split it at the commas. */
-int worker_list_write(struct plan *plan, struct error *error)
+int worker_list_format(const char *name, const struct numlist *entries, int rank_count, char **text,
+                       struct error *error)
 {
     size_t length;
-    FILE *stream = open_memstream(&plan->worker_affinity, &length);
+    FILE *stream = open_memstream(text, &length);
 
     if (!stream)
         return error_no_memory(error);
-    for (int local_rank = 0; local_rank < plan->rank_count; local_rank++) {
-        const struct numlist *cpus = &plan->ranks[local_rank].worker_cpus;
-
-        for (size_t worker = 0; worker < cpus->count; worker++)
-            fprintf(stream, "%s%d", local_rank || worker ? "," : "", cpus->values[worker]);
-    }
+    for (size_t i = 0; i < entries->count; i++)
+        fprintf(stream, "%s%d", i ? "," : "", entries->values[i]);
     if (fclose(stream) != 0)
         return error_no_memory(error);
-    if (strlen(variable_name()) + length + sizeof "=" > (size_t)VARIABLE_LIMIT_KIB << 10)
+    if (strlen(name) + length + sizeof "=" > (size_t)VARIABLE_LIMIT_KIB << 10)
         return error_set(error,
                          "%s for %d ranks with %zu workers each is longer than the limit of %d KiB "
                          "on a variable\nuse fewer workers",
-                         variable_name(), plan->rank_count, plan->ranks[0].worker_cpus.count,
-                         VARIABLE_LIMIT_KIB);
+                         name, rank_count, entries->count / (size_t)rank_count, VARIABLE_LIMIT_KIB);
     return 0;
+}
+
+int worker_list_write(struct plan *plan, struct error *error)
+{
+    size_t worker_count = plan->ranks[0].worker_cpus.count;
+    struct numlist entries = {.count = (size_t)plan->rank_count * worker_count};
+
+    entries.values = calloc(entries.count, sizeof *entries.values);
+    if (!entries.values)
+        return error_no_memory(error);
+    for (size_t i = 0; i < entries.count; i++)
+        entries.values[i] = plan->ranks[i / worker_count].worker_cpus.values[i % worker_count];
+    int result = worker_list_format(variable_name(), &entries, plan->rank_count,
+                                    &plan->worker_affinity, error);
+    numlist_free(&entries);
+    return result;
 }

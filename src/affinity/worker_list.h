@@ -16,4 +16,9 @@ int worker_list_read(const struct placement_request *request, const struct allow
 /* Sets the plan's worker_affinity from the ranks' worker_cpus. */
 int worker_list_write(struct plan *plan, struct error *error);
 
+/* Writes the value of a variable with an entry for each worker. The caller frees `*text`, after an
+ * error too. */
+int worker_list_format(const char *name, const struct numlist *entries, int rank_count, char **text,
+                       struct error *error);
+
 #endif

@@ -77,6 +77,8 @@ int workers_place(const struct machine *machine, const struct allowed *allowed,
 
     if (request->worker_count == 0)
         return has_list ? plan_note(plan, error, "without workers, their affinity is not used") : 0;
+    if (request->binding == BIND_NONE && !has_list)
+        return 0;
     if (make_room(plan, (size_t)request->worker_count, error) < 0)
         return -1;
     if (has_list) {
@@ -86,7 +88,8 @@ int workers_place(const struct machine *machine, const struct allowed *allowed,
         for (int local_rank = 0; local_rank < plan->rank_count; local_rank++)
             take_last_cores(machine, &plan->ranks[local_rank]);
     }
-    if ((has_list || request->workers_named) && reserve_cores(machine, plan, error) < 0)
+    if (request->binding != BIND_NONE && (has_list || request->workers_named) &&
+        reserve_cores(machine, plan, error) < 0)
         return -1;
     return worker_list_write(plan, error);
 }

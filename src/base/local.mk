@@ -10,5 +10,6 @@ src_base_libbase_a_SOURCES = \
 	src/base/log.c src/base/log.h \
 	src/base/number.c src/base/number.h \
 	src/base/numlist.c src/base/numlist.h \
+	src/base/plural.h \
 	src/base/settings.c src/base/settings.h \
 	src/base/spelling.c src/base/spelling.h

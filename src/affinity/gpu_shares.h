@@ -1,0 +1,16 @@
+/* Domains for --bind-to gpu. The cores of a node are shared among its GPUs, hidden ones too, and
+ * the share of a GPU among its ranks. Shares depend on neither the ranks nor what is visible, so
+ * jobs on different GPUs never meet. */
+#ifndef AFFINITY_GPU_SHARES_H
+#define AFFINITY_GPU_SHARES_H
+
+#include "affinity/gpus.h"
+#include "affinity/request.h"
+#include "base/numlist.h"
+
+/* Fills a zeroed list for each rank. The caller frees them, after an error too. */
+int gpu_shares_cut(hwloc_topology_t hwloc, const struct machine *machine, const struct gpus *gpus,
+                   const struct placement_request *request, struct numlist *domains,
+                   struct error *error);
+
+#endif
