@@ -3,6 +3,8 @@ check_PROGRAMS += tests/affinity/affinity.test
 tests_affinity_affinity_test_SOURCES = \
 	tests/affinity/allowed.c \
 	tests/affinity/devices.c \
+	tests/affinity/facts.c tests/affinity/facts.h \
+	tests/affinity/option_rules.c \
 	tests/affinity/placement.c \
 	tests/affinity/random_machines.c \
 	tests/affinity/real_machines.c \

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "affinity/devices.h"
 #include "affinity/scene.h"
 #include "base/limits.h"
 #include "support/suite.h"
@@ -216,7 +217,148 @@ START_TEST(the_most_ranks_get_a_thread_each)
 }
 END_TEST
 
-SUITE(placement, domains_are_whole_cores_however_threads_are_numbered,
+START_TEST(the_examples_of_oneccls_readme_hold)
+{
+    expect_workers("core:8 pu:1", REQUEST(1, 4, true, "3,4,5,6"), "0-2,7", "3,4,5,6");
+    expect_workers("core:16 pu:1", REQUEST(2, 4, true, "auto"), "0-3 8-11", "4,5,6,7,12,13,14,15");
+}
+END_TEST
+
+START_TEST(workers_stay_inside_a_containers_cpus)
+{
+    struct plan plan = plan_on("core:16 pu:1", "2-3,8-9", REQUEST(2, 1));
+
+    assert_lists(&plan, cpus, "2-3 8-9");
+    ck_assert_str_eq(plan.worker_affinity, "3,9");
+    plan_free(&plan);
+}
+END_TEST
+
+START_TEST(ranks_get_the_same_mix_of_fast_and_slow_cores)
+{
+    struct scene scene = scene_load("core:12 pu:1", NULL);
+    hwloc_bitmap_t fast = bitmap_from("0-3");
+
+    ck_assert_int_eq(hwloc_cpukinds_register(scene.topology.hwloc, fast, 1, 0, NULL, 0), 0);
+    struct plan plan = scene_plan(&scene, REQUEST(2));
+    assert_lists(&plan, cpus, "0-1,4-7 2-3,8-11");
+    plan_free(&plan);
+    hwloc_bitmap_free(fast);
+    scene_free(&scene);
+}
+END_TEST
+
+START_TEST(a_node_without_memory_uses_the_nearest)
+{
+    struct scene scene = scene_load("package:2 numa:2 core:1 pu:1", NULL);
+
+    hwloc_get_numanode_obj_by_os_index(scene.topology.hwloc, 2)->attr->numanode.local_memory = 0;
+    struct plan plan = scene_plan(&scene, REQUEST(4, 1));
+    ck_assert_str_eq(plan.worker_mem_affinity, "0,1,3,3");
+    plan_free(&plan);
+    plan = scene_plan(&scene, REQUEST(2, 2, .worker_mem_affinity = "3,0"));
+    ck_assert_str_eq(plan.worker_mem_affinity, "3,0,3,0");
+    plan_free(&plan);
+    scene_free(&scene);
+}
+END_TEST
+
+START_TEST(thread_counts_add_up_to_the_quota)
+{
+    struct scene scene = scene_load("numa:2 core:64 pu:1", NULL);
+
+    scene.allowed.quota = 4;
+    struct plan plan = scene_plan(&scene, REQUEST(2, 1));
+    ck_assert(plan.ranks[0].thread_count == 2 && plan.ranks[1].thread_count == 2);
+    ck_assert_str_eq(plan.notes, "a cgroup quota of 4 CPUs limits each rank to 2 threads\n");
+    plan_free(&plan);
+    scene_free(&scene);
+}
+END_TEST
+
+START_TEST(a_second_job_avoids_the_cores_of_the_first)
+{
+    hwloc_bitmap_t claimed = bitmap_from("0-1,4-5");
+    struct plan plan = plan_on("numa:2 core:4 pu:1", NULL, REQUEST(2, .cores_per_rank = 2));
+
+    assert_lists(&plan, domain, "0-1 4-5");
+    plan_free(&plan);
+    plan = plan_on("numa:2 core:4 pu:1", NULL,
+                   REQUEST(2, .cores_per_rank = 2, .claimed_cpus = claimed));
+    assert_lists(&plan, domain, "2-3 6-7");
+    plan_free(&plan);
+    plan = plan_on("numa:2 core:4 pu:1", NULL,
+                   REQUEST(2, .cores_per_rank = 3, .claimed_cpus = claimed));
+    ck_assert_str_eq(plan.notes, "too few cores are free, so this job shares 2 with other jobs\n");
+    plan_free(&plan);
+    hwloc_bitmap_free(claimed);
+}
+END_TEST
+
+START_TEST(a_far_rank_gets_a_note_and_binding_to_gpus_moves_it)
+{
+    hwloc_bitmap_t node = bitmap_from("0-3");
+    struct gpu gpus[] = {{.cpus = node, .visible_index = 0}, {.cpus = node, .visible_index = 1}};
+    struct devices devices = {.gpus = gpus, .gpu_count = 2};
+    struct plan plan = plan_on("numa:2 core:4 pu:1", NULL, REQUEST(2, .devices = &devices));
+
+    ck_assert_str_eq(plan.notes, "rank 1 is far from its GPU; --bind-to gpu moves it to node 0\n");
+    plan_free(&plan);
+    gpus[0].visible_index = 1;
+    gpus[1].visible_index = 0;
+    plan =
+        plan_on("numa:2 core:4 pu:1", NULL, REQUEST(2, .binding = BIND_GPU, .devices = &devices));
+    assert_lists(&plan, cpus, "2-3 0-1");
+    plan_free(&plan);
+    hwloc_bitmap_free(node);
+}
+END_TEST
+
+START_TEST(unbound_ranks_keep_only_the_users_list)
+{
+    expect_workers("core:4 pu:1", REQUEST(2, 1, true, .binding = BIND_NONE), "0-3 0-3", NULL);
+    expect_workers("core:4 pu:1", REQUEST(2, 1, true, "3,1", .binding = BIND_NONE), "0-3 0-3",
+                   "3,1");
+}
+END_TEST
+
+START_TEST(a_cpu_list_narrows_and_is_refused_if_nothing_remains)
+{
+    struct scene scene = scene_load("core:8 pu:1", "0-3");
+    struct error error;
+
+    ck_assert_int_eq(allowed_apply_list(&scene.allowed, "6-7", &error), -1);
+    assert_contains(error.text, "--cpu-list names 6-7, but this job may use only 0-3");
+    ck_assert_int_eq(allowed_apply_list(&scene.allowed, "2-5", &error), 0);
+    struct plan plan = scene_plan(&scene, REQUEST(2));
+    assert_lists(&plan, cpus, "2 3");
+    assert_contains(plan.notes, "--cpu-list also names CPUs 4-5, which this job cannot use");
+    plan_free(&plan);
+    scene_free(&scene);
+}
+END_TEST
+
+START_TEST(what_cannot_be_met_is_refused_with_what_would_work)
+{
+    expect_refusal(REQUEST(2, .cores_per_rank = 3),
+                   "--cpus-per-rank 3 needs 6 cores for 2 ranks, but this job may use only 4\n"
+                   "use --cpus-per-rank 2, or at most 1 rank");
+    expect_refusal(REQUEST(1, .binding = BIND_GPU),
+                   "--bind-to gpu needs a GPU, but this host has none\nuse --bind-to auto");
+    expect_refusal(
+        REQUEST(1, 1, .worker_mem_affinity = "1"),
+        "CCL_WORKER_MEM_AFFINITY names node 1, but this job may use only the memory of 0\n"
+        "choose from those, or set CCL_WORKER_MEM_AFFINITY=auto");
+}
+END_TEST
+
+SUITE(placement, the_examples_of_oneccls_readme_hold, workers_stay_inside_a_containers_cpus,
+      ranks_get_the_same_mix_of_fast_and_slow_cores, a_node_without_memory_uses_the_nearest,
+      thread_counts_add_up_to_the_quota, a_second_job_avoids_the_cores_of_the_first,
+      a_far_rank_gets_a_note_and_binding_to_gpus_moves_it, unbound_ranks_keep_only_the_users_list,
+      a_cpu_list_narrows_and_is_refused_if_nothing_remains,
+      what_cannot_be_met_is_refused_with_what_would_work,
+      domains_are_whole_cores_however_threads_are_numbered,
       ranks_are_dealt_to_nodes_by_size_and_then_to_the_lowest,
       domains_follow_caches_where_that_costs_nothing,
       few_ranks_get_whole_nodes_evenly_and_within_packages,

@@ -8,6 +8,7 @@
 enum {
     MACHINE_COUNT = 400,
     MOST_CPUS = 96,
+    MOST_DEVICES = 6,
 };
 
 /* Leaves the level out at times, and when the machine is large enough. */
@@ -100,6 +101,45 @@ static void make_holes(struct scene *scene, uint64_t *random)
     hwloc_bitmap_free(mask);
 }
 
+static void add_kinds(hwloc_topology_t hwloc, uint64_t *random)
+{
+    for (int kind = (int)random_below(random, 4); kind > 1; kind--) {
+        hwloc_bitmap_t cpus = with_holes(hwloc_topology_get_topology_cpuset(hwloc), random);
+
+        ck_assert_int_eq(hwloc_cpukinds_register(hwloc, cpus, kind, 0, NULL, 0), 0);
+        hwloc_bitmap_free(cpus);
+    }
+}
+
+/* A device hangs from a node, a package or the whole machine. */
+static hwloc_bitmap_t attach(hwloc_topology_t hwloc, struct pci_path *path, uint64_t *random)
+{
+    static const hwloc_obj_type_t TYPES[] = {HWLOC_OBJ_NUMANODE, HWLOC_OBJ_NUMANODE,
+                                             HWLOC_OBJ_PACKAGE, HWLOC_OBJ_MACHINE};
+    hwloc_obj_type_t type = TYPES[random_below(random, 4)];
+    uint64_t index = random_below(random, (uint64_t)hwloc_get_nbobjs_by_type(hwloc, type));
+    hwloc_obj_t object = hwloc_get_obj_by_type(hwloc, type, (unsigned)index);
+
+    *path = (struct pci_path){{(int)object->gp_index, (int)random_below(random, 2)}, 2};
+    return hwloc_bitmap_dup(object->cpuset);
+}
+
+static struct devices make_devices(hwloc_topology_t hwloc, uint64_t *random)
+{
+    struct devices devices = {.gpus = calloc(MOST_DEVICES, sizeof *devices.gpus),
+                              .nics = calloc(MOST_DEVICES, sizeof *devices.nics)};
+
+    devices.gpu_count = (int)random_below(random, MOST_DEVICES + 1);
+    devices.nic_count = (int)random_below(random, MOST_DEVICES + 1);
+    for (int i = 0, visible_count = 0; i < devices.gpu_count; i++) {
+        devices.gpus[i].cpus = attach(hwloc, &devices.gpus[i].path, random);
+        devices.gpus[i].visible_index = random_below(random, 4) ? visible_count++ : -1;
+    }
+    for (int i = 0; i < devices.nic_count; i++)
+        devices.nics[i].cpus = attach(hwloc, &devices.nics[i].path, random);
+    return devices;
+}
+
 START_TEST(the_rules_hold_on_random_machines)
 {
     for (int seed = 0; seed < MACHINE_COUNT; seed++) {
@@ -110,7 +150,10 @@ START_TEST(the_rules_hold_on_random_machines)
 
         snprintf(name, sizeof name, "seed %d (%.70s)", seed, description);
         make_holes(&scene, &random);
-        rules_check(&scene, name, random);
+        add_kinds(scene.topology.hwloc, &random);
+        struct devices devices = make_devices(scene.topology.hwloc, &random);
+        rules_check(&scene, &devices, name, random);
+        devices_free(&devices);
         scene_free(&scene);
         free(description);
     }

@@ -29,8 +29,12 @@ START_TEST(the_rules_hold_on_real_machines)
     ck_assert_int_eq(glob(path_of("*.xml"), 0, NULL, &files), 0);
     for (size_t i = 0; i < files.gl_pathc; i++) {
         struct scene scene = scene_load(files.gl_pathv[i], NULL);
+        struct devices devices;
+        struct error error;
 
-        rules_check(&scene, files.gl_pathv[i], i);
+        ck_assert_int_eq(devices_find(&scene.topology, NULL, &devices, &error), 0);
+        rules_check(&scene, &devices, files.gl_pathv[i], i);
+        devices_free(&devices);
         scene_free(&scene);
     }
     globfree(&files);

@@ -3,140 +3,10 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "affinity/facts.h"
 #include "base/array.h"
 #include "support/random.h"
 #include "support/suite.h"
-
-enum {
-    MAX_CPUS = 1024,
-    MAX_WORKERS = 5,
-};
-
-/* Check's own assertions write to a pipe even when they hold, which is too slow for millions. */
-#define REQUIRE(condition) ((condition) ? (void)0 : fail_rule(#condition, __LINE__))
-
-/* What is known of the machine. A core or a node goes by the lowest allowed CPU in it, and every
- * array is indexed by CPU. */
-static struct facts {
-    const char *name;
-    struct placement_request request;
-    int cpu_end, cpu_count, core_count, node_count;
-    bool is_allowed[MAX_CPUS];
-    int core[MAX_CPUS], node[MAX_CPUS], cache[MAX_CPUS];
-    int os_node[MAX_CPUS];       /* or -1 */
-    int node_position[MAX_CPUS]; /* of a node, among those that count, in hwloc's order */
-    int core_threads[MAX_CPUS], node_cores[MAX_CPUS], cache_cores[MAX_CPUS];
-} facts;
-
-static void fail_rule(const char *condition, int line)
-{
-    ck_abort_msg("%s, %d ranks, %d workers: rules.c:%d: %s", facts.name, facts.request.rank_count,
-                 facts.request.worker_count, line, condition);
-}
-
-static int find_os_node(hwloc_topology_t hwloc, int cpu)
-{
-    int best_weight = INT_MAX, best = -1;
-
-    for (int i = 0; i < hwloc_get_nbobjs_by_type(hwloc, HWLOC_OBJ_NUMANODE); i++) {
-        hwloc_obj_t numa = hwloc_get_obj_by_type(hwloc, HWLOC_OBJ_NUMANODE, (unsigned)i);
-        int weight = hwloc_bitmap_weight(numa->cpuset);
-
-        if (hwloc_bitmap_isset(numa->cpuset, (unsigned)cpu) &&
-            (weight < best_weight || (weight == best_weight && (int)numa->os_index < best))) {
-            best_weight = weight;
-            best = (int)numa->os_index;
-        }
-    }
-    return best;
-}
-
-static hwloc_obj_t holder(hwloc_topology_t hwloc, hwloc_obj_type_t type, int cpu)
-{
-    return hwloc_get_ancestor_obj_by_type(hwloc, type,
-                                          hwloc_get_pu_obj_by_os_index(hwloc, (unsigned)cpu));
-}
-
-static void learn_cpu(hwloc_topology_t hwloc, int cpu)
-{
-    static hwloc_obj_t cores[MAX_CPUS], caches[MAX_CPUS], packages[MAX_CPUS];
-
-    cores[cpu] = holder(hwloc, HWLOC_OBJ_CORE, cpu);
-    caches[cpu] = holder(hwloc, HWLOC_OBJ_L3CACHE, cpu);
-    packages[cpu] = holder(hwloc, HWLOC_OBJ_PACKAGE, cpu);
-    facts.os_node[cpu] = find_os_node(hwloc, cpu);
-    for (int other = cpu; other >= 0; other--) {
-        bool same_package = packages[other] == packages[cpu];
-
-        if (!facts.is_allowed[other])
-            continue;
-        if (other == cpu || (cores[cpu] && cores[other] == cores[cpu]))
-            facts.core[cpu] = other;
-        if (facts.os_node[other] != facts.os_node[cpu] || (facts.os_node[cpu] < 0 && !same_package))
-            continue;
-        facts.node[cpu] = other;
-        if (caches[other] == caches[cpu] && same_package)
-            facts.cache[cpu] = other;
-    }
-    facts.cpu_count++;
-    facts.core_threads[facts.core[cpu]]++;
-    if (facts.core[cpu] == cpu) {
-        facts.core_count++;
-        facts.node_cores[facts.node[cpu]]++;
-        facts.cache_cores[facts.cache[cpu]]++;
-    }
-}
-
-static void learn(const struct scene *scene, const char *name)
-{
-    hwloc_topology_t hwloc = scene->topology.hwloc;
-
-    facts = (struct facts){.name = name, .cpu_end = hwloc_bitmap_last(scene->allowed.cpus) + 1};
-    REQUIRE(facts.cpu_end <= MAX_CPUS);
-    for (int cpu = 0; cpu < facts.cpu_end; cpu++) {
-        facts.is_allowed[cpu] = hwloc_bitmap_isset(scene->allowed.cpus, (unsigned)cpu);
-        if (facts.is_allowed[cpu])
-            learn_cpu(hwloc, cpu);
-    }
-    for (int i = 0; i < hwloc_get_nbobjs_by_type(hwloc, HWLOC_OBJ_PU); i++) {
-        unsigned cpu = hwloc_get_obj_by_type(hwloc, HWLOC_OBJ_PU, (unsigned)i)->os_index;
-
-        if (cpu < MAX_CPUS && facts.is_allowed[cpu] && !facts.node_position[facts.node[cpu]])
-            facts.node_position[facts.node[cpu]] = ++facts.node_count;
-    }
-}
-
-static bool has(const struct numlist *list, int value)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        if (list->values[i] == value)
-            return true;
-    }
-    return false;
-}
-
-/* The lowest CPU that the list has of each core, ascending. */
-static int list_cores(const struct numlist *cpus, int *firsts)
-{
-    int count = 0;
-
-    for (size_t i = 0; i < cpus->count; i++) {
-        int seen = 0;
-
-        while (seen < count && facts.core[firsts[seen]] != facts.core[cpus->values[i]])
-            seen++;
-        if (seen == count)
-            firsts[count++] = cpus->values[i];
-    }
-    return count;
-}
-
-static int count_cores(const struct numlist *cpus)
-{
-    int firsts[MAX_CPUS];
-
-    return list_cores(cpus, firsts);
-}
 
 /* What holds for any rank: allowed CPUs, their nodes, and a thread for each core. */
 static void check_rank(const struct rank_plan *rank)
@@ -246,6 +116,32 @@ static bool caches_divide(int node, int size, int rank_count)
     return fewest <= rank_count && rank_count <= most;
 }
 
+/* Rule 7. Returns whether the node has several kinds of core. */
+static bool check_mix(const struct plan *plan, int node)
+{
+    int kind_count = 0;
+
+    for (int kind = 0; kind < MAX_KINDS; kind++) {
+        int fewest = INT_MAX, most = 0;
+
+        for (int r = 0; r < plan->rank_count; r++) {
+            const struct numlist *cpus = &plan->ranks[r].cpus;
+            int count = 0;
+
+            if (facts.node[cpus->values[0]] != node)
+                continue;
+            for (size_t i = 0; i < cpus->count; i++)
+                count += facts.core[cpus->values[i]] == cpus->values[i] &&
+                         facts.kind[cpus->values[i]] == kind;
+            fewest = MIN(fewest, count);
+            most = MAX(most, count);
+        }
+        REQUIRE(most - fewest <= 1);
+        kind_count += most > 0;
+    }
+    return kind_count > 1;
+}
+
 /* Returns the node's smallest domain, in cores. */
 static int check_node(const struct plan *plan, int node)
 {
@@ -265,7 +161,7 @@ static int check_node(const struct plan *plan, int node)
         rank_count++;
     }
     REQUIRE(rank_count > 0 && largest - smallest <= 1);
-    REQUIRE(follows_caches || !caches_divide(node, smallest, rank_count));
+    REQUIRE(check_mix(plan, node) || follows_caches || !caches_divide(node, smallest, rank_count));
     return smallest;
 }
 
@@ -331,18 +227,8 @@ static void check_exported_list(const struct plan *plan)
     REQUIRE(*cursor == '\0');
 }
 
-static struct plan make_plan(const struct scene *scene, struct placement_request request)
-{
-    struct plan plan;
-    struct error error;
-
-    facts.request = request;
-    REQUIRE(placement_plan(&scene->topology, &scene->allowed, &request, &plan, &error) == 0);
-    REQUIRE(plan.rank_count == request.rank_count && !plan.warnings);
-    return plan;
-}
-
-void rules_check(const struct scene *scene, const char *name, uint64_t seed)
+void rules_check(const struct scene *scene, const struct devices *devices, const char *name,
+                 uint64_t seed)
 {
     struct error error;
 
@@ -365,5 +251,12 @@ void rules_check(const struct scene *scene, const char *name, uint64_t seed)
         check_exported_list(&plan);
         plan_free(&plan);
         plan_free(&domains);
+
+        struct plan with_devices = make_plan(
+            scene, (struct placement_request){.rank_count = rank_count, .devices = devices});
+        check_domains(&with_devices);
+        rules_check_devices(&with_devices, devices);
+        plan_free(&with_devices);
+        rules_check_options(scene, devices, rank_count, &seed);
     }
 }
