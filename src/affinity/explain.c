@@ -8,7 +8,7 @@
 #include "base/plural.h"
 
 enum {
-    LONGEST_RANK_LIST = 20, /* in a note; of more, only the number is given */
+    LONGEST_LIST = 18, /* of ranks or nodes in a note, which must fit one line of the table */
 };
 
 static int summarise(const struct machine *machine, bool is_bound, struct plan *plan,
@@ -146,14 +146,14 @@ static int find_far(const struct machine *machine, const struct gpus *gpus, cons
 static int word_far(const struct far_ranks *far, struct plan *plan, struct error *error)
 {
     char *ranks = numlist_format(far->ranks.values, far->ranks.count);
-    char who[100], nodes[100];
+    char who[100], nodes[LONGEST_LIST + 1];
     bool is_one = far->ranks.count == 1;
 
     if (!ranks)
         return error_no_memory(error);
     if (is_one)
         snprintf(who, sizeof who, "rank %.20s is far from its GPU", ranks);
-    else if (strlen(ranks) <= LONGEST_RANK_LIST)
+    else if (strlen(ranks) <= LONGEST_LIST)
         snprintf(who, sizeof who, "ranks %.20s are far from their GPUs", ranks);
     else
         snprintf(who, sizeof who, "%zu ranks are far from their GPUs", far->ranks.count);
