@@ -40,7 +40,7 @@ src_launcher_liblauncher_a_SOURCES = \
 LAUNCHER_LIBS = src/launcher/liblauncher.a src/runtime/libruntime.a src/affinity/libaffinity.a \
 	src/wire/libwire.a src/base/libbase.a
 
-dist_man_MANS += man/cclrun.1
+dist_man_MANS += man/cclrun.1 man/ccl-affinity.7
 bin_PROGRAMS += bin/cclrun
 bin_cclrun_SOURCES = src/launcher/main.c
 bin_cclrun_LDADD = $(LAUNCHER_LIBS) $(PMIX_LIBS) $(HWLOC_LIBS)
