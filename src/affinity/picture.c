@@ -111,11 +111,20 @@ static void print_legend(const struct plan *plan, struct scale scale, const bool
     fputs(")\n", stream);
 }
 
+static bool has_a_domain(const struct plan *plan)
+{
+    for (int i = 0; i < plan->core_count; i++) {
+        if (plan->cores[i].first_rank >= 0)
+            return true;
+    }
+    return false;
+}
+
 void picture_print(const struct plan *plan, int width, bool colour, FILE *stream)
 {
     bool is_used[UCHAR_MAX + 1] = {false};
 
-    if (plan->core_count == 0)
+    if (!has_a_domain(plan))
         return;
     struct scale scale = choose_scale(plan, width - MARGIN);
 

@@ -5,7 +5,8 @@
 #include "affinity/plan.h"
 
 /* Writes the picture and a legend of the marks in it: two lines of at most `width` columns, which
- * is 100 or more. Where the cores are too many, a mark stands for several. */
+ * is 100 or more. Where the cores are too many, a mark stands for several. Unbound ranks
+ * have no picture. */
 void picture_print(const struct plan *plan, int width, bool colour, FILE *stream);
 
 /* Writes the text in the colour that the rank has in the picture. */
