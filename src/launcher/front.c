@@ -73,13 +73,15 @@ static void show_output(void *context, const struct rank_output *output)
         archive_add(front->options->output_folder, output, &front->archive_fault);
 }
 
-static void show_report(void *context, const char *const *reports, int host_count)
+static void show_report(void *context, const char *const *reports, const struct job_host *hosts,
+                        int host_count)
 {
     struct front *front = context;
     const struct job_description *job = &front->description->job;
     struct buffer *queue = screen_queue(&front->screen, job->dry_run ? STREAM_OUT : STREAM_ERR);
 
-    front->screen.out_of_memory |= report_join(reports, host_count, job->report_form, queue) < 0;
+    front->screen.out_of_memory |=
+        report_join(reports, hosts, host_count, job->report_form, queue) < 0;
 }
 
 static void say(void *context, const char *lines)

@@ -303,7 +303,7 @@ static void start(struct job *job)
         return;
     }
     if (description->report_form != REPORT_NONE)
-        job->actions.report(job->actions.context, (const char *const *)job->reports,
+        job->actions.report(job->actions.context, (const char *const *)job->reports, job->hosts,
                             job->request.host_count);
     enter(job, description->dry_run ? STAGE_OVER : STAGE_RUNNING);
     if (!description->dry_run)

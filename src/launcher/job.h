@@ -20,7 +20,8 @@ struct job_actions {
     void (*send)(void *context, const struct message *message);
     void (*output)(void *context, const struct rank_output *output);
     /* Called once, before anything runs, with each host's report. */
-    void (*report)(void *context, const char *const *reports, int host_count);
+    void (*report)(void *context, const char *const *reports, const struct job_host *hosts,
+                   int host_count);
     void (*warn)(void *context, const char *lines);
     void (*wish)(void *context, enum job_wish wish);
     /* Called once, just before the ranks start. An error fails the job. */

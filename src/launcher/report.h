@@ -9,6 +9,7 @@
 char *report_host(const struct host *host, enum report_form form, struct error *error);
 
 /* Appends the whole report to `output`. Returns -1 without memory. */
-int report_join(const char *const *parts, int count, enum report_form form, struct buffer *output);
+int report_join(const char *const *parts, const struct job_host *hosts, int count,
+                enum report_form form, struct buffer *output);
 
 #endif

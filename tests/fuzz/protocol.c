@@ -57,9 +57,10 @@ static void on_output(void *context, const struct rank_output *output)
             "output is of a rank that was started");
 }
 
-static void on_report(void *context, const char *const *reports, int host_count)
+static void on_report(void *context, const char *const *reports, const struct job_host *hosts,
+                      int host_count)
 {
-    (void)context;
+    (void)context, (void)hosts;
     for (int i = 0; i < host_count; i++)
         require(reports[i], "each host has reported");
 }

@@ -5,5 +5,6 @@ tests_launcher_launcher_test_SOURCES = \
 	tests/launcher/loop.c \
 	tests/launcher/merge.c \
 	tests/launcher/message.c \
-	tests/launcher/options.c
+	tests/launcher/options.c \
+	tests/launcher/report.c
 tests_launcher_launcher_test_LDADD = $(LAUNCHER_LIBS) $(SUITE_LIBS) $(CHECK_LIBS)
