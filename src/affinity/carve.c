@@ -33,14 +33,15 @@ struct carver {
     int *node_turns; /* the pieces that start in each node */
 };
 
-static int refuse(const struct machine *machine, int size, int rank_count, struct error *error)
+static int refuse(const struct machine *machine, bool is_gpus_share, int size, int rank_count,
+                  struct error *error)
 {
     int core_count = machine->core_count;
     long long needed = (long long)size * rank_count;
 
-    error_format(error,
-                 "--cpus-per-rank %d needs %lld cores for %d rank%s, but this job may use only %d",
-                 size, needed, rank_count, plural(rank_count), core_count);
+    error_format(error, "--cpus-per-rank %d needs %lld cores for %d rank%s, but %s only %d", size,
+                 needed, rank_count, plural(rank_count),
+                 is_gpus_share ? "a GPU's share of its node is" : "this job may use", core_count);
     if (size > core_count && rank_count > core_count)
         return error_remedy(error, "leave --cpus-per-rank out, and the ranks will share the cores");
     if (size > core_count)
@@ -139,7 +140,8 @@ int carve_domains(const struct machine *machine, const struct placement_request 
     size_t room = (size_t)machine->core_count;
 
     if (request->cores_per_rank > machine->core_count / rank_count)
-        return refuse(machine, request->cores_per_rank, rank_count, error);
+        return refuse(machine, request->binding == BIND_GPU, request->cores_per_rank, rank_count,
+                      error);
     struct carver carver = {
         .machine = machine,
         .size = request->cores_per_rank,

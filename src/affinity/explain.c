@@ -113,6 +113,7 @@ static int note_claims(const struct machine *machine, const struct placement_req
 
 /* The ranks that are far from their GPUs, and the nodes of those. */
 struct far_ranks {
+    bool has_fixed_size; /* --cpus-per-rank, which a GPU's share may be too small for */
     struct numlist ranks;
     hwloc_bitmap_t os_nodes;
     bool can_move; /* every rank's GPU has an allowed CPU near it */
@@ -161,6 +162,8 @@ static int word_far(const struct far_ranks *far, struct plan *plan, struct error
     if (!far->can_move)
         return plan_note(plan, error, "%s; this job may use no CPU near %s", who,
                          is_one ? "it" : "some");
+    if (far->has_fixed_size)
+        return plan_note(plan, error, "%s; a smaller --cpus-per-rank may fit near", who);
     int length = hwloc_bitmap_list_snprintf(nodes, sizeof nodes, far->os_nodes);
     if (length <= 0 || length >= (int)sizeof nodes)
         return plan_note(plan, error, "%s; --bind-to gpu moves %s near", who,
@@ -169,13 +172,14 @@ static int word_far(const struct far_ranks *far, struct plan *plan, struct error
                      is_one ? "it" : "them", plural(hwloc_bitmap_weight(far->os_nodes)), nodes);
 }
 
-static int note_far(const struct machine *machine, const struct gpus *gpus, struct plan *plan,
-                    struct error *error)
+static int note_far(const struct machine *machine, const struct gpus *gpus, bool has_fixed_size,
+                    struct plan *plan, struct error *error)
 {
     struct far_ranks far = {
         .ranks.values = calloc((size_t)plan->rank_count, sizeof(int)),
         .os_nodes = hwloc_bitmap_alloc(),
         .can_move = true,
+        .has_fixed_size = has_fixed_size,
     };
     int result = 0;
 
@@ -201,6 +205,29 @@ static int note_gpu_use(const struct gpus *gpus, struct plan *plan, struct error
                      plan->rank_count == 1 ? "has" : "have");
 }
 
+static int note_hidden_gpus(const struct gpus *gpus, const struct placement_request *request,
+                            struct plan *plan, struct error *error)
+{
+    if (gpus->visible_count > 0 || !request->devices || request->devices->gpu_count == 0)
+        return 0;
+    return plan_note(plan, error,
+                     "no rank has a GPU: this user may not open one, or a variable "
+                     "such as CUDA_VISIBLE_DEVICES names none of them whole");
+}
+
+static int note_straddling(const struct machine *machine, const struct placement_request *request,
+                           struct plan *plan, struct error *error)
+{
+    int count = 0;
+
+    for (int i = 0; request->cores_per_rank > 0 && i < plan->rank_count; i++)
+        count += plan->ranks[i].numa_nodes.count > 1;
+    if (count == 0 || machine->node_count == 1)
+        return 0;
+    return plan_note(plan, error, "--cpus-per-rank %d spreads %d rank%s over several NUMA nodes",
+                     request->cores_per_rank, count, plural(count));
+}
+
 int explain_domains(const struct machine *machine, const struct allowed *allowed,
                     const struct gpus *gpus, const struct placement_request *request,
                     struct plan *plan, struct error *error)
@@ -209,9 +236,13 @@ int explain_domains(const struct machine *machine, const struct allowed *allowed
 
     if (summarise(machine, is_bound, plan, error) < 0 || note_limits(allowed, plan, error) < 0 ||
         note_unusable(allowed, plan, error) < 0 || note_sizes(machine, is_bound, plan, error) < 0 ||
-        note_claims(machine, request, plan, error) < 0 || note_gpu_use(gpus, plan, error) < 0)
+        note_claims(machine, request, plan, error) < 0 || note_gpu_use(gpus, plan, error) < 0 ||
+        note_hidden_gpus(gpus, request, plan, error) < 0 ||
+        note_straddling(machine, request, plan, error) < 0)
         return -1;
-    return is_bound && gpus->visible_count > 0 ? note_far(machine, gpus, plan, error) : 0;
+    return is_bound && gpus->visible_count > 0
+               ? note_far(machine, gpus, request->cores_per_rank > 0, plan, error)
+               : 0;
 }
 
 static void mark_rank(const struct machine *machine, struct plan *plan, int local_rank)

@@ -195,12 +195,8 @@ int placement_default_ranks(const struct topology *topology, const struct allowe
     struct inputs inputs;
     int count = -1;
 
-    if (inputs_gather(topology, allowed, request, &inputs, error) == 0) {
+    if (inputs_gather(topology, allowed, request, &inputs, error) == 0)
         count = inputs.gpus.visible_count ? inputs.gpus.visible_count : inputs.machine.node_count;
-        /* Where not even one rank fits, planning it says why. */
-        if (request->cores_per_rank > 0)
-            count = MIN(count, MAX(inputs.machine.core_count / request->cores_per_rank, 1));
-    }
     inputs_free(&inputs);
     return count;
 }

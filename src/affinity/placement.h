@@ -13,7 +13,7 @@ int placement_plan(const struct topology *topology, const struct allowed *allowe
                    const struct placement_request *request, struct plan *plan, struct error *error);
 
 /* The ranks for a user who names no number: one for each visible GPU, else one for each NUMA node
- * that counts, but no more than cores_per_rank can serve. It ignores rank_count. -1 on error. */
+ * that counts. It ignores rank_count. -1 on error. */
 int placement_default_ranks(const struct topology *topology, const struct allowed *allowed,
                             const struct placement_request *request, struct error *error);
 

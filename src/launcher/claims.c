@@ -78,15 +78,22 @@ static void end_turn(struct claims *claims)
     claims->has_turn = false;
 }
 
+static void add_cpus(hwloc_bitmap_t cpus, const struct numlist *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        hwloc_bitmap_set(cpus, (unsigned)list->values[i]);
+}
+
 void claims_make(struct claims *claims, const struct plan *plan)
 {
     hwloc_bitmap_t cpus = plan ? hwloc_bitmap_alloc() : NULL;
     struct token job;
     struct error ignored;
 
-    for (int i = 0; cpus && i < plan->rank_count; i++)
-        for (size_t k = 0; k < plan->ranks[i].domain.count; k++)
-            hwloc_bitmap_set(cpus, (unsigned)plan->ranks[i].domain.values[k]);
+    for (int i = 0; cpus && i < plan->rank_count; i++) {
+        add_cpus(cpus, &plan->ranks[i].domain);
+        add_cpus(cpus, &plan->ranks[i].worker_cpus);
+    }
     if (cpus && token_make(&job, &ignored) == 0)
         claim_runs(claims, cpus, job.text);
     hwloc_bitmap_free(cpus);

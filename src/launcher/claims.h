@@ -22,7 +22,7 @@ struct claims {
  */
 void claims_look(struct claims *claims, hwloc_bitmap_t taken);
 
-/* Claims the plan's domains, and ends the turn. `plan` may be NULL. */
+/* Claims the plan's domains and workers' CPUs, and ends the turn. `plan` may be NULL. */
 void claims_make(struct claims *claims, const struct plan *plan);
 
 void claims_release(struct claims *claims);

@@ -94,6 +94,17 @@ static int plan_among_others(struct host *host, struct placement_request *reques
     return result;
 }
 
+/* The table shows the plan's thread counts, which the user's own number overrules. */
+static int note_own_threads(struct host *host, struct error *error)
+{
+    const char *threads = environment_find(host->job->environment, "OMP_NUM_THREADS");
+
+    if (!threads || !*threads)
+        return 0;
+    return plan_note(&host->plan, error, "OMP_NUM_THREADS is set, so each rank gets %.16s instead",
+                     threads);
+}
+
 int host_plan(struct host *host, const struct job_layout *layout, int index, struct error *error)
 {
     if (index >= layout->host_count)
@@ -109,9 +120,12 @@ int host_plan(struct host *host, const struct job_layout *layout, int index, str
     host->index = index;
     host->first_rank = layout_first_rank(layout, index);
     host->world_size = layout_first_rank(layout, layout->host_count);
-    if (request.cores_per_rank && host->topology.is_local)
-        return plan_among_others(host, &request, error);
-    return placement_plan(&host->topology, &host->allowed, &request, &host->plan, error);
+
+    int result =
+        request.cores_per_rank && host->topology.is_local
+            ? plan_among_others(host, &request, error)
+            : placement_plan(&host->topology, &host->allowed, &request, &host->plan, error);
+    return result < 0 ? -1 : note_own_threads(host, error);
 }
 
 static void set_variable(void *variables, const char *name, const char *value)

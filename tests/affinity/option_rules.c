@@ -210,9 +210,8 @@ static void check_sized(const struct scene *scene, struct placement_request requ
     int needed = request.cores_per_rank * request.rank_count;
     int visible[MAX_DEVICES], gpu_count = list_visible(request.devices, visible);
     struct error error;
-    REQUIRE(
-        placement_default_ranks(&scene->topology, &scene->allowed, &request, &error) ==
-        MIN(gpu_count ? gpu_count : facts.node_count, facts.core_count / request.cores_per_rank));
+    REQUIRE(placement_default_ranks(&scene->topology, &scene->allowed, &request, &error) ==
+            (gpu_count ? gpu_count : facts.node_count));
     REQUIRE(is_refused(scene, request, &plan) == (needed > facts.core_count));
     for (int r = 0; r < plan.rank_count; r++) {
         const struct numlist *domain = &plan.ranks[r].domain;

@@ -289,7 +289,8 @@ START_TEST(a_second_job_avoids_the_cores_of_the_first)
     plan_free(&plan);
     plan = plan_on("numa:2 core:4 pu:1", NULL,
                    REQUEST(2, .cores_per_rank = 3, .claimed_cpus = claimed));
-    ck_assert_str_eq(plan.notes, "too few cores are free, so this job shares 2 with other jobs\n");
+    ck_assert_str_eq(plan.notes, "too few cores are free, so this job shares 2 with other jobs\n"
+                                 "--cpus-per-rank 3 spreads 2 ranks over several NUMA nodes\n");
     plan_free(&plan);
     hwloc_bitmap_free(claimed);
 }

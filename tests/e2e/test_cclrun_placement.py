@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import CCLRUN, ROOT, cclrun, environment, run, wait_until
+from harness import CCLRUN, ROOT, SOURCE, cclrun, environment, run, wait_until
 from test_cclrun_plan import parse_cpu_list, plan
 
 ALLOWED = sorted(os.sched_getaffinity(0))
@@ -101,3 +101,30 @@ def test_a_quota_caps_the_threads(two_cores, quota, threads):
     """
     job = [CCLRUN, "-n", 1, *two_cores, "printenv", "OMP_NUM_THREADS"]
     assert run("unshare", "-rm", "sh", "-c", script, quota, *job).ok() == threads
+
+
+GPUS = SOURCE / "tests/e2e/plans/gpus.xml"
+
+
+@pytest.mark.parametrize(
+    ("options", "env", "note"),
+    [
+        ([GPUS], {"CUDA_VISIBLE_DEVICES": "MIG-a"}, "no rank has a GPU"),
+        ([GPUS, "-n", 2, "--cpus-per-rank", 6], {}, "a smaller --cpus-per-rank may fit near"),
+        (["numa:3 core:4 pu:1", "-n", 4, "--cpus-per-rank", 3], {}, "spreads 1 rank over several"),
+        (["pu:2"], {"OMP_NUM_THREADS": 7}, "OMP_NUM_THREADS is set, so each rank gets 7"),
+    ],
+)
+def test_what_is_unusual_gets_a_note(options, env, note):
+    assert note in " ".join(cclrun("--dry-run", "--topology", *options, env=env).ok().split())
+
+
+def test_the_default_number_of_ranks_is_refused_where_it_does_not_fit():
+    assert cclrun("--dry-run", "--topology", GPUS, "--cpus-per-rank", 5).status == 125
+
+
+def test_a_gpu_mask_narrows_the_users_own():
+    ranks = plan("--topology", GPUS, "--gpu-mask", env={"CUDA_VISIBLE_DEVICES": "3,1"})
+    assert [rank["gpu"]["pci"] for rank in ranks] == ["0000:82:00.0", "0000:21:00.0"]
+    assert [rank["env"]["CUDA_VISIBLE_DEVICES"] for rank in ranks] == ["3", "1"]
+    assert [rank["env"]["CCLRUN_GPU"] for rank in ranks] == ["0", "0"]
