@@ -15,6 +15,34 @@ onecclResult_t cclCommInitWorld(onecclComm_t *comm);
 /* Ends on no rank before it has begun on all. */
 onecclResult_t cclBarrier(onecclComm_t comm, void *stream);
 
+/* The root's `recv` gets `count` elements from each rank. In place: send == recv + root * count. */
+onecclResult_t cclGather(const void *send, void *recv, size_t count, onecclDataType_t type,
+                         int root, onecclComm_t comm, void *stream);
+
+/* Rank r gives counts[r] elements, and `recv` gets them packed in rank order. In place: `send` is
+ * this rank's block of `recv`. */
+onecclResult_t cclAllGatherV(const void *send, void *recv, const size_t *counts,
+                             onecclDataType_t type, onecclComm_t comm, void *stream);
+
+/* A call that is given a stream is queued, and pinned workers run it. A stream's calls run in
+ * order, and so do a communicator's collectives, across streams. */
+typedef struct cclStream *cclStream_t;
+
+onecclResult_t cclStreamCreate(cclStream_t *stream);
+
+/* The ticket names all that is queued on the stream so far. */
+onecclResult_t cclStreamRecord(cclStream_t stream, uint64_t *ticket);
+
+/* Returns the first error of what the ticket names, or onecclInProgress at the timeout. A timeout
+ * of 0 only tests, and -1 is none. */
+onecclResult_t cclStreamWait(cclStream_t stream, uint64_t ticket, int timeout_ms);
+
+/* Waits for all that is queued, returns its first error, and forgets that. */
+onecclResult_t cclStreamSynchronize(cclStream_t stream);
+
+/* Synchronises it first. The workers end with the last stream. */
+onecclResult_t cclStreamDestroy(cclStream_t stream);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -14,6 +14,14 @@ const struct call_traits CALL_TRAITS[CALL_KIND_COUNT] = {
     [CALL_BROADCAST] = {"broadcast", .has_data = true, .from_root = true},
     [CALL_ALLGATHER] = {"allgather", .has_data = true, .gathers = true},
     [CALL_ALLTOALL] = {"alltoall", .has_data = true, .scatters = true, .gathers = true},
+    [CALL_GATHER] = {"gather", .has_data = true, .to_root = true, .gathers = true},
+    [CALL_SCATTER] = {"scatter", .has_data = true, .from_root = true, .scatters = true},
+    [CALL_ALLGATHERV] = {"allgatherv", .has_data = true, .gathers = true, .is_ragged = true},
+    [CALL_ALLTOALLV] = {"alltoallv", .has_data = true, .scatters = true, .gathers = true,
+                        .is_ragged = true},
+    [CALL_SPLIT] = {"split", .gathers = true},
+    [CALL_SEND] = {"send", .has_data = true, .is_message = true},
+    [CALL_RECV] = {"receive", .has_data = true, .is_message = true},
 };
 
 /* By their numbers in the API. */
@@ -35,7 +43,13 @@ struct call_text signature_describe(struct signature signature, uint64_t sequenc
     const struct call_traits *traits = &CALL_TRAITS[kind];
     if (traits->from_root || traits->to_root)
         snprintf(root, sizeof root, ", root %u", signature.form >> 12);
-    if (kind == CALL_INIT)
+    if (traits->is_message)
+        snprintf(root, sizeof root, ", %s %u", kind == CALL_SEND ? "to" : "from",
+                 signature.form >> 12);
+    if (kind == CALL_ALLTOALLV)
+        snprintf(call.text, sizeof call.text, "%s #%" PRIu64 " (%s)", traits->name, sequence,
+                 TYPES[type]);
+    else if (kind == CALL_INIT)
         snprintf(call.text, sizeof call.text, "%s", traits->name);
     else if (!traits->has_data)
         snprintf(call.text, sizeof call.text, "%s #%" PRIu64, traits->name, sequence);

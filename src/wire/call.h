@@ -16,6 +16,13 @@ enum call_kind {
     CALL_BROADCAST,
     CALL_ALLGATHER,
     CALL_ALLTOALL,
+    CALL_GATHER,
+    CALL_SCATTER,
+    CALL_ALLGATHERV,
+    CALL_ALLTOALLV,
+    CALL_SPLIT,
+    CALL_SEND, /* its peer is in the place of the root */
+    CALL_RECV,
     CALL_KIND_COUNT,
 };
 
@@ -23,10 +30,12 @@ struct call_traits {
     const char *name;
     bool has_data; /* a count and a type */
     bool reduces;
-    bool from_root; /* only the root has input */
-    bool to_root;   /* only the root has output */
-    bool scatters;  /* the input holds `count` elements for each rank */
-    bool gathers;   /* the output holds `count` elements from each rank */
+    bool from_root;  /* only the root has input */
+    bool to_root;    /* only the root has output */
+    bool scatters;   /* the input holds `count` elements for each rank */
+    bool gathers;    /* the output holds `count` elements from each rank */
+    bool is_ragged;  /* the blocks differ in length, and `count` is their sum or 0 */
+    bool is_message; /* between two ranks; its number counts those between them */
 };
 
 extern const struct call_traits CALL_TRAITS[CALL_KIND_COUNT];

@@ -15,13 +15,46 @@
 #define STATUS_VARIABLE "CCLRUN_AGENT"
 
 enum {
-    STATUS_VERSION = 1
+    STATUS_VERSION = 1,
+    STATUS_LANES = 32, /* the communicators of one rank that can be shown */
+    STATUS_CALLS = 4,
+    STATUS_RANGES = 6,
+};
+
+/* A `struct signature` (wire/call.h), and the number to describe it with. */
+struct status_call {
+    _Atomic uint32_t form;
+    _Atomic uint64_t count;
+    _Atomic uint64_t sequence;
+};
+
+/* One communicator, as one rank sees it. The rank never waits for a reader, so a reader may see a
+ * call half written: it reads `begun` before and after, and trusts nothing here. */
+struct status_lane {
+    alignas(128) _Atomic uint64_t comm_id; /* the same on all its ranks; 0 if the lane is free */
+    _Atomic int32_t comm_size;
+
+    /* The rank is inside libccl while these differ. The newest call is number begun - 1, and is
+     * kept at that index modulo STATUS_CALLS. */
+    _Atomic uint64_t begun, ended;
+    struct status_call calls[STATUS_CALLS];
+
+    /* Written once a call has been blocked for some milliseconds, and refreshed ten times a second.
+     * It need not be the newest call. */
+    _Atomic int64_t blocked_since_ns; /* by CLOCK_MONOTONIC; 0 if none is blocked */
+    struct status_call blocked;
+    _Atomic int32_t missing_count; /* all the ranks that it waits for */
+    _Atomic int32_t range_count;   /* those of them that are known and fit, as ranks of the job */
+    _Atomic int32_t missing_ranges[STATUS_RANGES][2]; /* first and last */
 };
 
 struct status_record {
     alignas(128) atomic_bool has_ended; /* written by the agent */
     /* One more than the rank whose end has failed a communicator of this one, or 0. */
     _Atomic int32_t lost_rank_plus_one;
+    /* The lane of the newest call. A freed lane keeps its calls until it is taken again. */
+    _Atomic int32_t newest_lane;
+    struct status_lane lanes[STATUS_LANES];
 };
 
 struct status_board {
