@@ -319,6 +319,19 @@ static void take_resume(struct agent *agent, struct message *message)
         loop_start_timer(&agent->loop, &agent->start_timer, 0);
 }
 
+static void take_query(struct agent *agent, struct message *message)
+{
+    struct buffer entries = {0};
+
+    (void)message;
+    ranks_describe(agent->ranks, &entries);
+
+    struct host_status status = {(void *)entries.data,
+                                 (int)(entries.bytes / sizeof(struct rank_status))};
+    send_up(agent, (struct message){.type = MESSAGE_STATUS, .status = status});
+    buffer_free(&entries);
+}
+
 static const struct {
     void (*take)(struct agent *agent, struct message *message);
     enum phase first, last; /* in which the message may come */
@@ -332,6 +345,7 @@ static const struct {
     [MESSAGE_INPUT] = {take_input, STARTING, DRAINING},
     [MESSAGE_SUSPEND] = {take_suspend, STARTING, DRAINING},
     [MESSAGE_RESUME] = {take_resume, STARTING, DRAINING},
+    [MESSAGE_QUERY] = {take_query, STARTING, DRAINING},
 };
 
 static void on_message(void *context, struct message *message)

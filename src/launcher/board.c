@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/array.h"
+#include "base/clock.h"
 #include "base/limits.h"
 #include "launcher/token.h"
 #include "wire/descriptor.h"
@@ -102,4 +104,77 @@ int board_rank_ended(struct board *board, int local_rank)
 
     record->has_ended = true;
     return lost > 0 && lost <= LIMIT_RANKS ? lost - 1 : -1;
+}
+
+static int within(int64_t value, int min, int max)
+{
+    return (int)MAX(min, MIN(value, max));
+}
+
+static void read_call(const struct status_call *call, struct rank_status *entry)
+{
+    entry->form = call->form;
+    entry->count = call->count;
+    entry->sequence = call->sequence;
+}
+
+static void read_wait(const struct status_lane *lane, int64_t since_ns, struct rank_status *entry)
+{
+    int missing_count = lane->missing_count;
+    int range_count = lane->range_count;
+
+    entry->place = PLACE_BLOCKED;
+    read_call(&lane->blocked, entry);
+    entry->waited_seconds = within((clock_now_ns() - since_ns) / NS_PER_SECOND, 0, INT32_MAX);
+    entry->missing_count = within(missing_count, 0, LIMIT_RANKS);
+    entry->range_count = within(range_count, 0, STATUS_RANGES);
+    for (int i = 0; i < entry->range_count; i++) {
+        int *range = entry->missing_ranges[i];
+
+        range[0] = within(lane->missing_ranges[i][0], 0, LIMIT_RANKS - 1);
+        range[1] = within(lane->missing_ranges[i][1], range[0], LIMIT_RANKS - 1);
+    }
+}
+
+/* A rank that outruns every try is not hanging, so a call that is slightly off does no harm. */
+static struct rank_status read_lane(const struct status_lane *lane)
+{
+    enum {
+        TRIES = 8
+    };
+    struct rank_status entry;
+
+    for (int try = 0; try < TRIES; try++) {
+        uint64_t begun = lane->begun;
+        int64_t since_ns = lane->blocked_since_ns;
+
+        entry = (struct rank_status){.place = PLACE_NOWHERE};
+        if (begun == 0)
+            break;
+        entry.comm_id = lane->comm_id;
+        entry.comm_size = within(lane->comm_size, 0, LIMIT_RANKS);
+        entry.place = lane->ended == begun ? PLACE_AFTER_CALL : PLACE_IN_CALL;
+        if (entry.place == PLACE_IN_CALL && since_ns > 0)
+            read_wait(lane, since_ns, &entry);
+        else
+            read_call(&lane->calls[(begun - 1) % STATUS_CALLS], &entry);
+        if (lane->begun == begun && lane->blocked_since_ns == since_ns)
+            break;
+    }
+    return entry;
+}
+
+int board_read(const struct board *board, int local_rank, struct rank_status entries[STATUS_LANES])
+{
+    const struct status_record *record = &board->shared->records[local_rank];
+    int count = 0;
+
+    for (int i = 0; i < STATUS_LANES; i++) {
+        entries[count] = read_lane(&record->lanes[i]);
+        count += entries[count].place >= PLACE_IN_CALL && entries[count].comm_id;
+    }
+    if (count == 0)
+        entries[count++] =
+            read_lane(&record->lanes[within(record->newest_lane, 0, STATUS_LANES - 1)]);
+    return count;
 }

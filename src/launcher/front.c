@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "launcher/archive.h"
+#include "launcher/desk.h"
 #include "launcher/exit_status.h"
 #include "launcher/job.h"
 #include "launcher/link.h"
@@ -13,6 +14,7 @@
 #include "launcher/screen.h"
 #include "launcher/signals.h"
 #include "launcher/terminal.h"
+#include "wire/descriptor.h"
 
 enum {
     LOCAL_HOST = 0
@@ -20,21 +22,25 @@ enum {
 
 /* How long a rank that others have missed gets to exit with a status of its own. */
 static const int64_t PATIENCE_NS = NS_PER_SECOND;
+/* How long the hosts get to say what their ranks are doing. */
+static const int64_t ANSWER_NS = 3 * NS_PER_SECOND;
 
 /* One attempt at the job. */
 struct front {
     const struct options *options;
     const struct description *description;
     int64_t started_ns; /* of the first attempt */
+    int listener;       /* of the desk; it lasts through all attempts */
     struct job *job;
 
     struct loop loop;
     struct signals signals;
-    struct timer grace, patience, time_limit;
+    struct timer grace, patience, answers, time_limit;
     struct local_agent agent;
     struct link link;
     struct screen screen;
     struct relay relay;
+    struct desk desk;
 
     struct error archive_fault; /* empty unless --output-dir has failed */
     bool must_suspend;
@@ -91,6 +97,21 @@ static void say(void *context, const char *lines)
     screen_say(&front->screen, lines);
 }
 
+static void tell_status(void *context, const char *lines)
+{
+    struct front *front = context;
+    const struct job_description *job = &front->description->job;
+    char text[DESK_ANSWER_BYTES];
+    char restart[32] = "";
+
+    loop_stop_timer(&front->loop, &front->answers);
+    if (job->restart_count > 0)
+        snprintf(restart, sizeof restart, ", restart %d", job->restart_count);
+    snprintf(text, sizeof text, "job %d (%.256s%s)\n%s", getpid(), job->arguments[0], restart,
+             lines);
+    desk_answer(&front->desk, text);
+}
+
 static void grant(void *context, enum job_wish wish)
 {
     struct front *front = context;
@@ -101,6 +122,9 @@ static void grant(void *context, enum job_wish wish)
         break;
     case JOB_WANTS_PATIENCE:
         loop_start_timer(&front->loop, &front->patience, PATIENCE_NS);
+        break;
+    case JOB_WANTS_ANSWERS:
+        loop_start_timer(&front->loop, &front->answers, ANSWER_NS);
         break;
     case JOB_WANTS_INPUT:
         relay_want(&front->relay);
@@ -119,6 +143,16 @@ static void on_grace_ended(void *context)
 static void on_patience_ended(void *context)
 {
     job_patience_ended(((struct front *)context)->job);
+}
+
+static void on_visitor(void *context)
+{
+    job_query(((struct front *)context)->job);
+}
+
+static void on_answers_due(void *context)
+{
+    job_answers_due(((struct front *)context)->job);
 }
 
 static void on_time_limit(void *context)
@@ -215,7 +249,8 @@ static int run(struct front *front, struct error *error)
     const struct options *options = front->options;
     const struct job_description *job = &front->description->job;
     struct job_request request = {job, 1, front->description->rank_count};
-    struct job_actions actions = {send_down, show_output, show_report, say, grant, begin, front};
+    struct job_actions actions = {send_down, show_output, show_report, say,
+                                  grant,     begin,       tell_status, front};
 
     if (screen_open(&front->screen, &front->loop, options->tag_output, error) < 0 ||
         signals_open(&front->signals, &front->loop, SIGNALS_FOR_THE_JOB, on_signal, front, error) <
@@ -229,6 +264,7 @@ static int run(struct front *front, struct error *error)
     front->job = job_create(&request, &actions);
     if (!front->job)
         return error_no_memory(error);
+    desk_open(&front->desk, &front->loop, front->listener, on_visitor, front);
     while (!proceed(front))
         if (loop_turn(&front->loop, error) < 0)
             return -1;
@@ -248,6 +284,7 @@ static int run_on_link(struct front *front, int socket, struct error *error)
 
     int status = run(front, error);
     link_close(&front->link);
+    desk_close(&front->desk);
     relay_close(&front->relay);
     signals_close(&front->signals);
     job_destroy(front->job);
@@ -276,7 +313,8 @@ static int attempt(struct front *front, struct error *error)
     return status;
 }
 
-int front_run(const struct options *options, struct description *description)
+static int run_attempts(const struct options *options, struct description *description,
+                        int listener)
 {
     int64_t started_ns = clock_now_ns();
     struct error error;
@@ -287,8 +325,10 @@ int front_run(const struct options *options, struct description *description)
             .options = options,
             .description = description,
             .started_ns = started_ns,
+            .listener = listener,
             .grace = {.due = on_grace_ended, .context = &front},
             .patience = {.due = on_patience_ended, .context = &front},
+            .answers = {.due = on_answers_due, .context = &front},
             .time_limit = {.due = on_time_limit, .context = &front},
         };
         int status = attempt(&front, &error);
@@ -300,4 +340,15 @@ int front_run(const struct options *options, struct description *description)
     }
     error_print(&error, "cclrun", stderr);
     return EXIT_OWN_ERROR;
+}
+
+int front_run(const struct options *options, struct description *description)
+{
+    /* A job that cannot be asked for its status is better than none. */
+    int listener = options->dry_run ? -1 : descriptor_listen(desk_name(getpid()).text);
+    int status = run_attempts(options, description, listener);
+
+    if (listener >= 0)
+        close(listener);
+    return status;
 }

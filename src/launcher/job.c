@@ -8,6 +8,7 @@
 #include "launcher/exit_status.h"
 #include "launcher/layout.h"
 #include "launcher/signals.h"
+#include "launcher/survey.h"
 
 /* Each host passes through these in order, and the job moves on when the last host has. */
 enum stage {
@@ -40,6 +41,8 @@ struct job {
     int rank_count;
     int master_port;
     struct inquiry inquiry;
+    struct survey survey;
+    bool warns_of_survey;
     char *last_warnings;
     bool stopping, killing, signalled;
     struct job_outcome outcome;
@@ -61,8 +64,38 @@ static void send_signal(struct job *job, enum message_type type, int signal)
         send_message(job, (struct message){.type = type, .host = ALL_HOSTS, .signal = signal});
 }
 
+void job_answers_due(struct job *job)
+{
+    if (!job->survey.is_open)
+        return;
+
+    char *lines = survey_close(&job->survey);
+    if (lines && job->warns_of_survey && job->survey.has_seen_libccl)
+        job->actions.warn(job->actions.context, lines);
+    job->warns_of_survey = false;
+    job->actions.status(job->actions.context, lines ?: "no report: out of memory\n");
+    free(lines);
+}
+
+void job_query(struct job *job)
+{
+    if (job->survey.is_open)
+        return;
+    if (job->stage != STAGE_RUNNING) {
+        job->actions.status(job->actions.context, job->stage == STAGE_OVER
+                                                      ? "all ranks have ended\n"
+                                                      : "no rank has started yet\n");
+    } else if (survey_open(&job->survey, job->hosts, job->request.host_count) < 0) {
+        job->actions.status(job->actions.context, "no report: out of memory\n");
+    } else {
+        send_message(job, (struct message){.type = MESSAGE_QUERY, .host = ALL_HOSTS});
+        wish(job, JOB_WANTS_ANSWERS);
+    }
+}
+
 static void enter(struct job *job, enum stage stage)
 {
+    job_answers_due(job);
     job->stage = stage;
     job->awaited_count = job->request.host_count;
 }
@@ -106,6 +139,7 @@ void job_destroy(struct job *job)
     free(job->owed_hosts);
     free(job->last_warnings);
     inquiry_free(&job->inquiry);
+    survey_free(&job->survey);
     free(job);
 }
 
@@ -148,6 +182,12 @@ void job_time_out(struct job *job, double seconds)
         job->owed_count == 0) {
         stop(job, SIGTERM, 0, "%s", "");
         return;
+    }
+    /* An agent takes its messages in order, so it looks at its ranks before it signals them, and
+     * a silent one holds nothing up. */
+    if (job->stage == STAGE_RUNNING && !job->stopping) {
+        job_query(job);
+        job->warns_of_survey = job->survey.is_open;
     }
     insist(job);
     stop(job, SIGTERM, EXIT_TIMED_OUT, "the job reached its time limit of %.10g s (--timeout)",
@@ -414,6 +454,18 @@ static bool take_suspension(struct job *job, const struct message *message)
     return true;
 }
 
+static bool take_status(struct job *job, const struct message *message)
+{
+    for (int i = 0; i < message->status.count; i++)
+        if (!has_rank(job, message->host, message->status.entries[i].world_rank))
+            return false;
+    if (!survey_hear(&job->survey, message->host, &message->status))
+        return false;
+    if (job->survey.awaited_count == 0)
+        job_answers_due(job);
+    return true;
+}
+
 static bool take_done(struct job *job, const struct message *message)
 {
     /* Success takes every rank's exit. */
@@ -453,6 +505,7 @@ static const struct {
     [MESSAGE_DESERTION] = {take_abort, .stage = STAGE_RUNNING},
     [MESSAGE_HUNGRY] = {take_hunger, .stage = STAGE_RUNNING},
     [MESSAGE_SUSPEND] = {take_suspension, .stage = STAGE_RUNNING},
+    [MESSAGE_STATUS] = {take_status, .stage = STAGE_RUNNING},
     [MESSAGE_DONE] = {take_done, .stage = STAGE_RUNNING},
     [MESSAGE_WARNING] = {take_warning, .in_any_stage = true},
     [MESSAGE_FAILURE] = {take_failure, .in_any_stage = true},

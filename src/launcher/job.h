@@ -13,6 +13,7 @@ enum job_wish {
     JOB_WANTS_PATIENCE,   /* job_patience_ended(), in a moment; see cause.h */
     JOB_WANTS_INPUT,      /* job_input(), once */
     JOB_WANTS_SUSPENSION, /* that cclrun stops, and job_resume() when it goes on */
+    JOB_WANTS_ANSWERS,    /* job_answers_due(), when the hosts have had their time to answer */
 };
 
 /* None of these may call back into the job. Their arguments last for the call. */
@@ -26,6 +27,8 @@ struct job_actions {
     void (*wish)(void *context, enum job_wish wish);
     /* Called once, just before the ranks start. An error fails the job. */
     int (*begin)(void *context, int rank_count, struct error *error);
+    /* What the ranks are doing, in lines. It follows job_query(), but may also come unasked. */
+    void (*status)(void *context, const char *lines);
     void *context;
 };
 
@@ -58,6 +61,11 @@ void job_signal(struct job *job, int signal);
 /* cclrun itself cannot go on. `cause` may be empty. */
 void job_fail(struct job *job, int status, const char *cause);
 
+/* Asks the hosts what their ranks are doing. */
+void job_query(struct job *job);
+void job_answers_due(struct job *job);
+
+/* Also warns of what the ranks were doing, if any has used libccl. */
 void job_time_out(struct job *job, double seconds);
 void job_grace_ended(struct job *job);
 void job_patience_ended(struct job *job);

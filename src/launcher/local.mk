@@ -8,6 +8,8 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/collect.c src/launcher/collect.h \
 	src/launcher/descendants.c src/launcher/descendants.h \
 	src/launcher/description.c src/launcher/description.h \
+	src/launcher/desk.c src/launcher/desk.h \
+	src/launcher/digest.c src/launcher/digest.h \
 	src/launcher/exit_status.h \
 	src/launcher/feed.c src/launcher/feed.h \
 	src/launcher/folder.c src/launcher/folder.h \
@@ -24,7 +26,9 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/option_table.c src/launcher/option_table.h \
 	src/launcher/options.c src/launcher/options.h \
 	src/launcher/pmi.c src/launcher/pmi.h \
+	src/launcher/process.c src/launcher/process.h \
 	src/launcher/pty.c src/launcher/pty.h \
+	src/launcher/rank_status.h \
 	src/launcher/ranks.c src/launcher/ranks.h \
 	src/launcher/relay.c src/launcher/relay.h \
 	src/launcher/report.c src/launcher/report.h \
@@ -34,8 +38,10 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/spawn.c src/launcher/spawn.h \
 	src/launcher/spawners.c src/launcher/spawners.h \
 	src/launcher/streams.c src/launcher/streams.h \
+	src/launcher/survey.c src/launcher/survey.h \
 	src/launcher/terminal.c src/launcher/terminal.h \
-	src/launcher/token.c src/launcher/token.h
+	src/launcher/token.c src/launcher/token.h \
+	src/launcher/visit.c src/launcher/visit.h
 
 LAUNCHER_LIBS = src/launcher/liblauncher.a src/runtime/libruntime.a src/affinity/libaffinity.a \
 	src/wire/libwire.a src/base/libbase.a

@@ -7,6 +7,7 @@
 #include "launcher/exit_status.h"
 #include "launcher/front.h"
 #include "launcher/option_table.h"
+#include "launcher/visit.h"
 
 /* Otherwise a pipe or socket of ours would become a standard stream. */
 static int fill_closed_streams(struct error *error)
@@ -42,6 +43,15 @@ static int launch(const struct options *options, struct error *error)
     return status;
 }
 
+static int act(const struct options *options, struct error *error)
+{
+    if (options->help || options->version)
+        return inform(options, error);
+    if (options->status)
+        return options->status_pid ? visit_job(options->status_pid, error) : visit_all_jobs(error);
+    return launch(options, error);
+}
+
 int main(int argc, char **argv)
 {
     struct options options = {0};
@@ -52,8 +62,7 @@ int main(int argc, char **argv)
         status = options_parse(&options, (const char *const *)argv + (argc > 0),
                                (const char *const *)environ, &error);
     if (status == 0)
-        status =
-            options.help || options.version ? inform(&options, &error) : launch(&options, &error);
+        status = act(&options, &error);
     options_free(&options);
     if (status >= 0)
         return status;

@@ -121,6 +121,52 @@ static void code_failure(struct codec *codec, struct message *message)
     codec_text(codec, &message->failure.text);
 }
 
+static void code_wide(struct codec *codec, uint64_t *value)
+{
+    int low = (int)(uint32_t)*value;
+    int high = (int)(uint32_t)(*value >> 32);
+
+    codec_int(codec, &low, INT32_MIN, INT32_MAX);
+    codec_int(codec, &high, INT32_MIN, INT32_MAX);
+    if (!codec->output)
+        *value = (uint64_t)(uint32_t)high << 32 | (uint32_t)low;
+}
+
+static void code_rank_status(struct codec *codec, struct rank_status *entry)
+{
+    codec_int(codec, &entry->world_rank, 0, LIMIT_RANKS - 1);
+    codec_int(codec, &entry->life, RANK_RUNNING, RANK_UNSTARTED);
+    codec_int(codec, &entry->pid, 0, INT32_MAX);
+    codec_int(codec, &entry->code, 0, UINT8_MAX);
+    codec_int(codec, &entry->signal, 0, NSIG - 1);
+    codec_int(codec, &entry->place, PLACE_NOWHERE, PLACE_BLOCKED);
+    code_wide(codec, &entry->form);
+    code_wide(codec, &entry->count);
+    code_wide(codec, &entry->sequence);
+    code_wide(codec, &entry->comm_id);
+    codec_int(codec, &entry->comm_size, 0, LIMIT_RANKS);
+    codec_int(codec, &entry->waited_seconds, 0, INT32_MAX);
+    codec_int(codec, &entry->missing_count, 0, LIMIT_RANKS);
+    codec_int(codec, &entry->range_count, 0, STATUS_RANGES);
+    for (int i = 0; i < entry->range_count; i++) {
+        int *range = entry->missing_ranges[i];
+
+        codec_int(codec, &range[0], 0, LIMIT_RANKS - 1);
+        codec_int(codec, &range[1], range[0], LIMIT_RANKS - 1);
+    }
+}
+
+static void code_status(struct codec *codec, struct message *message)
+{
+    struct host_status *status = &message->status;
+    struct rank_status *entries = codec_array(codec, status->entries, &status->count,
+                                              LIMIT_LOCAL_RANKS * STATUS_LANES, sizeof *entries);
+
+    for (int i = 0; entries && i < status->count; i++)
+        code_rank_status(codec, &entries[i]);
+    status->entries = entries;
+}
+
 static const struct {
     const char *name;
     void (*code)(struct codec *codec, struct message *message); /* NULL without fields */
@@ -144,6 +190,8 @@ static const struct {
     [MESSAGE_INPUT] = {"INPUT", code_input},
     [MESSAGE_SUSPEND] = {"SUSPEND", NULL},
     [MESSAGE_RESUME] = {"RESUME", NULL},
+    [MESSAGE_QUERY] = {"QUERY", NULL},
+    [MESSAGE_STATUS] = {"STATUS", code_status},
 };
 
 static void code_message(struct codec *codec, struct message *message)

@@ -14,6 +14,8 @@
  *     SIGNAL, STOP
  *     SUSPEND    SUSPEND    up, when the rank that has the terminal was stopped
  *     RESUME
+ *     QUERY
+ *                STATUS     what each rank is doing; one for each QUERY
  *                DONE       no process is left on the host, and all its output has been sent
  *
  * An agent may send WARNING or FAILURE at any time. When its link closes, it ends all that it
@@ -23,6 +25,7 @@
 #define LAUNCHER_MESSAGE_H
 
 #include "affinity/request.h"
+#include "launcher/rank_status.h"
 #include "runtime/pmix_service.h"
 #include "wire/codec.h"
 
@@ -53,6 +56,8 @@ enum message_type {
     MESSAGE_INPUT,
     MESSAGE_SUSPEND,
     MESSAGE_RESUME,
+    MESSAGE_QUERY,
+    MESSAGE_STATUS,
     MESSAGE_TYPE_COUNT,
 };
 
@@ -151,6 +156,11 @@ struct host_failure {
     const char *text;
 };
 
+struct host_status {
+    const struct rank_status *entries;
+    int count;
+};
+
 struct message {
     enum message_type type;
     int host; /* an index into the layout, or ALL_HOSTS */
@@ -167,6 +177,7 @@ struct message {
         int signal;
         const char *warning; /* lines */
         struct host_failure failure;
+        struct host_status status;
     };
     struct codec_storage *storage; /* of a decoded message */
 };

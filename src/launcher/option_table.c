@@ -1,5 +1,6 @@
 #include "launcher/option_table.h"
 
+#include <limits.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,6 +81,13 @@ static int store_binding(const struct option_spec *spec, const char *argument,
                         error);
 }
 
+static int store_status(const struct option_spec *spec, const char *argument,
+                        struct options *options, struct error *error)
+{
+    options->status = true;
+    return argument ? store_number(spec, argument, options, error) : 0;
+}
+
 #define MEMBER(function, name) .store = (function), .member = offsetof(struct options, name)
 #define FLAG(name) MEMBER(store_flag, name)
 #define TEXT(name) MEMBER(store_text, name)
@@ -141,6 +149,8 @@ const struct option_spec OPTIONS[] = {
     {{"--max-restarts"}, "N", "start the job again after a rank fails",
      NUMBER(max_restarts, 0, 1000000)},
 
+    {{"--status"}, "[PID]", "say what the ranks of your running jobs are doing",
+     MEMBER(store_status, status_pid), .min = 1, .max = INT_MAX, .has_no_default = true},
     {{"-h", "--help"}, NULL, "print this help",
      FLAG(help), .has_no_default = true},
     {{"-V", "--version"}, NULL, "print the version",

@@ -10,7 +10,7 @@ enum {
 
 struct option_spec {
     const char *names[OPTION_MAX_NAMES]; /* with their dashes */
-    const char *argument;                /* its name in --help; NULL if there is none */
+    const char *argument;                /* its name in --help, in [] if optional; or NULL */
     const char *help;                    /* NULL hides it */
 
     /* Stores the argument in the member of struct options at the offset `member`. A flag has an

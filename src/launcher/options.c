@@ -89,7 +89,11 @@ static int parse_option(struct options *options, const char *const *words, uint6
         return error_set(error, "%.*s is mpirun's; %s", (int)length, word, spec->refusal);
     if (argument && !spec->argument)
         return error_set(error, "%.*s takes no argument", (int)length, word);
-    if (!argument && spec->argument && !(argument = words[used++]))
+
+    bool is_optional = spec->argument && spec->argument[0] == '[';
+    if (!argument && is_optional && words[used] && words[used][0] != '-')
+        argument = words[used++];
+    if (!argument && spec->argument && !is_optional && !(argument = words[used++]))
         return error_set(error, "%s needs an argument: %s", word, spec->argument);
 
     /* Hydra takes NAME=VALUE as one word too. */
@@ -192,6 +196,10 @@ int options_parse(struct options *options, const char *const *words, const char 
 
     bool verbatim = *words && strcmp(*words, "--") == 0;
     options->command = words + verbatim;
+    if (options->status)
+        return options->command[0] || given != bit_of(find("--status", strlen("--status")))
+                   ? error_set(error, "--status takes a PID at most, and no other option")
+                   : 0;
     if ((!verbatim && refuse_colon(options->command, error) < 0) ||
         apply_defaults(options, given, environment, error) < 0)
         return -1;

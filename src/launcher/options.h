@@ -36,6 +36,8 @@ struct options {
 
     bool report_bindings, dry_run, json;
     const char *topology;
+    bool status;
+    int status_pid; /* 0 for all jobs */
     bool help, version;
     const char *const *command; /* the program and its arguments; ends with NULL */
 };

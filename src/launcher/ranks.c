@@ -11,6 +11,7 @@
 #include "base/limits.h"
 #include "launcher/descendants.h"
 #include "launcher/exit_status.h"
+#include "launcher/process.h"
 #include "launcher/spawners.h"
 #include "runtime/rank_variables.h"
 
@@ -36,6 +37,7 @@ struct ranks {
     int started_count;
     int running_count;
     int stop_signal;
+    uint16_t wait_statuses[LIMIT_LOCAL_RANKS]; /* of those that have ended */
     bool is_stopped[LIMIT_LOCAL_RANKS];
     bool was_asked[LIMIT_LOCAL_RANKS]; /* its group has got a stop signal */
     pid_t *groups;                     /* by local rank; they stay when the rank has ended */
@@ -303,6 +305,35 @@ static struct rank_exit describe_exit(const struct ranks *ranks, int local_rank,
     return exit;
 }
 
+/* The kernel is asked, since we hear neither of a debugger nor of another's SIGCONT. */
+static enum rank_life life_of(const struct ranks *ranks, int local_rank)
+{
+    if (!ranks->pids[local_rank])
+        return ranks->groups[local_rank] ? RANK_ENDED : RANK_UNSTARTED;
+
+    char state = process_state(ranks->pids[local_rank]);
+    return state == PROCESS_STOPPED || state == PROCESS_TRACED ? RANK_STOPPED : RANK_RUNNING;
+}
+
+void ranks_describe(const struct ranks *ranks, struct buffer *entries)
+{
+    for (int i = 0; i < ranks->count; i++) {
+        struct rank_status own[STATUS_LANES];
+        enum rank_life life = life_of(ranks, i);
+        int status = ranks->wait_statuses[i];
+        int count = board_read(ranks->around->board, i, own);
+
+        for (struct rank_status *entry = own; entry < own + count; entry++) {
+            entry->world_rank = ranks->around->host->first_rank + i;
+            entry->life = life;
+            entry->pid = ranks->pids[i];
+            entry->code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+            entry->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        }
+        buffer_append(entries, own, (size_t)count * sizeof *own);
+    }
+}
+
 static pid_t reap(pid_t first, int *status)
 {
     pid_t pid = first > 0 ? waitpid(first, status, WNOHANG | WUNTRACED) : 0;
@@ -323,6 +354,7 @@ bool ranks_reap(struct ranks *ranks, pid_t first, struct rank_event *event)
             if (!event->stop_signal) {
                 ranks->pids[i] = 0;
                 ranks->running_count--;
+                ranks->wait_statuses[i] = (uint16_t)status;
                 event->exit = describe_exit(ranks, i, status);
             }
             return true;

@@ -58,6 +58,9 @@ void ranks_stop_orphans(struct ranks *ranks);
  * died of the signal and its program saves a checkpoint. */
 bool ranks_have_busy_orphans(const struct ranks *ranks);
 
+/* Appends each rank's `struct rank_status`. Without memory, some are missing. */
+void ranks_describe(const struct ranks *ranks, struct buffer *entries);
+
 /* Reaps children, `first` before the others, until a rank has ended or stopped. Returns false when
  * there is nothing more to tell. */
 bool ranks_reap(struct ranks *ranks, pid_t first, struct rank_event *event);

@@ -92,6 +92,7 @@ static void take_event(struct job *job, uint8_t byte)
     static const int signals[] = {SIGINT, SIGTERM, SIGUSR1, SIGTSTP};
     int variant = byte >> 4;
     int host = variant % HOST_COUNT;
+    const struct rank_status entry = {host, .place = variant / 4};
     const struct message steps[] = {
         {MESSAGE_OFFER, host, .offer = {"host", 1, 29500}},
         {MESSAGE_PLAN, host, .report = ""},
@@ -125,6 +126,15 @@ static void take_event(struct job *job, uint8_t byte)
     case 11:
         job_input(job, "x", variant % 2);
         break;
+    case 12:
+        job_query(job);
+        break;
+    case 13:
+        job_answers_due(job);
+        break;
+    case 14:
+        job_receive(job, &(struct message){MESSAGE_STATUS, host, .status = {&entry, 1}});
+        break;
     default:
         job_output_written(job);
     }
@@ -154,7 +164,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     static const struct job_description description = {words, words + 1, "run", "namespace"};
     int rank_count = 0;
     struct job_actions actions = {on_send, on_output, on_report,  on_warning,
-                                  on_wish, on_begin,  &rank_count};
+                                  on_wish, on_begin,  on_warning, &rank_count};
     struct job *job = job_create(&(struct job_request){&description, HOST_COUNT}, &actions);
     int status = -1;
 

@@ -58,7 +58,7 @@ static void on_warn(void *context, const char *lines)
 
 static void on_wish(void *context, enum job_wish wish)
 {
-    static const char *const names[] = {"grace", "patience", "input", "suspension"};
+    static const char *const names[] = {"grace", "patience", "input", "suspension", "answers"};
 
     (void)context;
     record("%s;", names[wish]);
@@ -68,6 +68,12 @@ static int on_begin(void *context, int rank_count, struct error *error)
 {
     (void)context, (void)rank_count, (void)error;
     return 0;
+}
+
+static void on_status(void *context, const char *lines)
+{
+    (void)context;
+    record("status %s;", lines);
 }
 
 #define expect(expected)                             \
@@ -88,9 +94,9 @@ static void expect_end(int status, const char *cause)
 
 static void create(int host_count, int rank_count)
 {
-    job = job_create(
-        &(struct job_request){&description, host_count, rank_count},
-        &(struct job_actions){on_send, on_output, on_report, on_warn, on_wish, on_begin, NULL});
+    job = job_create(&(struct job_request){&description, host_count, rank_count},
+                     &(struct job_actions){on_send, on_output, on_report, on_warn, on_wish,
+                                           on_begin, on_status, NULL});
     expect("JOB;");
 }
 
@@ -234,6 +240,7 @@ START_TEST(an_agent_that_breaks_the_protocol_fails_the_job)
         {MESSAGE_DONE, .host = 1},
         {MESSAGE_OFFER, 1, .offer = {"b", 1, 1}},
         {MESSAGE_START, .host = 1},
+        {MESSAGE_STATUS, .host = 1},
     };
 
     for (size_t i = 0; i < sizeof lies / sizeof lies[0]; i++) {
@@ -299,7 +306,53 @@ START_TEST(a_job_that_someone_wants_over_is_not_restarted)
 }
 END_TEST
 
-SUITE(job, a_witness_is_not_the_cause, a_rank_that_left_early_is_named_whenever_it_exits,
+static void answer(int host, enum rank_place place)
+{
+    const struct rank_status entries[] = {
+        {0, .place = place}, {1, .place = place}, {2, .pid = 7, .place = place}};
+
+    RECEIVE(STATUS, host, .status = {host ? entries + 2 : entries, host ? 1 : 2});
+}
+
+START_TEST(a_silent_host_is_named_and_its_late_answer_is_dropped)
+{
+    start_three_ranks();
+    job_query(job);
+    job_query(job);
+    answer(0, PLACE_NOWHERE);
+    expect("QUERY;answers;");
+    job_answers_due(job);
+    expect("status ranks 0-1: no call of libccl yet\nrank 2 on b: no answer from the host\n;");
+    job_query(job);
+    answer(1, PLACE_NOWHERE);
+    answer(0, PLACE_AFTER_CALL);
+    expect("QUERY;answers;");
+    answer(1, PLACE_AFTER_CALL);
+    expect("status ranks 0-2: outside libccl since init\n;");
+    job_fail(job, 141, "");
+    finish_both_hosts();
+    expect_end(141, "");
+}
+END_TEST
+
+START_TEST(the_time_limit_asks_first_and_reports_only_on_libccl)
+{
+    for (int place = PLACE_NOWHERE; place <= PLACE_AFTER_CALL; place++) {
+        start_three_ranks();
+        job_time_out(job, 5);
+        expect("QUERY;answers;STOP 15;grace;");
+        answer(0, PLACE_NOWHERE);
+        answer(1, place);
+        ck_assert_int_eq(strstr(transcript.text, "warn ranks 0-1") != NULL, place != PLACE_NOWHERE);
+        finish_both_hosts();
+        expect_end(124, "the job reached its time limit of 5 s (--timeout)");
+    }
+}
+END_TEST
+
+SUITE(job, a_silent_host_is_named_and_its_late_answer_is_dropped,
+      the_time_limit_asks_first_and_reports_only_on_libccl, a_witness_is_not_the_cause,
+      a_rank_that_left_early_is_named_whenever_it_exits,
       a_job_that_someone_wants_over_is_not_restarted, success_takes_every_rank_and_every_host,
       a_dry_run_reports_in_host_order_and_starts_nothing, a_refusal_comes_before_anything_runs,
       the_first_failure_stands_and_the_grace_is_not_cut_short,

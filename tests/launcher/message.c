@@ -8,6 +8,11 @@ static const char *const ARGUMENTS[] = {"./app", "", "it's \"one\" $word\n", NUL
 static const char *const ENVIRONMENT[] = {"A=b c", NULL};
 static const struct job_host HOSTS[] = {{"a", 2}, {"b", 1}};
 
+static const struct rank_status ENTRIES[] = {
+    {2, RANK_RUNNING, 812, .place = PLACE_BLOCKED, 2, UINT64_MAX, 7, 9, 3, 31, 2, 1, {{0, 1}}},
+    {3, RANK_ENDED, .signal = 9},
+};
+
 static const struct message SAMPLES[MESSAGE_TYPE_COUNT] = {
     {MESSAGE_JOB, ALL_HOSTS,
      .job = {ARGUMENTS, ENVIRONMENT, "run", "space", true, REPORT_JSON, NULL, 2, true, "1,2",
@@ -30,6 +35,8 @@ static const struct message SAMPLES[MESSAGE_TYPE_COUNT] = {
     {MESSAGE_INPUT, 0, .input = {"a\0b", 3}},
     {MESSAGE_SUSPEND, .host = ALL_HOSTS},
     {MESSAGE_RESUME, .host = ALL_HOSTS},
+    {MESSAGE_QUERY, .host = ALL_HOSTS},
+    {MESSAGE_STATUS, 1, .status = {ENTRIES, 2}},
 };
 
 static struct error error;
