@@ -20,24 +20,37 @@ endif
 # The code is gathered in a static library, which the Check suites link too.
 noinst_LIBRARIES += libccl/libcore.a $(KERNEL_LIBS)
 libccl_libcore_a_SOURCES = \
-	libccl/api/collectives.c \
+	libccl/api/attachments.c libccl/api/attachments.h \
+	libccl/api/calls.c \
 	libccl/api/communicator.c \
+	libccl/api/creation.c \
+	libccl/api/group.c libccl/api/group.h \
+	libccl/api/memory.c \
 	libccl/api/result.c libccl/api/result.h \
+	libccl/api/streams.c \
+	libccl/api/submit.c libccl/api/submit.h \
 	libccl/api/version.c \
+	libccl/bootstrap/founding.c libccl/bootstrap/founding.h \
 	libccl/bootstrap/id.c libccl/bootstrap/id.h \
 	libccl/bootstrap/join.c libccl/bootstrap/join.h \
 	libccl/bootstrap/world.c libccl/bootstrap/world.h \
-	libccl/coll/collective.c libccl/coll/collective.h \
 	libccl/coll/comm.c libccl/coll/comm.h \
+	libccl/coll/direct.c libccl/coll/direct.h \
 	libccl/coll/exchange.c libccl/coll/exchange.h \
 	libccl/coll/failure.c libccl/coll/failure.h \
+	libccl/coll/lap.c libccl/coll/lap.h \
 	libccl/coll/liveness.c libccl/coll/liveness.h \
+	libccl/coll/message.c libccl/coll/message.h \
 	libccl/coll/oneshot.c libccl/coll/oneshot.h \
 	libccl/coll/op.h \
 	libccl/coll/pipeline.c libccl/coll/pipeline.h \
 	libccl/coll/post.c libccl/coll/post.h \
+	libccl/coll/ragged.c libccl/coll/ragged.h \
 	libccl/coll/resources.c libccl/coll/resources.h \
+	libccl/coll/run.c libccl/coll/run.h \
+	libccl/coll/stall.c libccl/coll/stall.h \
 	libccl/coll/status.c libccl/coll/status.h \
+	libccl/coll/trace.c libccl/coll/trace.h \
 	libccl/coll/tuning.c libccl/coll/tuning.h \
 	libccl/coll/twoshot.c libccl/coll/twoshot.h \
 	libccl/coll/wait.c libccl/coll/wait.h \
@@ -48,8 +61,16 @@ libccl_libcore_a_SOURCES = \
 	libccl/reduce/processor.h \
 	libccl/reduce/vector.h \
 	libccl/shm/bell.c libccl/shm/bell.h \
+	libccl/shm/heap.c libccl/shm/heap.h \
+	libccl/shm/inbox.c libccl/shm/inbox.h \
 	libccl/shm/layout.h \
-	libccl/shm/segment.c libccl/shm/segment.h
+	libccl/shm/segment.c libccl/shm/segment.h \
+	libccl/stream/batch.c libccl/stream/batch.h \
+	libccl/stream/crew.c libccl/stream/crew.h \
+	libccl/stream/engine.c libccl/stream/engine.h \
+	libccl/stream/request.c libccl/stream/request.h \
+	libccl/stream/worker_plan.c libccl/stream/worker_plan.h \
+	libccl/stream/workers.c libccl/stream/workers.h
 CORE_NEEDS = $(KERNEL_LIBS) src/driver/libdriver.a src/wire/libwire.a src/base/libbase.a
 
 # -z nodelete: the library's fork handlers and threads must outlive a dlclose().

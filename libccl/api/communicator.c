@@ -1,102 +1,13 @@
-/* Making, asking and destroying communicators. */
+/* Asking and ending communicators. */
 #include <ccl.h>
-#include <pthread.h>
+#include <poll.h>
 
+#include "api/group.h"
 #include "api/result.h"
-#include "base/limits.h"
-#include "base/log.h"
-#include "base/settings.h"
-#include "bootstrap/join.h"
-#include "bootstrap/world.h"
+#include "coll/failure.h"
 #include "coll/post.h"
-#include "reduce/fold.h"
-
-static void log_warning(const char *message)
-{
-    log_write(LOG_WARN, "%s", message);
-}
-
-static void warn_of_typos(void)
-{
-    settings_find_typos(log_warning);
-}
-
-/* Returns the kernel set, or NULL if a setting is bad. */
-static const struct kernel_set *apply_settings(struct error *error)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct setting_value settings[SETTING_COUNT];
-    const struct kernel_set *kernels = NULL;
-
-    if (settings_read(settings, error) == 0) {
-        log_set_level(settings[SETTING_LOG_LEVEL].number);
-        pthread_once(&once, warn_of_typos);
-        kernels = kernels_find(settings[SETTING_KERNELS].text, error);
-    }
-    if (!kernels)
-        error_format_prefix(error, "settings");
-    return kernels;
-}
-
-onecclResult_t onecclGetUniqueId(onecclUniqueId *id)
-{
-    struct error error;
-    struct id contents;
-
-    if (!id)
-        return result_bad_argument(NULL, __func__, "id is NULL");
-    if (id_create(&contents, &error) < 0)
-        return result_report(NULL, onecclSystemError, &error);
-    id_pack(&contents, id);
-    return onecclSuccess;
-}
-
-onecclResult_t onecclCommInitRank(onecclComm_t *comm, size_t nranks, onecclUniqueId id, int rank)
-{
-    struct error error;
-    struct id contents;
-
-    if (!comm)
-        return result_bad_argument(NULL, __func__, "comm is NULL");
-    *comm = NULL;
-    if (nranks < 1 || nranks > LIMIT_LOCAL_RANKS)
-        return result_bad_argument(NULL, __func__, "nranks is %zu, but a host takes 1 to %d ranks",
-                                   nranks, LIMIT_LOCAL_RANKS);
-    if (rank < 0 || (size_t)rank >= nranks)
-        return result_bad_argument(NULL, __func__, "rank is %d, but the ranks are 0 to %zu", rank,
-                                   nranks - 1);
-
-    const struct kernel_set *kernels = apply_settings(&error);
-    if (!kernels || id_unpack(&id, &contents, &error) < 0)
-        return result_report(NULL, onecclInvalidArgument, &error);
-
-    struct onecclComm *made = comm_create(rank, (int)nranks, kernels);
-    if (!made)
-        return result_report(NULL, onecclAllocFailureCPU, &(struct error){"out of memory"});
-    if (join(made, &contents) != onecclSuccess) {
-        onecclResult_t result = result_of_failed(made);
-
-        comm_destroy(made);
-        return result;
-    }
-    *comm = made;
-    return onecclSuccess;
-}
-
-onecclResult_t cclCommInitWorld(onecclComm_t *comm)
-{
-    onecclUniqueId id;
-    struct world world;
-    struct error error;
-
-    if (!comm)
-        return result_bad_argument(NULL, __func__, "comm is NULL");
-    *comm = NULL;
-    if (world_discover(&world, &error) < 0)
-        return result_report(NULL, onecclSystemError, &error);
-    id_pack(&world.id, &id);
-    return onecclCommInitRank(comm, (size_t)world.size, id, world.rank);
-}
+#include "coll/trace.h"
+#include "stream/engine.h"
 
 onecclResult_t onecclCommCount(onecclComm_t comm, int *count)
 {
@@ -114,17 +25,82 @@ onecclResult_t onecclCommUserRank(onecclComm_t comm, int *rank)
     return onecclSuccess;
 }
 
-onecclResult_t onecclCommDestroy(onecclComm_t comm)
+onecclResult_t onecclCommDevice(onecclComm_t comm, int *device)
+{
+    if (!comm || !device)
+        return result_bad_argument(comm, __func__, "%s is NULL", comm ? "device" : "comm");
+    *device = comm->device;
+    return onecclSuccess;
+}
+
+onecclResult_t onecclCommGetAsyncError(onecclComm_t comm)
 {
     if (!comm)
         return result_bad_argument(NULL, __func__, "comm is NULL");
+    return failure_poll(comm, true) ? result_of_failed(comm) : onecclSuccess;
+}
 
-    onecclResult_t result = onecclSuccess;
-    if (comm_state(comm) == onecclSuccess) {
+static onecclResult_t check_for_ending(const char *function, const struct onecclComm *comm)
+{
+    if (!comm)
+        return result_bad_argument(NULL, function, "comm is NULL");
+    return group_is_open() && comm->grouped > 0 ? result_not_in_group(comm, function)
+                                                : onecclSuccess;
+}
+
+static onecclResult_t finalize(struct onecclComm *comm)
+{
+    if (comm->pending > 0)
+        engine_drain(comm, -1);
+    if (comm_state(comm) == onecclSuccess)
         post_review(comm);
-        if (comm_state(comm) != onecclSuccess)
-            result = result_of_failed(comm);
-    }
+    if (comm->settings.traces)
+        trace_flush();
+    return comm_state(comm);
+}
+
+onecclResult_t onecclCommFinalize(onecclComm_t comm)
+{
+    onecclResult_t result = check_for_ending(__func__, comm);
+
+    if (result != onecclSuccess || !comm)
+        return result;
+    comm->is_in_call = true;
+    if (finalize(comm) != onecclSuccess)
+        result = result_of_failed(comm);
+    comm->is_in_call = false;
+    return result;
+}
+
+onecclResult_t onecclCommDestroy(onecclComm_t comm)
+{
+    onecclResult_t result = check_for_ending(__func__, comm);
+
+    if (result != onecclSuccess || !comm)
+        return result;
+
+    bool had_failed = comm_state(comm) != onecclSuccess;
+    if (finalize(comm) != onecclSuccess && !had_failed)
+        result = result_of_failed(comm);
     comm_destroy(comm);
     return result;
+}
+
+/* A call that ends tells nobody, which would cost every call something; so this polls. In this
+ * order, because a group's calls become pending before they stop being grouped. */
+onecclResult_t onecclCommAbort(onecclComm_t comm)
+{
+    onecclResult_t result = check_for_ending(__func__, comm);
+
+    if (result != onecclSuccess || !comm)
+        return result;
+    failure_abort(comm);
+    while (comm->is_in_call || comm->grouped > 0 || comm->pending > 0) {
+        engine_cancel(comm);
+        engine_drain(comm, 0);
+        poll(NULL, 0, 1);
+    }
+    finalize(comm);
+    comm_destroy(comm);
+    return onecclSuccess;
 }

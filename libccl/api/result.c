@@ -30,6 +30,26 @@ void result_report_argument(const struct onecclComm *comm, const char *function,
     result_report(comm, onecclInvalidArgument, &cause);
 }
 
+onecclResult_t result_no_memory(const struct onecclComm *comm)
+{
+    return result_report(comm, onecclAllocFailureCPU, &(struct error){"out of memory"});
+}
+
+onecclResult_t result_not_in_group(const struct onecclComm *comm, const char *function)
+{
+    struct error cause;
+
+    error_format(&cause, "api: %s cannot be called before the open group has ended", function);
+    return result_report(comm, onecclInvalidUsage, &cause);
+}
+
+onecclResult_t result_pass_on(onecclResult_t result, const struct error *error)
+{
+    if (result != onecclSuccess)
+        last_error = *error;
+    return result;
+}
+
 onecclResult_t result_of_failed(const struct onecclComm *comm)
 {
     onecclResult_t state = comm_state(comm);

@@ -19,6 +19,12 @@ static inline onecclResult_t result_invalid_argument(void)
     return onecclInvalidArgument;
 }
 
+onecclResult_t result_no_memory(const struct onecclComm *comm);
+onecclResult_t result_not_in_group(const struct onecclComm *comm, const char *function);
+
+/* For a result from a layer below, whose error, if it is one, is in the log already. */
+onecclResult_t result_pass_on(onecclResult_t result, const struct error *error);
+
 /* For a communicator that has failed, which is in the log already. Returns its state. */
 __attribute__((cold)) onecclResult_t result_of_failed(const struct onecclComm *comm);
 

@@ -3,17 +3,19 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "coll/collective.h"
+#include "base/clock.h"
 #include "coll/failure.h"
-#include "coll/liveness.h"
 #include "coll/resources.h"
-#include "coll/status.h"
+#include "coll/run.h"
+#include "coll/stall.h"
+#include "coll/wait.h"
 #include "wire/descriptor.h"
 
 enum {
-    CHECK_MS = 250, /* how often the greeter looks up from its socket */
+    CHECK_MS = 100, /* how often the greeter looks up from its socket */
     CONNECT_TRIES = 10000,
 };
 
@@ -94,6 +96,8 @@ static int sit_down(struct onecclComm *comm, int memory)
     seat->job_id = status_job_id();
     seat->world_rank = status_world_rank();
     resources_discover(&seat->resources);
+    /* A part may have fewer ranks than CPUs, and still share those with the rest. */
+    seat->resources.outnumbered |= comm->parent && comm->parent->wait_style != WAIT_BY_SPINNING;
     seat->presence = RANK_PRESENT;
     return 0;
 }
@@ -113,23 +117,19 @@ static int let_in(int listener, int memory)
     return sent == 0;
 }
 
-static void look_for_lost_ranks(struct onecclComm *comm)
-{
-    for (int rank = 0; rank < comm->size && !failure_poll(comm); rank++)
-        if (rank != comm->rank && liveness_is_gone(comm, rank))
-            failure_declare_lost(comm, rank, "init");
-}
-
 /* After a failure it goes on while ranks keep coming, so that they hear of it too. */
-static void greet(struct onecclComm *comm, int listener, int memory)
+static void greet(struct op *init, int listener, int memory)
 {
+    struct onecclComm *comm = init->comm;
     struct pollfd door = {.fd = listener, .events = POLLIN};
     struct error error;
 
+    init->await = (struct await){MARK_POSTED, 1, 0, comm->size};
+    stall_inspect(init, clock_now_ns());
     for (int present = 1; present < comm->size;) {
         if (poll(&door, 1, CHECK_MS) <= 0) {
-            look_for_lost_ranks(comm);
-            if (failure_poll(comm))
+            stall_inspect(init, clock_now_ns());
+            if (comm_state(comm) != onecclSuccess)
                 return;
             continue;
         }
@@ -144,27 +144,56 @@ static void greet(struct onecclComm *comm, int listener, int memory)
     }
 }
 
-onecclResult_t join(struct onecclComm *comm, const struct id *id)
+static void meet(struct op *init, const struct id *id)
 {
+    struct onecclComm *comm = init->comm;
     struct error error;
     int listener = -1;
     int memory = find_memory(comm->size, id, &listener, &error);
 
-    comm->is_whole_job = id->is_whole_job;
     if (memory < 0)
         fail(comm, onecclSystemError, &error);
     else if (sit_down(comm, memory) == 0 && listener >= 0)
-        greet(comm, listener, memory);
+        greet(init, listener, memory);
     if (memory >= 0)
         close(memory);
     /* Before our first post, so that the id is free for another use once any rank returns. */
     if (listener >= 0)
         close(listener);
+    if (!failure_poll(comm, true))
+        wait_for(init);
+}
 
-    if (failure_poll(comm) || collective_run(comm, &(struct call){.kind = CALL_INIT}))
+static int count_earlier_with_same_mask(const struct onecclComm *comm)
+{
+    const struct seat *seats = comm->segment.header->seats;
+    const struct resources *own = &seats[comm->rank].resources;
+    int count = 0;
+
+    for (int rank = 0; rank < comm->rank; rank++)
+        count += memcmp(seats[rank].resources.cpus, own->cpus, sizeof own->cpus) == 0;
+    return count;
+}
+
+onecclResult_t join(struct onecclComm *comm, const struct id *id)
+{
+    int job_rank = id->is_whole_job || status_world_rank() < 0 ? comm->rank : status_world_rank();
+    struct op init;
+
+    comm->is_whole_job = id->is_whole_job;
+    comm->place =
+        comm->parent ? comm->parent->place : (struct place){job_rank, comm->rank, comm->size};
+    op_issue(&init, comm, &(struct call){.kind = CALL_INIT});
+    op_begin(&init);
+    meet(&init, id);
+    op_end(&init);
+    if (comm_state(comm) != onecclSuccess)
         return comm_state(comm);
+
     comm->tuning = tuning_decide(comm->segment.header->seats, comm->size);
     comm->wait_style = tuning_wait_style(comm->segment.header->seats, comm->size, comm->rank);
+    if (!comm->parent)
+        comm->place.mask_index = count_earlier_with_same_mask(comm);
     status_blame(-1); /* the program has recovered from any earlier loss */
     return onecclSuccess;
 }

@@ -9,6 +9,13 @@
 #include "base/number.h"
 #include "driver/pmix_client.h"
 
+static const char *_Atomic launcher = "none";
+
+const char *world_launcher(void)
+{
+    return launcher;
+}
+
 static int ask_pmix(struct world *world, struct error *error)
 {
     struct pmix_job job;
@@ -16,7 +23,7 @@ static int ask_pmix(struct world *world, struct error *error)
 
     if (pmix_client_open(&job, error) < 0)
         return error_prefix(error, "bootstrap");
-    world->launcher = "PMIx";
+    launcher = "PMIx";
     world->rank = job.rank;
     world->size = job.size;
     if (job.local_size < job.size)
@@ -69,7 +76,7 @@ static int ask_launcher(struct world *world, struct error *error)
         return ask_pmix(world, error);
     if (refuse_unknown_launcher(error) < 0)
         return -1;
-    *world = (struct world){.launcher = "none", .size = 1};
+    *world = (struct world){.size = 1};
     return id_create(&world->id, error);
 }
 

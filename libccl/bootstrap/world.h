@@ -5,7 +5,6 @@
 #include "bootstrap/id.h"
 
 struct world {
-    const char *launcher; /* how it was learned, for the log */
     int rank;
     int size;
     struct id id;
@@ -13,5 +12,8 @@ struct world {
 
 /* Collective over the job. The launcher is asked once; each later call gives a new id. */
 int world_discover(struct world *world, struct error *error);
+
+/* Its name, once it has been asked. */
+const char *world_launcher(void);
 
 #endif

@@ -3,8 +3,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "coll/status.h"
-
 /* Every communicator of the process, for the fork handlers. */
 static LIST_HEAD(, onecclComm) living = LIST_HEAD_INITIALIZER(living);
 static pthread_mutex_t living_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -29,6 +27,9 @@ static void disown_in_child(void)
 
     for (struct onecclComm *comm = LIST_FIRST(&living); comm; comm = LIST_NEXT(comm, link)) {
         segment_drop_lock(&comm->segment);
+        status_disown(&comm->status);
+        comm->is_in_call = false;
+        comm->grouped = comm->pending = 0;
         comm->error = inherited;
         comm->state = onecclInvalidUsage;
     }
@@ -40,24 +41,29 @@ static void watch_forks(void)
     pthread_atfork(lock_living, unlock_living, disown_in_child);
 }
 
-struct onecclComm *comm_create(int rank, int size, const struct kernel_set *kernels)
+struct onecclComm *comm_create(int rank, int size, uint64_t id)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static int made_count;
     struct onecclComm *comm = calloc(1, sizeof *comm);
 
-    status_attach();
     if (!comm)
         return NULL;
     comm->rank = rank;
     comm->size = size;
-    comm->kernels = kernels;
     comm->segment = SEGMENT_NONE;
     comm->peers = calloc((size_t)size, sizeof *comm->peers);
-    comm->sources = calloc((size_t)size, sizeof *comm->sources);
+    comm->sources = malloc((size_t)size * MAX_PARTS * sizeof *comm->sources);
     comm->factors = calloc((size_t)size, sizeof *comm->factors);
+    for (int i = 0; comm->peers && i < size; i++) {
+        TAILQ_INIT(&comm->peers[i].messages);
+        TAILQ_INIT(&comm->peers[i].early_letters);
+    }
+    status_take_lane(&comm->status, id, size);
 
     pthread_once(&once, watch_forks);
     lock_living();
+    comm->ordinal = made_count++;
     LIST_INSERT_HEAD(&living, comm, link);
     unlock_living();
     if (!comm->peers || !comm->sources || !comm->factors) {
@@ -65,6 +71,16 @@ struct onecclComm *comm_create(int rank, int size, const struct kernel_set *kern
         return NULL;
     }
     return comm;
+}
+
+static void forget_peer(struct peer *peer)
+{
+    for (struct early_letter *letter = TAILQ_FIRST(&peer->early_letters), *next; letter;
+         letter = next) {
+        next = TAILQ_NEXT(letter, link);
+        free(letter);
+    }
+    heap_view_close(&peer->heap);
 }
 
 void comm_destroy(struct onecclComm *comm)
@@ -81,6 +97,13 @@ void comm_destroy(struct onecclComm *comm)
     LIST_REMOVE(comm, link);
     segment_close(&comm->segment);
     unlock_living();
+    status_free_lane(&comm->status);
+    for (int rank = 0; comm->peers && rank < comm->size; rank++)
+        forget_peer(&comm->peers[rank]);
+    for (struct attachment *each = LIST_FIRST(&comm->attachments), *next; each; each = next) {
+        next = LIST_NEXT(each, link);
+        free(each);
+    }
     free(comm->peers);
     free(comm->sources);
     free(comm->factors);

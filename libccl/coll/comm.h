@@ -1,18 +1,69 @@
 /* A communicator as one rank holds it. bootstrap/ makes it, and the collectives work on it.
- * One thread at a time runs its collectives. */
+ *
+ * One thread at a time issues its calls, and one thread at a time holds it to run them: the same
+ * one, unless calls are pending. */
 #ifndef COLL_COMM_H
 #define COLL_COMM_H
 
 #include <sys/queue.h>
 
+#include "coll/status.h"
 #include "coll/tuning.h"
 #include "reduce/kernels.h"
+#include "shm/heap.h"
 #include "shm/segment.h"
 
-/* What we last saw of another rank, which saves fetching its cache lines again. */
+enum {
+    MAX_PARTS = 16 /* of a step that threads share */
+};
+
+/* A message that has come before its receive. */
+struct early_letter {
+    TAILQ_ENTRY(early_letter) link;
+    struct envelope envelope;
+    char data[];
+};
+
 struct peer {
+    /* What we last saw of it, which saves fetching its cache lines again. */
     uint64_t checked; /* its posts before this one have been compared with ours */
     uint64_t laps[LAP_MARKS];
+
+    uint64_t messages_issued[2]; /* sends, then receives; the issuer's */
+    TAILQ_HEAD(, op) messages;   /* those that wait for its letters */
+    TAILQ_HEAD(, early_letter) early_letters;
+
+    struct heap_view heap;
+    const char *send; /* its buffers in the direct call that is running */
+    char *recv;
+};
+
+struct comm_settings {
+    int64_t timeout_ns, warn_ns; /* 0 is never */
+    bool traces;
+};
+
+/* Where this rank stands among all of the job. A split keeps its parent's. */
+struct place {
+    int job_rank;
+    int host_rank, host_size;
+    int mask_index; /* ranks before it that have the same CPUs */
+};
+
+enum heap_access {
+    ACCESS_UNTRIED,
+    ACCESS_GRANTED,
+    ACCESS_DENIED,
+};
+
+/* See api/attachments.c. */
+struct attachment {
+    LIST_ENTRY(attachment) link;
+    int kind;
+    uintptr_t number;
+    onecclDataType_t type;
+    uint64_t factor;
+    const void *factor_source;
 };
 
 struct onecclComm {
@@ -20,26 +71,44 @@ struct onecclComm {
     int size;
     _Atomic onecclResult_t state; /* leaves onecclSuccess once, after `error` is written */
     enum wait_style wait_style;
-    bool is_whole_job; /* its ranks are the launcher's */
     const struct kernel_set *kernels;
     struct segment segment;
     struct tuning tuning;
+    struct comm_settings settings;
 
-    uint64_t ended;   /* collectives that have ended here; the init is #0 */
+    /* The issuer's. */
+    uint64_t issued; /* collectives; the init is #0 */
+    atomic_bool is_in_call;
+    atomic_int grouped; /* calls in a group that is still open */
+    atomic_int pending; /* requests that are issued and not yet retired */
+    LIST_HEAD(, attachment) attachments;
+
+    /* The holder's. */
+    _Atomic uint64_t ended; /* collectives */
     uint64_t settled; /* collectives that every rank has opened, as we have seen and checked */
     uint64_t laps;    /* laps of the pipeline in all finished collectives */
-    struct signature history[POST_COUNT];
-
     struct peer *peers;
-    const char **sources; /* room for the arguments of one fold */
+    const char **sources; /* room for the arguments of a fold, for each part */
     uint64_t *factors;
+    struct status_pen status;
+    struct signature history[POST_COUNT];
+    uint64_t letters_read;
+    int borrowers[PARCEL_COUNT];
+    enum heap_access heap_access; /* all ranks agree on it */
+
+    int ordinal; /* among the process's communicators */
+    int device;
+    struct place place;
+    bool is_whole_job;               /* its ranks are the launcher's */
+    const struct onecclComm *parent; /* while a split is being made */
+    const int *parent_ranks;
 
     struct error error;
     LIST_ENTRY(onecclComm) link;
 };
 
-/* The communicator has no shared memory yet. NULL without memory. */
-struct onecclComm *comm_create(int rank, int size, const struct kernel_set *kernels);
+/* The communicator has no shared memory and no settings yet. NULL without memory. */
+struct onecclComm *comm_create(int rank, int size, uint64_t id);
 
 /* Tells the other ranks that this one has left, and frees it. Takes NULL. */
 void comm_destroy(struct onecclComm *comm);
@@ -47,6 +116,11 @@ void comm_destroy(struct onecclComm *comm);
 static inline onecclResult_t comm_state(const struct onecclComm *comm)
 {
     return atomic_load_explicit(&comm->state, memory_order_acquire);
+}
+
+static inline uint64_t comm_ended(const struct onecclComm *comm)
+{
+    return atomic_load_explicit(&comm->ended, memory_order_relaxed);
 }
 
 #endif

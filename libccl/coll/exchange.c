@@ -1,26 +1,22 @@
 #include "coll/exchange.h"
 
-#include "coll/pipeline.h"
 #include "coll/post.h"
-#include "reduce/fold.h"
 
-static size_t span(const struct op *op)
+size_t exchange_span(const struct op *op)
 {
     return op_traits(op)->scatters ? pipeline_cell_bytes(op) : op->comm->tuning.chunk_bytes;
 }
 
-/* This lap's part of our input for rank `to`. */
-static const char *input_for(const struct lap *lap, int to)
+/* This lap's part of what an input holds for rank `to`. */
+static const char *input_for(const struct lap *lap, const char *input, int to)
 {
     const struct op *op = lap->op;
 
-    return op->call.send + (op_traits(op)->scatters ? (size_t)to * op->block_bytes : 0) +
-           lap->offset;
+    return input + (op_traits(op)->scatters ? (size_t)to * op->block_bytes : 0) + lap->offset;
 }
 
-/* Where this lap's part of what `from` has for `to` waits. A broadcast always uses the first
- * chunk, so that a new root writes where it last read. */
-static char *staging(const struct lap *lap, int from, int to)
+/* A broadcast always uses the first chunk, so that a new root writes where it last read. */
+char *exchange_staging(const struct lap *lap, int from, int to)
 {
     const struct call_traits *traits = op_traits(lap->op);
 
@@ -31,9 +27,12 @@ static char *staging(const struct lap *lap, int from, int to)
 
 static const char *part_from(const struct lap *lap, int from)
 {
-    int self = lap->op->comm->rank;
+    const struct onecclComm *comm = lap->op->comm;
 
-    return from == self ? input_for(lap, self) : staging(lap, from, self);
+    if (from == comm->rank)
+        return input_for(lap, lap->op->call.send, from);
+    return lap->is_direct ? input_for(lap, comm->peers[from].send, comm->rank)
+                          : exchange_staging(lap, from, comm->rank);
 }
 
 static void stage(const struct lap *lap)
@@ -47,21 +46,22 @@ static void stage(const struct lap *lap)
     for (int step = 1; step <= copies; step++) {
         int to = (comm->rank + step) % comm->size;
 
-        copy_bytes(comm->kernels, staging(lap, comm->rank, to), input_for(lap, to), lap->bytes,
-                   false);
+        lap_copy(lap, exchange_staging(lap, comm->rank, to), input_for(lap, op->call.send, to),
+                 lap->bytes, false);
     }
 }
 
 static void fold_out(const struct lap *lap)
 {
     struct onecclComm *comm = lap->op->comm;
-    struct fold fold = post_begin_fold(lap->op);
+    struct fold fold = post_begin_fold(lap->op, lap->part);
+    const char **sources = post_sources(lap->op, lap->part);
 
     for (int rank = 0; rank < comm->size; rank++)
-        comm->sources[rank] = part_from(lap, rank);
+        sources[rank] = part_from(lap, rank);
     fold.result = lap->op->call.recv + lap->offset;
     fold.streaming = lap->streaming;
-    fold_bytes(comm->kernels, &fold, 0, lap->bytes);
+    lap_fold(lap, &fold, lap->bytes);
 }
 
 static void drain(const struct lap *lap)
@@ -73,21 +73,15 @@ static void drain(const struct lap *lap)
     if (op_traits(op)->reduces) {
         fold_out(lap);
     } else if (op_traits(op)->from_root) {
-        copy_bytes(comm->kernels, output, part_from(lap, op->call.root), lap->bytes,
-                   lap->streaming);
+        lap_copy(lap, output, part_from(lap, op->call.root), lap->bytes, lap->streaming);
     } else {
         for (int step = 0; step < comm->size; step++) {
             int from = (comm->rank + step) % comm->size;
 
-            copy_bytes(comm->kernels, output + (size_t)from * op->block_bytes, part_from(lap, from),
-                       lap->bytes, lap->streaming);
+            lap_copy(lap, output + (size_t)from * op->block_bytes, part_from(lap, from), lap->bytes,
+                     lap->streaming);
         }
     }
 }
 
-enum progress exchange_advance(struct op *op)
-{
-    static const struct scheme scheme = {span, {[MARK_STAGED] = stage, [MARK_DRAINED] = drain}};
-
-    return pipeline_advance(op, &scheme);
-}
+const struct scheme EXCHANGE = {exchange_span, {[MARK_STAGED] = stage, [MARK_DRAINED] = drain}};

@@ -6,8 +6,14 @@
 #ifndef COLL_EXCHANGE_H
 #define COLL_EXCHANGE_H
 
-#include "coll/op.h"
+#include "coll/pipeline.h"
 
-enum progress exchange_advance(struct op *op);
+/* Its last step also serves a direct call. */
+extern const struct scheme EXCHANGE;
+
+size_t exchange_span(const struct op *op);
+
+/* Where this lap's part of what `from` has for `to` waits. */
+char *exchange_staging(const struct lap *lap, int from, int to);
 
 #endif

@@ -50,16 +50,24 @@ static bool publish(struct verdict *verdict, const struct verdict *own)
     return true;
 }
 
+static void ring_all(struct header *header)
+{
+    for (int rank = 0; rank < header->size; rank++) {
+        bell_ring_surely(&header->seats[rank].progress);
+        bell_ring_surely(&header->seats[rank].mail);
+    }
+}
+
 static void doom_from_here(const struct onecclComm *comm)
 {
     struct header *header = comm->segment.header;
     uint64_t doomed = header->verdict.first_doomed;
+    uint64_t ended = comm_ended(comm);
 
-    while (comm->ended < doomed &&
-           !atomic_compare_exchange_weak(&header->verdict.first_doomed, &doomed, comm->ended))
+    while (ended < doomed &&
+           !atomic_compare_exchange_weak(&header->verdict.first_doomed, &doomed, ended))
         continue;
-    for (int rank = 0; rank < header->size; rank++)
-        bell_ring(&header->seats[rank].progress);
+    ring_all(header);
 }
 
 static void declare(struct onecclComm *comm, onecclResult_t result, int lost_rank,
@@ -88,16 +96,31 @@ void failure_declare_lost(struct onecclComm *comm, int rank, const char *call)
     declare(comm, onecclError, rank, &cause);
 }
 
-bool failure_poll(struct onecclComm *comm)
+void failure_abort(struct onecclComm *comm)
+{
+    static const struct verdict aborted = {
+        .result = onecclError, .lost_rank = -1, .error = {"api: the communicator was aborted"}};
+
+    /* A forked child has no lock, and no business with its parent's seat. */
+    if (comm->segment.lock_fd < 0)
+        return;
+    record(comm, &aborted);
+    segment_seat(&comm->segment, comm->rank)->presence = RANK_LEFT;
+    ring_all(comm->segment.header);
+}
+
+bool failure_poll(struct onecclComm *comm, bool may_lag)
 {
     const struct header *header = comm->segment.header;
 
     if (comm_state(comm) != onecclSuccess)
         return true;
     if (!header || header->verdict.state != VERDICT_GIVEN ||
-        comm->ended < header->verdict.first_doomed)
+        (may_lag && comm_ended(comm) < header->verdict.first_doomed))
         return false;
     if (record(comm, &header->verdict))
         log_write(LOG_INFO, "%s", comm->error.text);
+    if (!may_lag)
+        doom_from_here(comm);
     return true;
 }

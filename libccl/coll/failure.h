@@ -16,8 +16,11 @@ void failure_declare(struct onecclComm *comm, onecclResult_t result, const struc
 /* The same, because a rank that is gone is needed for `call`. */
 void failure_declare_lost(struct onecclComm *comm, int rank, const char *call);
 
-/* Whether the communicator has failed, here or on another rank. A rank that lags behind the one
- * that failed first finishes the collectives that came before. */
-bool failure_poll(struct onecclComm *comm);
+/* Fails it here alone, and wakes its calls. To the others, this rank has left. From any thread. */
+void failure_abort(struct onecclComm *comm);
+
+/* Whether the communicator has failed, here or on another rank. With `may_lag`, a rank that is
+ * behind the one that failed first may still finish the collectives that came before. */
+bool failure_poll(struct onecclComm *comm, bool may_lag);
 
 #endif

@@ -2,20 +2,31 @@
 
 #include "coll/status.h"
 
+static int world_rank_in(const struct onecclComm *comm, int rank)
+{
+    const struct seat *seat = segment_seat(&comm->segment, rank);
+
+    return seat->job_id == status_job_id() ? seat->world_rank : -1;
+}
+
 int liveness_world_rank(const struct onecclComm *comm, int rank)
 {
     const struct seat *seat = segment_seat(&comm->segment, rank);
 
+    if (seat->presence == RANK_ABSENT && comm->parent)
+        return world_rank_in(comm->parent, comm->parent_ranks[rank]);
     if (seat->presence == RANK_ABSENT)
         return comm->is_whole_job ? rank : -1;
-    return seat->job_id == status_job_id() ? seat->world_rank : -1;
+    return world_rank_in(comm, rank);
 }
 
 bool liveness_is_gone(const struct onecclComm *comm, int rank)
 {
-    if (segment_seat(&comm->segment, rank)->presence == RANK_ABSENT)
-        return status_has_ended(liveness_world_rank(comm, rank));
-    return segment_rank_is_gone(&comm->segment, rank);
+    if (segment_seat(&comm->segment, rank)->presence != RANK_ABSENT)
+        return segment_rank_is_gone(&comm->segment, rank);
+    if (comm->parent)
+        return segment_rank_is_gone(&comm->parent->segment, comm->parent_ranks[rank]);
+    return status_has_ended(liveness_world_rank(comm, rank));
 }
 
 void liveness_explain(const struct onecclComm *comm, int rank, const char *call,

@@ -25,8 +25,9 @@ static void collect(const struct op *op, int first, int end, size_t offer_bytes)
     size_t bytes = op->block_bytes;
 
     if (op_traits(op)->reduces) {
-        struct fold fold = post_begin_fold(op);
+        struct fold fold = post_begin_fold(op, 0);
 
+        post_gather_factors(op);
         for (int rank = first; rank < end; rank++)
             comm->sources[rank] = block_from(op, rank, offer_bytes);
         fold.result = op->call.recv;

@@ -10,11 +10,13 @@ struct call {
     enum call_kind kind;
     onecclDataType_t type;
     enum fold_op op;
-    int root;
+    int root; /* or the peer of a message */
     size_t count;
     const char *send;
     char *recv;
+    const size_t *send_counts, *recv_counts;
     uint64_t factor;
+    const void *factor_source; /* read when the call begins, unless NULL */
 };
 
 enum progress {
@@ -31,18 +33,48 @@ struct await {
     int end;
 };
 
+/* See coll/stall.h. The rest means nothing while `since_ns` is 0. */
+struct stall {
+    int64_t since_ns;
+    int64_t look_ns;
+    int suspect;
+    bool has_warned, is_published;
+};
+
+struct op;
+struct scheme;
+
+/* Does what can be done at once, or one step of it. It never blocks. */
+typedef enum progress op_machine(struct op *op);
+
+/* Runs all parts of a step, up to `most_parts`, on whichever threads it has. */
+typedef void op_part(void *context, int part, int part_count);
+typedef void op_sharer(op_part *run, void *context, int most_parts);
+
 struct op {
-    enum progress (*advance)(struct op *op); /* never blocks */
+    op_machine *advance;
     struct onecclComm *comm;
     struct call call;
     size_t block_bytes; /* of `count` elements */
     uint64_t sequence;
+    op_sharer *share; /* or NULL */
+    int phase;        /* the machine's own; it starts at 0 */
     bool opened;
     struct await await;
+    struct stall stall;
+    struct op *next_blocked;
+    int64_t began_ns; /* only for a trace */
+    size_t moved_bytes;
 
-    /* The pipeline's: all of them count this call's laps. */
+    /* The pipeline's. The numbers count this call's laps. */
+    const struct scheme *scheme;
     uint64_t lap_count;
     uint64_t done[LAP_MARKS];
+
+    /* A message's. */
+    TAILQ_ENTRY(op) message_link;
+    bool has_news;
+    int packed; /* the parcel that waits for its letter, or -1 */
 };
 
 static inline struct signature op_signature(const struct op *op)
@@ -55,6 +87,17 @@ static inline struct signature op_signature(const struct op *op)
 static inline const struct call_traits *op_traits(const struct op *op)
 {
     return &CALL_TRAITS[op->call.kind];
+}
+
+static inline struct call_text op_describe(const struct op *op)
+{
+    return signature_describe(op_signature(op), op->sequence);
+}
+
+/* Allreduce and reduce. */
+static inline bool op_folds_whole_input(const struct op *op)
+{
+    return op_traits(op)->reduces && !op_traits(op)->scatters;
 }
 
 static inline bool op_has_input(const struct op *op)

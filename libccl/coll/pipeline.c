@@ -3,26 +3,35 @@
 #include "base/array.h"
 #include "coll/post.h"
 
-static void run_step(struct op *op, const struct scheme *scheme, enum mark mark)
+void pipeline_start(struct op *op, const struct scheme *scheme)
 {
+    op->scheme = scheme;
+    op->lap_count = MAX(howmany(op->block_bytes, scheme->span(op)), 1);
+    for (int mark = 0; mark < LAP_MARKS; mark++)
+        op->done[mark] = 0;
+}
+
+static void run_step(struct op *op, enum mark mark)
+{
+    const struct scheme *scheme = op->scheme;
     struct onecclComm *comm = op->comm;
     const struct tuning *tuning = &comm->tuning;
     size_t ranks = (size_t)comm->size;
     uint64_t number = comm->laps + op->done[mark];
     size_t span = scheme->span(op);
     size_t offset = op->done[mark] * span;
-    size_t output_bytes = op->block_bytes * (op_traits(op)->gathers ? ranks : 1);
     struct lap lap = {
         .op = op,
         .offset = offset,
         .bytes = MIN(span, op->block_bytes - offset),
         .chunks = comm->segment.pool + number % tuning->depth * ranks * tuning->chunk_bytes,
         .odd = number / tuning->depth % 2,
-        .streaming = output_bytes >= tuning->streaming_bytes,
     };
 
+    if (mark != MARK_STAGED && offset == 0)
+        post_gather_factors(op);
     if (mark == MARK_REDUCED || (mark == MARK_STAGED ? op_has_input(op) : op_has_output(op)))
-        scheme->step[mark](&lap);
+        lap_run(&lap, scheme->step[mark]);
     op->done[mark]++;
     post_mark(comm, mark, number + 1);
 }
@@ -57,22 +66,16 @@ static bool can_follow(struct op *op, enum mark mark, enum mark before)
 
 /* Steps that others wait for come first. If none can run, op->await is left by the last test that
  * looked at other ranks, which is that of the oldest lap. */
-enum progress pipeline_advance(struct op *op, const struct scheme *scheme)
+enum progress pipeline_advance(struct op *op)
 {
-    bool reduces = scheme->step[MARK_REDUCED];
+    bool reduces = op->scheme->step[MARK_REDUCED];
 
-    if (!op->opened) {
-        if (!post_await_room(op, false))
-            return op_stalled(op);
-        post_open(op);
-        op->lap_count = howmany(op->block_bytes, scheme->span(op));
-    }
     if (can_stage(op))
-        run_step(op, scheme, MARK_STAGED);
+        run_step(op, MARK_STAGED);
     else if (reduces && can_follow(op, MARK_REDUCED, MARK_STAGED))
-        run_step(op, scheme, MARK_REDUCED);
+        run_step(op, MARK_REDUCED);
     else if (can_follow(op, MARK_DRAINED, reduces ? MARK_REDUCED : MARK_STAGED))
-        run_step(op, scheme, MARK_DRAINED);
+        run_step(op, MARK_DRAINED);
     else
         return op_stalled(op);
 

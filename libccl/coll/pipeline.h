@@ -12,16 +12,7 @@
 #ifndef COLL_PIPELINE_H
 #define COLL_PIPELINE_H
 
-#include "coll/op.h"
-
-struct lap {
-    const struct op *op;
-    size_t offset; /* of the lap within a block */
-    size_t bytes;  /* of each block, in this lap */
-    char *chunks;  /* one for each rank */
-    bool odd;      /* flips each time that these chunks are used */
-    bool streaming;
-};
+#include "coll/lap.h"
 
 struct scheme {
     /* How much of a block one lap covers. */
@@ -30,7 +21,9 @@ struct scheme {
     void (*step[LAP_MARKS])(const struct lap *lap);
 };
 
-enum progress pipeline_advance(struct op *op, const struct scheme *scheme);
+/* For a call that has been opened. */
+void pipeline_start(struct op *op, const struct scheme *scheme);
+enum progress pipeline_advance(struct op *op);
 
 /* The chunks can be seen as a square of cells, one for each ordered pair of ranks. */
 static inline size_t pipeline_cell_bytes(const struct op *op)

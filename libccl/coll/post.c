@@ -104,7 +104,7 @@ void post_review(struct onecclComm *comm)
     atomic_fetch_add(&comm->segment.header->reviews, 1);
     for (int rank = 0; rank < comm->size && comm_state(comm) == onecclSuccess; rank++)
         if (rank != comm->rank)
-            has_posted(comm, rank, comm->ended);
+            has_posted(comm, rank, comm_ended(comm));
 }
 
 bool post_is_missing(const struct op *op, int rank)
@@ -114,23 +114,9 @@ bool post_is_missing(const struct op *op, int rank)
 
     if (rank < await->next || rank >= await->end || rank == op->comm->rank)
         return false;
+    if (await->mark > MARK_POSTED)
+        return true;
     if (await->mark == MARK_POSTED)
         return !find_post(seat, await->target - 1);
     return seat->laps[await->mark] < await->target;
-}
-
-struct fold post_begin_fold(const struct op *op)
-{
-    struct onecclComm *comm = op->comm;
-
-    if (op->call.op == FOLD_PREMUL_SUM)
-        for (int rank = 0; rank < comm->size; rank++)
-            comm->factors[rank] = post_of(op, rank)->factor;
-    return (struct fold){
-        .type = op->call.type,
-        .op = op->call.op,
-        .source_count = comm->size,
-        .sources = comm->sources,
-        .factors = comm->factors,
-    };
 }

@@ -59,7 +59,23 @@ void post_review(struct onecclComm *comm);
 /* Whether the blocked call still needs something from this rank. */
 bool post_is_missing(const struct op *op, int rank);
 
-/* Starts the description of a fold over all ranks. Their posts must have been seen. */
-struct fold post_begin_fold(const struct op *op);
+/* Before the first fold, once all posts have been seen. */
+static inline void post_gather_factors(const struct op *op)
+{
+    for (int rank = 0; op->call.op == FOLD_PREMUL_SUM && rank < op->comm->size; rank++)
+        op->comm->factors[rank] = post_of(op, rank)->factor;
+}
+
+static inline const char **post_sources(const struct op *op, int part)
+{
+    return op->comm->sources + (size_t)part * (size_t)op->comm->size;
+}
+
+/* A fold over all ranks, whose sources the caller puts into post_sources(). */
+static inline struct fold post_begin_fold(const struct op *op, int part)
+{
+    return (struct fold){op->call.type, op->call.op, op->comm->size, post_sources(op, part),
+                         op->comm->factors};
+}
 
 #endif

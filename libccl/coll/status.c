@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "wire/descriptor.h"
-#include "wire/status.h"
 
 static struct status_board *board;
 static int local_rank;
@@ -46,11 +45,57 @@ static void attach(void)
     close(memory);
 }
 
-void status_attach(void)
+void status_take_lane(struct status_pen *pen, uint64_t comm_id, int comm_size)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
     pthread_once(&once, attach);
+    *pen = (struct status_pen){0};
+    for (int i = 0; board && !pen->lane && i < STATUS_LANES; i++) {
+        struct status_record *record = &board->records[local_rank];
+        struct status_lane *lane = &record->lanes[i];
+
+        if (atomic_compare_exchange_strong(&lane->comm_id, &(uint64_t){0}, comm_id ?: 1)) {
+            lane->comm_size = comm_size;
+            *pen = (struct status_pen){lane, &record->newest_lane, i};
+        }
+    }
+}
+
+void status_free_lane(struct status_pen *pen)
+{
+    if (pen->lane)
+        pen->lane->comm_id = 0;
+}
+
+void status_block(struct status_pen *pen, struct signature signature, uint64_t sequence,
+                  int64_t since_ns, const int *missing_ranks, int missing_count)
+{
+    struct status_lane *lane = pen->lane;
+    int ranges = 0;
+
+    if (!lane || (lane->blocked_since_ns && lane->blocked_since_ns < since_ns))
+        return;
+    for (int i = 0; i < missing_count; i++) {
+        int rank = missing_ranks[i];
+
+        if (ranges > 0 && rank == lane->missing_ranges[ranges - 1][1] + 1) {
+            lane->missing_ranges[ranges - 1][1] = rank;
+        } else if (rank >= 0 && ranges < STATUS_RANGES) {
+            lane->missing_ranges[ranges][0] = lane->missing_ranges[ranges][1] = rank;
+            ranges++;
+        }
+    }
+    lane->range_count = ranges;
+    lane->missing_count = missing_count;
+    status_write_call(&lane->blocked, signature, sequence);
+    lane->blocked_since_ns = since_ns;
+}
+
+void status_unblock(struct status_pen *pen)
+{
+    if (pen->lane)
+        pen->lane->blocked_since_ns = 0;
 }
 
 uint64_t status_job_id(void)

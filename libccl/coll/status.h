@@ -3,11 +3,61 @@
 #ifndef COLL_STATUS_H
 #define COLL_STATUS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "wire/call.h"
+#include "wire/status.h"
+
+/* What a communicator writes its calls with. */
+struct status_pen {
+    struct status_lane *lane; /* NULL without one */
+    _Atomic int32_t *newest_lane;
+    int lane_index;
+};
 
 /* Looks for the board, the first time that it is called. */
-void status_attach(void);
+void status_take_lane(struct status_pen *pen, uint64_t comm_id, int comm_size);
+void status_free_lane(struct status_pen *pen);
+
+/* The lane is the parent's. Safe in a fork handler. */
+static inline void status_disown(struct status_pen *pen)
+{
+    pen->lane = NULL;
+}
+
+static inline void status_write_call(struct status_call *call, struct signature signature,
+                                     uint64_t sequence)
+{
+    atomic_store_explicit(&call->form, signature.form, memory_order_relaxed);
+    atomic_store_explicit(&call->count, signature.count, memory_order_relaxed);
+    atomic_store_explicit(&call->sequence, sequence, memory_order_relaxed);
+}
+
+static inline void status_begin_call(struct status_pen *pen, struct signature signature,
+                                     uint64_t sequence)
+{
+    struct status_lane *lane = pen->lane;
+
+    if (!lane)
+        return;
+
+    uint64_t begun = atomic_load_explicit(&lane->begun, memory_order_relaxed);
+    status_write_call(&lane->calls[begun % STATUS_CALLS], signature, sequence);
+    atomic_store_explicit(&lane->begun, begun + 1, memory_order_release);
+    if (atomic_load_explicit(pen->newest_lane, memory_order_relaxed) != pen->lane_index)
+        atomic_store_explicit(pen->newest_lane, pen->lane_index, memory_order_relaxed);
+}
+
+static inline void status_end_call(struct status_pen *pen)
+{
+    if (pen->lane)
+        atomic_store_explicit(&pen->lane->ended,
+                              atomic_load_explicit(&pen->lane->ended, memory_order_relaxed) + 1,
+                              memory_order_release);
+}
+
+/* Of several blocked calls, the lane keeps the one that has been blocked longest. */
+void status_block(struct status_pen *pen, struct signature signature, uint64_t sequence,
+                  int64_t since_ns, const int *missing_ranks, int missing_count);
+void status_unblock(struct status_pen *pen);
 
 uint64_t status_job_id(void); /* 0 without a board */
 int status_world_rank(void);

@@ -1,9 +1,6 @@
 #include "coll/twoshot.h"
 
-#include "base/array.h"
-#include "coll/pipeline.h"
 #include "coll/post.h"
-#include "reduce/fold.h"
 
 struct slice {
     size_t offset; /* within the message */
@@ -12,10 +9,9 @@ struct slice {
 
 static struct slice slice_of(const struct lap *lap, int rank)
 {
-    size_t even = roundup(howmany(lap->bytes, (size_t)lap->op->comm->size), LINE_BYTES);
-    size_t begin = MIN((size_t)rank * even, lap->bytes);
+    struct range range = range_part(lap->bytes, rank, lap->op->comm->size);
 
-    return (struct slice){lap->offset + begin, MIN(even, lap->bytes - begin)};
+    return (struct slice){lap->offset + range.begin, range.end - range.begin};
 }
 
 /* Between two ranks a cell goes there and back in each lap, so it is not transposed. */
@@ -45,8 +41,8 @@ static void stage(const struct lap *lap)
         struct slice slice = slice_of(lap, rank);
 
         if (rank != comm->rank)
-            copy_bytes(comm->kernels, cell(lap, comm->rank, rank),
-                       lap->op->call.send + slice.offset, slice.bytes, false);
+            lap_copy(lap, cell(lap, comm->rank, rank), lap->op->call.send + slice.offset,
+                     slice.bytes, false);
     }
 }
 
@@ -55,11 +51,12 @@ static void reduce(const struct lap *lap)
     const struct op *op = lap->op;
     struct onecclComm *comm = op->comm;
     struct slice slice = slice_of(lap, comm->rank);
-    struct fold fold = post_begin_fold(op);
+    struct fold fold = post_begin_fold(op, lap->part);
+    const char **sources = post_sources(op, lap->part);
 
     for (int rank = 0; rank < comm->size; rank++)
-        comm->sources[rank] = cell(lap, rank, comm->rank);
-    comm->sources[comm->rank] = op->call.send + slice.offset;
+        sources[rank] = cell(lap, rank, comm->rank);
+    sources[comm->rank] = op->call.send + slice.offset;
     if (op_has_output(op)) {
         fold.result = op->call.recv + slice.offset;
         fold.streaming = lap->streaming;
@@ -67,7 +64,7 @@ static void reduce(const struct lap *lap)
     } else {
         fold.result = result_cell(lap, comm->rank);
     }
-    fold_bytes(comm->kernels, &fold, 0, slice.bytes);
+    lap_fold(lap, &fold, slice.bytes);
 }
 
 /* Each rank starts at its neighbour, so that they do not all read from one core at once. */
@@ -79,14 +76,9 @@ static void drain(const struct lap *lap)
         int rank = (comm->rank + step) % comm->size;
         struct slice slice = slice_of(lap, rank);
 
-        copy_bytes(comm->kernels, lap->op->call.recv + slice.offset, result_cell(lap, rank),
-                   slice.bytes, lap->streaming);
+        lap_copy(lap, lap->op->call.recv + slice.offset, result_cell(lap, rank), slice.bytes,
+                 lap->streaming);
     }
 }
 
-enum progress twoshot_advance(struct op *op)
-{
-    static const struct scheme scheme = {span, {stage, reduce, drain}};
-
-    return pipeline_advance(op, &scheme);
-}
+const struct scheme TWOSHOT = {span, {stage, reduce, drain}};

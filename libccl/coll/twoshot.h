@@ -6,8 +6,8 @@
 #ifndef COLL_TWOSHOT_H
 #define COLL_TWOSHOT_H
 
-#include "coll/op.h"
+#include "coll/pipeline.h"
 
-enum progress twoshot_advance(struct op *op);
+extern const struct scheme TWOSHOT;
 
 #endif

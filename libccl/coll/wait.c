@@ -2,10 +2,11 @@
 
 #include <sched.h>
 
+#include "base/array.h"
 #include "base/clock.h"
-#include "coll/failure.h"
-#include "coll/liveness.h"
-#include "coll/post.h"
+#include "coll/message.h"
+#include "coll/stall.h"
+#include "reduce/processor.h"
 
 enum {
     POLLS_PER_CLOCK_READ = 64
@@ -16,89 +17,89 @@ enum {
 static const int64_t SPIN_NS = 20 * NS_PER_US;
 static const int64_t YIELD_NS = 2 * NS_PER_MS;
 static const int64_t FIRST_NAP_NS = NS_PER_MS; /* short, for the reason in shm/bell.h */
-static const int64_t NAP_NS = 100 * NS_PER_MS;
 
-/* One stretch without progress. */
-struct wait {
-    unsigned polls;
-    int64_t since; /* 0 until the clock is first read */
-    struct bell *bell;
-    uint32_t armed;
-    int64_t nap_ns;
-};
-
-static inline void relax(void)
+static void arm_bells(const struct op *blocked, struct bell *own, struct bell_set *bells)
 {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#else
-    __asm__ volatile("isb");
-#endif
-}
+    bell_set_clear(bells);
+    if (own)
+        bell_set_add(bells, own);
+    for (const struct op *op = blocked; op; op = op->next_blocked) {
+        const struct segment *segment = &op->comm->segment;
 
-/* A rank may do its part and end between the two looks, so it is asked for again. */
-static void look_for_lost_peers(const struct op *op)
-{
-    for (int rank = op->await.next; rank < op->await.end; rank++) {
-        if (post_is_missing(op, rank) && liveness_is_gone(op->comm, rank) &&
-            post_is_missing(op, rank)) {
-            failure_declare_lost(op->comm, rank,
-                                 signature_describe(op_signature(op), op->sequence).text);
-            return;
-        }
+        if (op_traits(op)->is_message)
+            bell_set_add(bells, &segment_seat(segment, op->comm->rank)->mail);
+        if (op->await.mark != MARK_MAIL)
+            bell_set_add(bells, &segment_seat(segment, op->await.next)->progress);
     }
 }
 
-/* After arming a bell it only returns, so that the caller polls once more before we sleep. */
-static void nap(struct wait *wait, const struct op *op)
+/* After arming a bell anew it only returns, so that the caller polls once more before we sleep. */
+static void nap(struct wait *wait, const struct op *blocked, struct bell *own, int64_t longest_ns)
 {
-    struct bell *bell = &segment_seat(&op->comm->segment, op->await.next)->progress;
-    uint32_t armed = bell_arm(bell);
+    struct bell_set bells;
 
-    if (bell != wait->bell || armed != wait->armed) {
-        wait->bell = bell;
-        wait->armed = armed;
-        wait->nap_ns = FIRST_NAP_NS;
+    arm_bells(blocked, own, &bells);
+    if (!bell_set_equal(&bells, &wait->bells)) {
+        wait->bells = bells;
+        wait->has_napped = false;
         return;
     }
-    if (wait->nap_ns == NAP_NS)
-        look_for_lost_peers(op);
-    if (comm_state(op->comm) == onecclSuccess)
-        bell_sleep(bell, armed, wait->nap_ns);
-    wait->nap_ns = NAP_NS;
+    bell_set_sleep(&bells, wait->has_napped ? longest_ns : MIN(longest_ns, FIRST_NAP_NS));
+    wait->has_napped = true;
 }
 
-/* Lets a little time pass. Returns false once the communicator has failed. */
-static bool pause_briefly(struct wait *wait, const struct op *op)
+static void pause_by_clock(struct wait *wait, struct op *blocked, struct bell *own,
+                           int64_t deadline_ns)
 {
-    bool may_spin = op->comm->wait_style == WAIT_BY_SPINNING;
+    enum wait_style style = blocked->comm->wait_style;
+    int64_t now_ns = clock_now_ns();
+    int64_t longest_ns = deadline_ns - now_ns;
 
-    if (may_spin && wait->polls < POLLS_PER_CLOCK_READ) {
-        wait->polls++;
-        relax();
-        return true;
+    if (!wait->since_ns)
+        wait->since_ns = now_ns;
+    for (struct op *op = blocked; op; op = op->next_blocked) {
+        int64_t rest_ns = stall_inspect(op, now_ns);
+
+        longest_ns = MIN(longest_ns, rest_ns);
     }
-
-    int64_t now = clock_now_ns();
-    if (!wait->since)
-        wait->since = now;
-    if (may_spin && now - wait->since < SPIN_NS)
+    if (longest_ns <= 0)
+        return;
+    if (style == WAIT_BY_SPINNING && now_ns - wait->since_ns < SPIN_NS)
         wait->polls = 0;
-    else if (op->comm->wait_style != WAIT_BY_SLEEPING && now - wait->since < YIELD_NS)
+    else if (style != WAIT_BY_SLEEPING && now_ns - wait->since_ns < YIELD_NS)
         sched_yield();
     else
-        nap(wait, op);
-    return !failure_poll(op->comm);
+        nap(wait, blocked, own, longest_ns);
+}
+
+inline void wait_pause(struct wait *wait, struct op *blocked, struct bell *own, int64_t deadline_ns)
+{
+    if (blocked->comm->wait_style == WAIT_BY_SPINNING && wait->polls < POLLS_PER_CLOCK_READ) {
+        wait->polls++;
+        processor_relax();
+    } else {
+        pause_by_clock(wait, blocked, own, deadline_ns);
+    }
 }
 
 void wait_for(struct op *op)
 {
-    struct wait wait = {0};
+    struct wait wait;
 
-    for (enum progress progress; (progress = op->advance(op)) != OP_ENDED;) {
-        if (progress == OP_MOVED)
-            wait = (struct wait){0};
-        else if (!pause_briefly(&wait, op))
+    wait_restart(&wait);
+    op->next_blocked = NULL;
+    while (comm_state(op->comm) == onecclSuccess) {
+        enum progress progress = op->advance(op);
+
+        if (progress == OP_ENDED)
             return;
+        if (progress == OP_MOVED) {
+            wait_restart(&wait);
+            stall_end(op);
+        } else if (op_traits(op)->is_message && op->call.root == op->comm->rank) {
+            message_refuse_lone(op);
+        } else {
+            wait_pause(&wait, op, NULL, INT64_MAX);
+        }
     }
 }

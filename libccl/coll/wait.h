@@ -5,7 +5,27 @@
 
 #include "coll/op.h"
 
-/* Advances `op` until it ends or its communicator fails. */
+/* One stretch without progress. It begins with wait_restart(). */
+struct wait {
+    unsigned polls;
+    int64_t since_ns; /* 0 until the clock is first read */
+    bool has_napped;
+    struct bell_set bells; /* armed before the last poll */
+};
+
+static inline void wait_restart(struct wait *wait)
+{
+    wait->polls = 0;
+    wait->since_ns = 0;
+    wait->bells.count = 0;
+}
+
+/* Lets a little time pass, after which the caller polls again. `blocked` is a list through
+ * `next_blocked`, which is not empty. A ring of `own`, which may be NULL, or the deadline ends the
+ * pause too. */
+void wait_pause(struct wait *wait, struct op *blocked, struct bell *own, int64_t deadline_ns);
+
+/* Advances a call that is alone in its thread, until it ends or its communicator fails. */
 void wait_for(struct op *op);
 
 #endif

@@ -50,6 +50,12 @@ static inline void processor_order_streaming_stores(void)
     _mm_sfence();
 }
 
+/* For the body of a spin. */
+static inline void processor_relax(void)
+{
+    _mm_pause();
+}
+
 #elif defined(__aarch64__)
 
 enum {
@@ -74,6 +80,11 @@ static inline uint64_t processor_float_modes(void)
 static inline void processor_set_float_modes(uint64_t modes)
 {
     __asm__ volatile("msr fpcr, %0" : : "r"(modes) : "memory");
+}
+
+static inline void processor_relax(void)
+{
+    __asm__ volatile("isb");
 }
 
 /* The portable kernels use ordinary stores. */

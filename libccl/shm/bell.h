@@ -11,6 +11,7 @@
 #define SHM_BELL_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct bell {
@@ -36,7 +37,40 @@ static inline void bell_ring(struct bell *bell)
         bell_wake(bell, word);
 }
 
-/* Returns after a ring since `armed`, a signal, or `timeout_ns`. */
+/* Misses nobody, provided that the caller's store and the sleeper's last look are sequentially
+ * consistent. */
+static inline void bell_ring_surely(struct bell *bell)
+{
+    uint32_t word = atomic_load(&bell->word);
+
+    if (word & 1)
+        bell_wake(bell, word);
+}
+
+/* Returns after a ring since `armed`, a signal, or `timeout_ns` unless that is -1. */
 void bell_sleep(struct bell *bell, uint32_t armed, int64_t timeout_ns);
+
+enum {
+    BELL_SET_CAPACITY = 16
+};
+
+/* Armed bells to sleep on together. If there are too many, or the kernel is older than 5.16, the
+ * sleep is on the first and is short. */
+struct bell_set {
+    int count;
+    bool overflows;
+    struct bell *bells[BELL_SET_CAPACITY];
+    uint32_t armed[BELL_SET_CAPACITY];
+};
+
+static inline void bell_set_clear(struct bell_set *set)
+{
+    set->count = 0;
+    set->overflows = false;
+}
+
+void bell_set_add(struct bell_set *set, struct bell *bell);
+bool bell_set_equal(const struct bell_set *a, const struct bell_set *b);
+void bell_set_sleep(const struct bell_set *set, int64_t timeout_ns);
 
 #endif

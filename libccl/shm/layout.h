@@ -1,9 +1,9 @@
 /* The memory that the ranks of a communicator share on one host:
  *
- *     header | a seat for each rank | each rank's slots | the pool of chunks
+ *     header | a seat for each rank | each rank's slots | each rank's mailbox | the pool of chunks
  *
  * It starts as zeros, and a page costs nothing until it is touched. Only a seat's owner writes to
- * it, apart from the bell. Change LAYOUT_VERSION with anything here. */
+ * it, apart from the bells. Change LAYOUT_VERSION with anything here. */
 #ifndef SHM_LAYOUT_H
 #define SHM_LAYOUT_H
 
@@ -25,6 +25,11 @@ enum {
     SLOT_BYTES = 32 << 10,
     POOL_BYTES_PER_RANK = 4 << 20,
 
+    LETTER_COUNT = 32,
+    LETTER_BYTES = 4096,
+    PARCEL_COUNT = 8,
+    PARCEL_BYTES = 64 << 10,
+
     MASK_CPUS = 8192,
 };
 
@@ -33,7 +38,7 @@ struct post {
     alignas(APART) _Atomic uint32_t sequence; /* stored last, with release */
     struct signature signature;
     char data[POST_DATA_BYTES];
-    uint64_t factor; /* of a premultiplied sum */
+    uint64_t factor; /* of a premultiplied sum; or the longest of blocks that differ */
 };
 
 /* How far a rank has come. The first three count laps of the pipeline. */
@@ -42,13 +47,15 @@ enum mark {
     MARK_REDUCED,
     MARK_DRAINED,
     MARK_POSTED,
+    MARK_MAIL, /* it is to write to us, or to give a parcel back */
+    MARK_ROOM, /* it is to read its inbox */
     LAP_MARKS = MARK_POSTED,
 };
 
 enum presence {
     RANK_ABSENT,
     RANK_PRESENT,
-    RANK_LEFT, /* it destroyed the communicator */
+    RANK_LEFT, /* it destroyed or aborted the communicator */
 };
 
 /* What a rank knows of its place on the machine. Written before its first post. */
@@ -64,12 +71,35 @@ struct resources {
 struct seat {
     struct post posts[POST_COUNT];
     alignas(APART) _Atomic uint64_t laps[LAP_MARKS];
-    alignas(APART) struct bell progress; /* rung after every post and mark */
+    alignas(APART) struct bell progress; /* rung after every post and mark, and each letter read */
+    alignas(APART) struct bell mail;     /* rung by others, for a letter or a parcel given back */
+    bool lacks_heap_access;
     _Atomic uint32_t presence;
     int32_t pid;        /* in its own namespace, so only for messages */
     int32_t world_rank; /* in the job of cclrun that has this id */
     uint64_t job_id;
     struct resources resources;
+};
+
+struct envelope {
+    uint16_t kind;
+    uint16_t parcel;
+    uint32_t bytes; /* in the letter or the parcel */
+    uint64_t sequence;
+    struct signature signature;
+};
+
+struct letter {
+    alignas(APART) _Atomic uint64_t state; /* see shm/inbox.c */
+    struct envelope envelope;
+    char data[LETTER_BYTES];
+};
+
+struct mailbox {
+    alignas(APART) _Atomic uint64_t tail;
+    struct letter letters[LETTER_COUNT];
+    alignas(APART) atomic_bool is_lent[PARCEL_COUNT]; /* cleared by the receiver */
+    alignas(APART) char parcels[PARCEL_COUNT][PARCEL_BYTES];
 };
 
 enum verdict_state {

@@ -17,9 +17,14 @@ static size_t slots_offset(int size)
     return roundup(sizeof(struct header) + (size_t)size * sizeof(struct seat), AREA_ALIGNMENT);
 }
 
-static size_t pool_offset(int size)
+static size_t mailboxes_offset(int size)
 {
     return slots_offset(size) + (size_t)size * SLOT_COUNT * SLOT_BYTES;
+}
+
+static size_t pool_offset(int size)
+{
+    return roundup(mailboxes_offset(size) + (size_t)size * sizeof(struct mailbox), AREA_ALIGNMENT);
 }
 
 static size_t total_bytes(int size)
@@ -69,6 +74,7 @@ int segment_map(struct segment *segment, int fd, struct error *error)
     segment->header = (struct header *)memory;
     segment->bytes = bytes;
     segment->slots = memory + slots_offset(header.size);
+    segment->mailboxes = (struct mailbox *)(memory + mailboxes_offset(header.size));
     segment->pool = memory + pool_offset(header.size);
     /* A core dump would touch, and so allocate, every page. */
     madvise(segment->slots, bytes - slots_offset(header.size), MADV_DONTDUMP);

@@ -13,6 +13,7 @@ struct segment {
     struct header *header; /* NULL until mapped */
     size_t bytes;
     char *slots;
+    struct mailbox *mailboxes;
     char *pool;
     int lock_fd; /* -1 until a seat is taken */
 };
@@ -40,6 +41,11 @@ void segment_close(struct segment *segment);
 static inline struct seat *segment_seat(const struct segment *segment, int rank)
 {
     return &segment->header->seats[rank];
+}
+
+static inline struct mailbox *segment_mailbox(const struct segment *segment, int rank)
+{
+    return &segment->mailboxes[rank];
 }
 
 static inline char *segment_slot(const struct segment *segment, int rank, uint64_t sequence)

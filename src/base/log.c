@@ -12,6 +12,11 @@ void log_set_level(enum log_level level)
     threshold = level;
 }
 
+bool log_is_on(enum log_level level)
+{
+    return level <= threshold;
+}
+
 void log_write(enum log_level level, const char *format, ...)
 {
     static const char *const labels[] = {"libccl error", "libccl warning", "libccl info",
@@ -21,7 +26,7 @@ void log_write(enum log_level level, const char *format, ...)
     char lines[PIPE_BUF];
     va_list arguments;
 
-    if (level > threshold)
+    if (!log_is_on(level))
         return;
     va_start(arguments, format);
     error_vformat(&message, format, arguments);

@@ -2,6 +2,8 @@
 #ifndef BASE_LOG_H
 #define BASE_LOG_H
 
+#include <stdbool.h>
+
 #include "base/error.h"
 
 /* In the order of CCL_LOG_LEVEL's choices. */
@@ -14,6 +16,7 @@ enum log_level {
 };
 
 void log_set_level(enum log_level level);
+bool log_is_on(enum log_level level);
 
 /* Writes each line as "libccl LEVEL: line", if the level is on. Keeps errno. */
 void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,0 +1,195 @@
+/* The ways to make a communicator. */
+#include <ccl.h>
+#include <stdlib.h>
+
+#include "api/group.h"
+#include "api/result.h"
+#include "api/submit.h"
+#include "base/limits.h"
+#include "base/number.h"
+#include "bootstrap/world.h"
+
+static _Thread_local int chosen_device = -1;
+
+onecclResult_t onecclSetDevice(uint32_t index)
+{
+    if (index > INT_MAX)
+        return result_bad_argument(NULL, __func__, "%u is not a device's index", index);
+    chosen_device = (int)index;
+    return onecclSuccess;
+}
+
+static int current_device(void)
+{
+    const char *planned = getenv("CCLRUN_GPU");
+    struct error ignored;
+    long index;
+
+    if (chosen_device >= 0)
+        return chosen_device;
+    return planned && number_parse(planned, 0, INT_MAX, &index, &ignored) == 0 ? (int)index : 0;
+}
+
+void onecclDebugInit(void)
+{
+    founding_read_log_level();
+}
+
+void onecclResetDebugInit(void)
+{
+    founding_read_log_level();
+}
+
+onecclResult_t onecclGetUniqueId(onecclUniqueId *id)
+{
+    struct error error;
+    struct id contents;
+
+    if (!id)
+        return result_bad_argument(NULL, __func__, "id is NULL");
+    if (id_create(&contents, &error) < 0)
+        return result_report(NULL, onecclSystemError, &error);
+    id_pack(&contents, id);
+    return onecclSuccess;
+}
+
+onecclResult_t onecclCommInitRank(onecclComm_t *comm, size_t nranks, onecclUniqueId id, int rank)
+{
+    struct founding founding = {comm, .rank = rank, .size = (int)nranks,
+                                .device = current_device()};
+    struct error error;
+
+    if (!comm)
+        return result_bad_argument(NULL, __func__, "comm is NULL");
+    *comm = NULL;
+    if (nranks < 1 || nranks > LIMIT_LOCAL_RANKS)
+        return result_bad_argument(NULL, __func__, "nranks is %zu, but a host takes 1 to %d ranks",
+                                   nranks, LIMIT_LOCAL_RANKS);
+    if (rank < 0 || (size_t)rank >= nranks)
+        return result_bad_argument(NULL, __func__, "rank is %d, but the ranks are 0 to %zu", rank,
+                                   nranks - 1);
+    if (id_unpack(&id, &founding.id, &error) < 0)
+        return result_report(NULL, onecclInvalidArgument, &error);
+    if (group_is_open())
+        return group_add_founding(&founding) ? onecclSuccess : result_no_memory(NULL);
+    return result_pass_on(founding_run(&founding, &error), &error);
+}
+
+onecclResult_t onecclCommInitRankConfig(onecclComm_t *comm, size_t nranks, onecclUniqueId id,
+                                        int rank, const onecclConfig_t *config)
+{
+    (void)config;
+    return onecclCommInitRank(comm, nranks, id, rank);
+}
+
+onecclResult_t cclCommInitWorld(onecclComm_t *comm)
+{
+    onecclUniqueId id;
+    struct world world;
+    struct error error;
+
+    if (!comm)
+        return result_bad_argument(NULL, __func__, "comm is NULL");
+    *comm = NULL;
+    if (world_discover(&world, &error) < 0)
+        return result_report(NULL, onecclSystemError, &error);
+    id_pack(&world.id, &id);
+    return onecclCommInitRank(comm, (size_t)world.size, id, world.rank);
+}
+
+onecclResult_t onecclCommInitAll(onecclComm_t *comms, int ndev, const int *devices)
+{
+    struct error error;
+    struct id id;
+
+    if (!comms)
+        return result_bad_argument(NULL, __func__, "comms is NULL");
+    if (ndev < 1 || ndev > LIMIT_LOCAL_RANKS)
+        return result_bad_argument(NULL, __func__, "ndev is %d, but a host takes 1 to %d ranks",
+                                   ndev, LIMIT_LOCAL_RANKS);
+    for (int rank = 0; devices && rank < ndev; rank++)
+        if (devices[rank] < 0)
+            return result_bad_argument(NULL, __func__, "%d is not a device's index", devices[rank]);
+    if (id_create(&id, &error) < 0)
+        return result_report(NULL, onecclSystemError, &error);
+
+    struct founding *foundings = calloc((size_t)ndev, sizeof *foundings);
+    if (!foundings)
+        return result_no_memory(NULL);
+    for (int rank = 0; rank < ndev; rank++) {
+        comms[rank] = NULL;
+        foundings[rank] =
+            (struct founding){&comms[rank], id, rank, ndev, devices ? devices[rank] : rank};
+    }
+
+    onecclResult_t result = founding_run_together(foundings, ndev, &error);
+    free(foundings);
+    return result_pass_on(result, &error);
+}
+
+/* What each rank of a split tells the others. A part takes the id of its first rank. */
+struct wish {
+    int color, key, rank;
+    struct id id;
+};
+
+static int compare_wishes(const void *left, const void *right)
+{
+    const struct wish *a = left, *b = right;
+
+    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->rank - b->rank;
+}
+
+/* `members` has room for all ranks. */
+static onecclResult_t found_part(struct onecclComm *comm, struct wish *wishes, int *members,
+                                 onecclComm_t *part)
+{
+    struct founding founding = {part, .device = comm->device, .parent = comm,
+                                .parent_ranks = members};
+    int color = wishes[comm->rank].color;
+    struct error error;
+
+    qsort(wishes, (size_t)comm->size, sizeof *wishes, compare_wishes);
+    for (const struct wish *wish = wishes; wish < wishes + comm->size; wish++) {
+        if (wish->color != color)
+            continue;
+        if (founding.size == 0)
+            founding.id = wish->id;
+        if (wish->rank == comm->rank)
+            founding.rank = founding.size;
+        members[founding.size++] = wish->rank;
+    }
+    return result_pass_on(founding_run(&founding, &error), &error);
+}
+
+onecclResult_t onecclCommSplit(onecclComm_t comm, int color, int key, onecclComm_t *part,
+                               onecclConfig_t *config)
+{
+    struct error error;
+
+    (void)config;
+    if (!comm || !part)
+        return result_bad_argument(comm, __func__, "%s is NULL", comm ? "part" : "comm");
+    *part = NULL;
+    if (color < ONECCL_SPLIT_NOCOLOR)
+        return result_bad_argument(comm, __func__,
+                                   "color is %d; it is from 0 up, or ONECCL_SPLIT_NOCOLOR", color);
+    if (group_is_open())
+        return result_not_in_group(comm, __func__);
+
+    struct wish own = {color, key, comm->rank};
+    if (id_create(&own.id, &error) < 0)
+        return result_report(comm, onecclSystemError, &error);
+
+    struct wish *wishes = calloc((size_t)comm->size, sizeof *wishes);
+    int *members = calloc((size_t)comm->size, sizeof *members);
+    struct call call = {CALL_SPLIT, onecclUint8, .count = sizeof own, .send = (char *)&own,
+                        .recv = (char *)wishes};
+    onecclResult_t result =
+        wishes && members ? submit_call(__func__, comm, NULL, &call) : result_no_memory(comm);
+    if (result == onecclSuccess && wishes && color != ONECCL_SPLIT_NOCOLOR)
+        result = found_part(comm, wishes, members, part);
+    free(wishes);
+    free(members);
+    return result;
+}

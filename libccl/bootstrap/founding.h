@@ -1,0 +1,30 @@
+/* The making of one rank's communicator, from checked arguments to a communicator that works. */
+#ifndef BOOTSTRAP_FOUNDING_H
+#define BOOTSTRAP_FOUNDING_H
+
+#include "bootstrap/id.h"
+#include "coll/comm.h"
+
+struct founding {
+    struct onecclComm **comm; /* gets it, or NULL */
+    struct id id;
+    int rank, size;
+    int device;
+
+    /* Of a split, and borrowed: the communicator that it comes from, and each rank's number there.
+     */
+    const struct onecclComm *parent;
+    const int *parent_ranks;
+};
+
+/* A failure has been logged, and its error says where it happened. */
+onecclResult_t founding_run(const struct founding *founding, struct error *error);
+
+/* Each in a thread of its own, since they may wait for one another. Returns the first failure. */
+onecclResult_t founding_run_together(const struct founding *foundings, int count,
+                                     struct error *error);
+
+/* Applies CCL_LOG_LEVEL, if it is valid. */
+void founding_read_log_level(void);
+
+#endif

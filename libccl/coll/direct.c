@@ -1,0 +1,238 @@
+#include "coll/direct.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/log.h"
+#include "coll/exchange.h"
+#include "coll/failure.h"
+#include "coll/post.h"
+#include "coll/twoshot.h"
+
+enum phase {
+    OFFERING,
+    AWAITING_OFFERS,
+    AWAITING_ACCESS,
+    MOVING,
+    AWAITING_THE_END,
+};
+
+enum {
+    PIECE_BYTES = 8 << 10 /* a result that is copied on at once, from the first-level cache */
+};
+
+/* In the post. */
+struct offer {
+    bool is_shared;
+    uint64_t send, recv;
+    struct heap_address heap;
+};
+
+/* Others read our input and, only where we hold their results, write our output. In place, an
+ * alltoall would overwrite what they read. */
+static bool make_offer(const struct op *op, struct offer *offer)
+{
+    const struct call *call = &op->call;
+    size_t blocks = op_traits(op)->scatters ? (size_t)op->comm->size : 1;
+
+    if (op->comm->heap_access == ACCESS_DENIED || !heap_describe(&offer->heap) ||
+        (call->kind == CALL_ALLTOALL && call->send == call->recv))
+        return false;
+    if (op_has_input(op) && !heap_locate(call->send, op->block_bytes * blocks, &offer->send))
+        return false;
+    return !op_folds_whole_input(op) || !op_has_output(op) ||
+           heap_locate(call->recv, op->block_bytes, &offer->recv);
+}
+
+static struct offer offer_of(const struct op *op, int rank)
+{
+    struct offer offer;
+
+    memcpy(&offer, post_of(op, rank)->data, sizeof offer);
+    return offer;
+}
+
+static enum progress stage_instead(struct op *op)
+{
+    pipeline_start(op, op_folds_whole_input(op) ? &TWOSHOT : &EXCHANGE);
+    op->advance = pipeline_advance;
+    return pipeline_advance(op);
+}
+
+/* Finds every rank's buffers. Returns -1 with errno set. */
+static int find_buffers(const struct op *op)
+{
+    struct onecclComm *comm = op->comm;
+
+    for (int rank = 0; rank < comm->size; rank++) {
+        struct peer *peer = &comm->peers[rank];
+        struct offer offer = offer_of(op, rank);
+
+        peer->send = op->call.send;
+        peer->recv = op->call.recv;
+        if (rank == comm->rank)
+            continue;
+        if (heap_view_update(&peer->heap, segment_seat(&comm->segment, rank)->pid, &offer.heap) < 0)
+            return -1;
+        peer->send = peer->heap.base + offer.send;
+        peer->recv = peer->heap.base + offer.recv;
+    }
+    return 0;
+}
+
+/* The ranks meet over a lap of their own, in which nothing moves. */
+static void enter_meeting(const struct op *op)
+{
+    post_mark(op->comm, MARK_DRAINED, op->comm->laps + 1);
+}
+
+static bool leave_meeting(struct op *op)
+{
+    if (!post_await(op, MARK_DRAINED, op->comm->laps + 1, 0, op->comm->size))
+        return false;
+    op->comm->laps++;
+    return true;
+}
+
+/* The first time, each rank tells whether the system lets it map the others' heaps. */
+static void ask_for_access(const struct op *op)
+{
+    struct onecclComm *comm = op->comm;
+    bool is_denied = find_buffers(op) < 0;
+
+    if (is_denied)
+        log_write(LOG_INFO,
+                  "rank %d: cannot map the other ranks' onecclMemAlloc memory (%s), so "
+                  "it is copied like any other",
+                  comm->rank, strerror(errno));
+    segment_seat(&comm->segment, comm->rank)->lacks_heap_access = is_denied;
+    enter_meeting(op);
+}
+
+static enum heap_access agreed_access(const struct onecclComm *comm)
+{
+    for (int rank = 0; rank < comm->size; rank++)
+        if (segment_seat(&comm->segment, rank)->lacks_heap_access)
+            return ACCESS_DENIED;
+    return ACCESS_GRANTED;
+}
+
+static void fold_piece(const struct lap *lap, size_t at, size_t bytes)
+{
+    const struct op *op = lap->op;
+    const struct onecclComm *comm = op->comm;
+    struct fold fold = post_begin_fold(op, lap->part);
+    const char **sources = post_sources(op, lap->part);
+    bool to_root = op_traits(op)->to_root;
+    int first = to_root ? op->call.root : 0;
+    int end = to_root ? first + 1 : comm->size;
+    alignas(LINE_BYTES) char piece[PIECE_BYTES];
+
+    for (int rank = 0; rank < comm->size; rank++)
+        sources[rank] = comm->peers[rank].send + at;
+    /* The kernel can write one output either way, and a second through the caches. */
+    if (end - first == 1 || (end - first == 2 && !lap->streaming)) {
+        fold.result = comm->peers[first].recv + at;
+        fold.second_result = to_root ? NULL : comm->peers[first + 1].recv + at;
+        fold.streaming = lap->streaming;
+        fold_bytes(comm->kernels, &fold, 0, bytes);
+        return;
+    }
+    fold.result = piece;
+    fold_bytes(comm->kernels, &fold, 0, bytes);
+    for (int rank = first; rank < end; rank++)
+        copy_bytes(comm->kernels, comm->peers[rank].recv + at, piece, bytes, lap->streaming);
+}
+
+static void fold_slice(const struct lap *lap)
+{
+    struct range part = lap_part(lap, lap->bytes);
+
+    for (size_t at = part.begin; at < part.end; at += PIECE_BYTES)
+        fold_piece(lap, lap->offset + at, MIN(part.end - at, (size_t)PIECE_BYTES));
+}
+
+/* Does the next chunk's worth of this rank's work, and returns whether that was the last. */
+static bool move_some(struct op *op)
+{
+    const struct onecclComm *comm = op->comm;
+    bool slices = op_folds_whole_input(op);
+    struct range work = slices ? range_part(op->block_bytes, comm->rank, comm->size)
+                               : (struct range){0, op_has_output(op) ? op->block_bytes : 0};
+    struct lap lap = {.op = op, .offset = work.begin + op->moved_bytes, .is_direct = true};
+
+    lap.bytes = MIN(work.end - lap.offset, comm->tuning.chunk_bytes);
+    if (lap.bytes > 0)
+        lap_run(&lap, slices ? fold_slice : EXCHANGE.step[MARK_DRAINED]);
+    op->moved_bytes += lap.bytes;
+    return lap.offset + lap.bytes == work.end;
+}
+
+static enum progress start_moving(struct op *op)
+{
+    struct error cause;
+
+    if (op->comm->heap_access == ACCESS_DENIED)
+        return stage_instead(op);
+    if (find_buffers(op) < 0) {
+        error_format_errno(&cause,
+                           "shared memory: cannot map more of a rank's onecclMemAlloc memory");
+        failure_declare(op->comm, onecclSystemError, &cause);
+        return OP_ENDED;
+    }
+    post_gather_factors(op);
+    op->moved_bytes = 0;
+    op->phase = MOVING;
+    return OP_MOVED;
+}
+
+static enum progress offer_buffers(struct op *op)
+{
+    struct offer offer = {0};
+
+    if (!post_await_room(op, false))
+        return op_stalled(op);
+    offer.is_shared = make_offer(op, &offer);
+    memcpy(post_of(op, op->comm->rank)->data, &offer, sizeof offer);
+    post_open(op);
+    op->phase = AWAITING_OFFERS;
+    return offer.is_shared ? OP_MOVED : stage_instead(op);
+}
+
+static enum progress take_offers(struct op *op)
+{
+    if (!post_await_all(op, op->sequence + 1))
+        return op_stalled(op);
+    for (int rank = 0; rank < op->comm->size; rank++)
+        if (!offer_of(op, rank).is_shared)
+            return stage_instead(op);
+    if (op->comm->heap_access != ACCESS_UNTRIED)
+        return start_moving(op);
+    ask_for_access(op);
+    op->phase = AWAITING_ACCESS;
+    return OP_MOVED;
+}
+
+enum progress direct_advance(struct op *op)
+{
+    switch (op->phase) {
+    case OFFERING:
+        return offer_buffers(op);
+    case AWAITING_OFFERS:
+        return take_offers(op);
+    case AWAITING_ACCESS:
+        if (!leave_meeting(op))
+            return op_stalled(op);
+        op->comm->heap_access = agreed_access(op->comm);
+        return start_moving(op);
+    case MOVING:
+        if (move_some(op)) {
+            enter_meeting(op);
+            op->phase = AWAITING_THE_END;
+        }
+        return OP_MOVED;
+    default:
+        return leave_meeting(op) ? OP_ENDED : op_stalled(op);
+    }
+}

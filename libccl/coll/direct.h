@@ -1,0 +1,12 @@
+/* Where every large collective starts. If all ranks' buffers come from onecclMemAlloc(), they work
+ * straight on each other's: a rank copies or folds from its peers' input, and in an allreduce it
+ * writes its slice into every output. Each byte is then copied once, and the call costs two
+ * meetings. Otherwise the call is handed to the pipeline. */
+#ifndef COLL_DIRECT_H
+#define COLL_DIRECT_H
+
+#include "coll/op.h"
+
+enum progress direct_advance(struct op *op);
+
+#endif

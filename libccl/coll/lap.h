@@ -1,0 +1,60 @@
+/* One step of a large collective over one stretch of its blocks. Several threads may share a step:
+ * each runs it with a `part` of its own, and the copies and folds here then do only that part. */
+#ifndef COLL_LAP_H
+#define COLL_LAP_H
+
+#include "base/array.h"
+#include "coll/op.h"
+#include "reduce/fold.h"
+
+struct lap {
+    const struct op *op;
+    size_t offset;  /* of the lap within a block */
+    size_t bytes;   /* of each block, in this lap */
+    char *chunks;   /* one for each rank */
+    bool odd;       /* flips each time that these chunks are used */
+    bool is_direct; /* there are no chunks: the peers' own buffers are mapped */
+
+    /* Set by lap_run(). */
+    bool streaming;
+    int part, part_count;
+};
+
+struct range {
+    size_t begin, end;
+};
+
+/* Parts are whole cache lines, so the last ones may be short or empty. */
+static inline struct range range_part(size_t bytes, int part, int part_count)
+{
+    size_t even = roundup(howmany(bytes, (size_t)part_count), LINE_BYTES);
+    size_t begin = MIN((size_t)part * even, bytes);
+
+    return (struct range){begin, MIN(begin + even, bytes)};
+}
+
+static inline struct range lap_part(const struct lap *lap, size_t bytes)
+{
+    return lap->part_count == 1 ? (struct range){0, bytes}
+                                : range_part(bytes, lap->part, lap->part_count);
+}
+
+void lap_run(struct lap *lap, void (*step)(const struct lap *lap));
+
+static inline void lap_copy(const struct lap *lap, char *to, const char *from, size_t bytes,
+                            bool streaming)
+{
+    struct range part = lap_part(lap, bytes);
+
+    copy_bytes(lap->op->comm->kernels, to + part.begin, from + part.begin, part.end - part.begin,
+               streaming);
+}
+
+static inline void lap_fold(const struct lap *lap, const struct fold *fold, size_t bytes)
+{
+    struct range part = lap_part(lap, bytes);
+
+    fold_bytes(lap->op->comm->kernels, fold, part.begin, part.end);
+}
+
+#endif

@@ -1,0 +1,23 @@
+/* Send and receive. Each rank has one inbox and one pool of parcels, whatever its number of peers.
+ *
+ * A small message is one letter. A large one is offered in a letter, accepted once its receive has
+ * begun, and only then takes the sender's parcels, each announced by a letter. So a parcel is
+ * always on its way to someone who wants it, and no exchange can run out of them.
+ *
+ * Messages between two ranks are numbered as they are issued, and match by that number. Whichever
+ * call is advanced reads the inbox for all; what comes early is kept in private memory. */
+#ifndef COLL_MESSAGE_H
+#define COLL_MESSAGE_H
+
+#include "coll/op.h"
+
+enum progress message_send_advance(struct op *op);
+enum progress message_receive_advance(struct op *op);
+
+/* No more letters are to be given to this call. */
+void message_withdraw(struct op *op);
+
+/* Fails a blocked call between a rank and itself, which nothing else is there to answer. */
+void message_refuse_lone(struct op *op);
+
+#endif

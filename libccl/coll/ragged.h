@@ -1,0 +1,11 @@
+/* Allgather and alltoall with blocks of different lengths. The ranks first compare their counts,
+ * and learn the longest block; then the blocks pass through the pipeline side by side, and the
+ * shorter ones run out early. So it costs a meeting more than the even forms. */
+#ifndef COLL_RAGGED_H
+#define COLL_RAGGED_H
+
+#include "coll/op.h"
+
+enum progress ragged_advance(struct op *op);
+
+#endif

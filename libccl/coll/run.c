@@ -1,0 +1,82 @@
+#include "coll/run.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "coll/direct.h"
+#include "coll/message.h"
+#include "coll/oneshot.h"
+#include "coll/ragged.h"
+#include "coll/stall.h"
+#include "coll/trace.h"
+#include "coll/wait.h"
+
+inline void op_issue(struct op *op, struct onecclComm *comm, const struct call *call)
+{
+    uint64_t *counter = &comm->issued;
+
+    if (CALL_TRAITS[call->kind].is_message)
+        counter = &comm->peers[call->root].messages_issued[call->kind == CALL_RECV];
+    op->comm = comm;
+    op->call = *call;
+    op->block_bytes = call->count * element_bytes(call->type);
+    op->sequence = (*counter)++;
+    op->share = NULL;
+}
+
+static op_machine *choose_algorithm(const struct op *op)
+{
+    const struct call_traits *traits = op_traits(op);
+    const struct tuning *tuning = &op->comm->tuning;
+
+    if (traits->is_message)
+        return op->call.kind == CALL_SEND ? message_send_advance : message_receive_advance;
+    if (traits->is_ragged)
+        return ragged_advance;
+    if (oneshot_offer_bytes(op) <=
+        (op_folds_whole_input(op) ? tuning->one_shot_fold : tuning->one_shot_copy))
+        return oneshot_advance;
+    return direct_advance;
+}
+
+inline void op_begin(struct op *op)
+{
+    struct onecclComm *comm = op->comm;
+
+    op->phase = 0;
+    op->opened = false;
+    op->await.end = 0;
+    op->stall.since_ns = 0;
+    op->advance = choose_algorithm(op);
+    if (op->call.factor_source)
+        memcpy(&op->call.factor, op->call.factor_source, element_bytes(op->call.type));
+    if (comm->settings.traces)
+        op->began_ns = clock_now_ns();
+    status_begin_call(&comm->status, op_signature(op), op->sequence);
+}
+
+inline void op_end(struct op *op)
+{
+    struct onecclComm *comm = op->comm;
+
+    stall_end(op);
+    if (op_traits(op)->is_message)
+        message_withdraw(op);
+    else
+        atomic_store_explicit(&comm->ended, op->sequence + 1, memory_order_relaxed);
+    status_end_call(&comm->status);
+    if (comm->settings.traces)
+        trace_call(op);
+}
+
+onecclResult_t op_run(struct onecclComm *comm, const struct call *call)
+{
+    struct op op;
+
+    op_issue(&op, comm, call);
+    op_begin(&op);
+    if (op.advance(&op) != OP_ENDED)
+        wait_for(&op);
+    op_end(&op);
+    return comm_state(comm);
+}

@@ -1,0 +1,217 @@
+#include "shm/heap.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/array.h"
+
+struct block {
+    char *start;
+    size_t bytes;
+    uint64_t offset;
+    bool is_inherited; /* from the parent, whose file it is in */
+    struct block *next;
+};
+
+static struct {
+    pthread_mutex_t lock;
+    struct block *blocks; /* ours come first, by offset */
+    atomic_int own_count;
+    struct heap_address address;
+} heap = {PTHREAD_MUTEX_INITIALIZER, .address.fd = -1};
+
+static void lock(void)
+{
+    pthread_mutex_lock(&heap.lock);
+}
+
+static void unlock(void)
+{
+    pthread_mutex_unlock(&heap.lock);
+}
+
+static void disown_in_child(void)
+{
+    for (struct block *block = heap.blocks; block; block = block->next)
+        block->is_inherited = true;
+    if (heap.address.fd >= 0)
+        close(heap.address.fd);
+    heap.address = (struct heap_address){.fd = -1};
+    heap.own_count = 0;
+    unlock();
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(lock, unlock, disown_in_child);
+}
+
+/* The file stays when it is empty, since other ranks keep their views of it. */
+static int make_room(uint64_t end)
+{
+    struct rlimit limit;
+    struct stat status;
+
+    if (heap.address.fd < 0) {
+        heap.address.fd = memfd_create("ccl-heap", MFD_CLOEXEC);
+        if (heap.address.fd < 0 || fstat(heap.address.fd, &status) < 0)
+            return -1;
+        heap.address.inode = status.st_ino;
+    }
+    if (end <= heap.address.bytes)
+        return 0;
+    /* Past this limit the kernel would not fail the call, but kill the process. */
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < end) {
+        errno = EFBIG;
+        return -1;
+    }
+    if (ftruncate(heap.address.fd, (off_t)end) < 0)
+        return -1;
+    heap.address.bytes = end;
+    return 0;
+}
+
+/* In the first gap that is long enough. */
+static int place(struct block *block)
+{
+    struct block **next = &heap.blocks;
+
+    for (; *next && !(*next)->is_inherited && (*next)->offset - block->offset < block->bytes;
+         next = &(*next)->next)
+        block->offset = (*next)->offset + (*next)->bytes;
+    if (make_room(block->offset + block->bytes) < 0)
+        return -1;
+    block->start = mmap(NULL, block->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, heap.address.fd,
+                        (off_t)block->offset);
+    if (block->start == MAP_FAILED)
+        return -1;
+    block->next = *next;
+    *next = block;
+    heap.own_count++;
+    return 0;
+}
+
+void *heap_allocate(size_t bytes, struct error *error)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    /* A sparse file takes any length, and the failure would come when the memory is used. */
+    struct block *block =
+        bytes / page < (size_t)sysconf(_SC_PHYS_PAGES) ? calloc(1, sizeof *block) : NULL;
+    int result = -1;
+
+    errno = ENOMEM;
+    pthread_once(&once, watch_forks);
+    if (block) {
+        block->bytes = roundup(MAX(bytes, 1), page);
+        lock();
+        result = place(block);
+        unlock();
+    }
+    if (result == 0)
+        return block->start;
+    error_format_errno(error, "shared memory: cannot allocate %zu bytes", bytes);
+    free(block);
+    return NULL;
+}
+
+bool heap_free(void *start)
+{
+    struct block **link = &heap.blocks;
+
+    lock();
+    while (*link && (*link)->start != start)
+        link = &(*link)->next;
+
+    struct block *block = *link;
+    if (block) {
+        *link = block->next;
+        munmap(block->start, block->bytes);
+    }
+    if (block && !block->is_inherited) {
+        fallocate(heap.address.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)block->offset,
+                  (off_t)block->bytes);
+        heap.own_count--;
+    }
+    unlock();
+
+    bool found = block;
+    free(block);
+    return found;
+}
+
+bool heap_describe(struct heap_address *address)
+{
+    if (atomic_load_explicit(&heap.own_count, memory_order_relaxed) == 0)
+        return false;
+    lock();
+    *address = heap.address;
+    unlock();
+    return true;
+}
+
+bool heap_locate(const void *start, size_t bytes, uint64_t *offset)
+{
+    bool found = false;
+
+    lock();
+    for (struct block *block = heap.blocks; block && !block->is_inherited && !found;
+         block = block->next) {
+        size_t within = (uintptr_t)start - (uintptr_t)block->start;
+
+        found = within < block->bytes && bytes <= block->bytes - within;
+        *offset = block->offset + within;
+    }
+    unlock();
+    return found;
+}
+
+/* In another PID namespace the number may be a stranger's, so we look before we open. */
+static void *map_through_proc(int pid, const struct heap_address *address)
+{
+    struct stat ours, theirs;
+    char path[48];
+
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, address->fd);
+    if (stat(path, &theirs) < 0 || fstat(heap.address.fd, &ours) < 0)
+        return MAP_FAILED;
+    if (theirs.st_ino != address->inode || theirs.st_dev != ours.st_dev) {
+        errno = ESRCH;
+        return MAP_FAILED;
+    }
+
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return MAP_FAILED;
+    void *base = mmap(NULL, address->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
+    return base;
+}
+
+int heap_view_update(struct heap_view *view, int pid, const struct heap_address *address)
+{
+    if (view->bytes >= address->bytes)
+        return 0;
+
+    void *base = view->base ? mremap(view->base, view->bytes, address->bytes, MREMAP_MAYMOVE)
+                            : map_through_proc(pid, address);
+    if (base == MAP_FAILED)
+        return -1;
+    madvise(base, address->bytes, MADV_DONTDUMP);
+    *view = (struct heap_view){base, address->bytes};
+    return 0;
+}
+
+void heap_view_close(struct heap_view *view)
+{
+    if (view->base)
+        munmap(view->base, view->bytes);
+    *view = (struct heap_view){0};
+}

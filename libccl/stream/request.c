@@ -1,0 +1,96 @@
+#include "stream/request.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "coll/run.h"
+#include "coll/stall.h"
+
+struct request *request_create(struct onecclComm *comm, const struct call *call,
+                               struct cclStream *stream)
+{
+    size_t ranks = CALL_TRAITS[call->kind].is_ragged ? (size_t)comm->size : 0;
+    struct request *request = malloc(sizeof *request + 2 * ranks * sizeof(size_t));
+
+    if (!request)
+        return NULL;
+    *request = (struct request){.op = {.comm = comm, .call = *call}, .stream = stream};
+    if (call->send_counts)
+        request->op.call.send_counts =
+            memcpy(request->counts, call->send_counts, ranks * sizeof(size_t));
+    if (call->recv_counts)
+        request->op.call.recv_counts =
+            memcpy(request->counts + ranks, call->recv_counts, ranks * sizeof(size_t));
+    return request;
+}
+
+void request_issue(struct request *request)
+{
+    struct call call = request->op.call;
+
+    op_issue(&request->op, request->op.comm, &call);
+    request->op.comm->pending++;
+    request->op.comm->grouped -= request->is_grouped;
+}
+
+void request_retire(struct request *request)
+{
+    struct onecclComm *comm = request->op.comm;
+
+    free(request);
+    comm->pending--;
+}
+
+static enum progress step(struct request *request, op_sharer *share)
+{
+    struct op *op = &request->op;
+    enum progress progress = OP_ENDED;
+
+    if (comm_state(op->comm) == onecclSuccess) {
+        if (!request->has_begun) {
+            op->share = share;
+            op_begin(op);
+            request->has_begun = true;
+        }
+        progress = op->advance(op);
+    }
+    if (progress == OP_MOVED)
+        stall_end(op);
+    if (progress == OP_ENDED && request->has_begun)
+        op_end(op);
+    return progress;
+}
+
+bool lineup_pass(struct lineup *lineup, struct request_list *ended)
+{
+    bool has_moved = false;
+
+    lineup->blocked = NULL;
+    for (struct request *request = TAILQ_FIRST(&lineup->requests), *next; request; request = next) {
+        struct op *op = &request->op;
+
+        next = TAILQ_NEXT(request, in_lineup);
+        if (!op_may_begin(op) && comm_state(op->comm) == onecclSuccess)
+            continue;
+
+        enum progress progress = step(request, lineup->share);
+        has_moved |= progress != OP_BLOCKED;
+        if (progress == OP_BLOCKED) {
+            op->next_blocked = lineup->blocked;
+            lineup->blocked = op;
+        } else if (progress == OP_ENDED) {
+            TAILQ_REMOVE(&lineup->requests, request, in_lineup);
+            TAILQ_INSERT_TAIL(ended, request, in_lineup);
+        }
+    }
+    if (!has_moved && lineup->blocked)
+        return false;
+    wait_restart(&lineup->wait);
+
+    /* While others keep moving there is no pause in which to look after the blocked. */
+    int64_t now_ns = lineup->blocked ? clock_now_ns() : 0;
+    for (struct op *op = lineup->blocked; op; op = op->next_blocked)
+        stall_inspect(op, now_ns);
+    return true;
+}

@@ -1,0 +1,46 @@
+/* A call that does not run at once, and a line-up of those that may run now. One thread at a time
+ * works on a line-up, and holds the communicators of its requests while it does. */
+#ifndef STREAM_REQUEST_H
+#define STREAM_REQUEST_H
+
+#include "coll/wait.h"
+
+struct request {
+    struct op op; /* its `comm` and `call` are set from the start */
+    struct cclStream *stream;
+    uint64_t ticket; /* the requests of one group on one stream share theirs */
+    bool is_grouped, is_admitted, has_begun;
+    TAILQ_ENTRY(request) in_stream, in_lineup;
+    size_t counts[]; /* copies of the caller's */
+};
+
+TAILQ_HEAD(request_list, request);
+
+/* The caller frees it. NULL without memory. */
+struct request *request_create(struct onecclComm *comm, const struct call *call,
+                               struct cclStream *stream);
+
+/* Gives it its place in its communicator's order, and counts it as pending there. */
+void request_issue(struct request *request);
+
+/* Frees it. Its communicator may be gone once this returns. */
+void request_retire(struct request *request);
+
+struct lineup {
+    struct request_list requests; /* through `in_lineup` */
+    op_sharer *share;             /* for the large steps of its requests, or NULL */
+    struct op *blocked;           /* of the last pass */
+    struct wait wait;
+};
+
+/* Advances each request by a step, and moves those that have ended to `ended`. Returns false if
+ * all were blocked. */
+bool lineup_pass(struct lineup *lineup, struct request_list *ended);
+
+/* After a pass in which all were blocked. */
+static inline void lineup_pause(struct lineup *lineup, struct bell *own, int64_t deadline_ns)
+{
+    wait_pause(&lineup->wait, lineup->blocked, own, deadline_ns);
+}
+
+#endif

@@ -1,0 +1,106 @@
+#include "stream/workers.h"
+
+#include <errno.h>
+#include <linux/mempolicy.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/numlist.h"
+#include "stream/crew.h"
+
+struct worker {
+    pthread_t thread;
+    void (*life)(void);
+    int os_node;
+};
+
+static struct worker workers[LIMIT_WORKERS];
+static int worker_count;
+
+/* Only a preference, and containers often forbid even that. */
+static void prefer_node(int os_node)
+{
+    enum {
+        MAX_NODES = 1024
+    };
+    unsigned long nodes[MAX_NODES / LONG_BIT] = {0};
+
+    if (os_node < 0 || os_node >= MAX_NODES)
+        return;
+    nodes[os_node / LONG_BIT] = 1UL << os_node % LONG_BIT;
+    syscall(SYS_set_mempolicy, MPOL_PREFERRED, nodes, MAX_NODES + 1);
+}
+
+static void *worker_main(void *argument)
+{
+    const struct worker *worker = argument;
+
+    prefer_node(worker->os_node);
+    worker->life();
+    return NULL;
+}
+
+static void settle(pthread_t thread, int index, int os_cpu, int rank)
+{
+    size_t bytes = CPU_ALLOC_SIZE(os_cpu + 1);
+    cpu_set_t *mask = calloc(1, bytes);
+    char name[24];
+    int failure = ENOMEM;
+
+    snprintf(name, sizeof name, "ccl-worker-%d", index);
+    pthread_setname_np(thread, name);
+    if (mask) {
+        CPU_SET_S((size_t)os_cpu, bytes, mask);
+        failure = pthread_setaffinity_np(thread, bytes, mask);
+    }
+    if (failure)
+        log_write(LOG_WARN,
+                  "rank %d: workers: worker %d runs unpinned, since it cannot have CPU %d: %s",
+                  rank, index, os_cpu, strerror(failure));
+    free(mask);
+}
+
+int workers_start(const struct worker_plan *plan, int rank, void (*lead)(void), struct error *error)
+{
+    sigset_t all, users;
+    int failure = 0;
+
+    /* Signals are for the program's own threads. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &users);
+    crew_prepare(plan->count);
+    for (worker_count = 0; worker_count < plan->count; worker_count++) {
+        struct worker *worker = &workers[worker_count];
+
+        worker->life = worker_count == 0 ? lead : crew_serve;
+        worker->os_node = plan->os_nodes[worker_count];
+        failure = pthread_create(&worker->thread, NULL, worker_main, worker);
+        if (failure)
+            break;
+        settle(worker->thread, worker_count, plan->os_cpus[worker_count], rank);
+    }
+    pthread_sigmask(SIG_SETMASK, &users, NULL);
+    if (failure && worker_count == 0)
+        return error_set(error,
+                         "workers: cannot start a thread: %s\n"
+                         "raise the limit on processes, or set CCL_WORKER_OFFLOAD=0",
+                         strerror(failure));
+
+    char *cpus = numlist_format(plan->os_cpus, (size_t)worker_count);
+    log_write(LOG_INFO, "rank %d: pinning: %d workers%s%s", rank, worker_count,
+              worker_count ? " on CPUs " : "", cpus ? cpus : "");
+    free(cpus);
+    return worker_count;
+}
+
+void workers_join(void)
+{
+    crew_dismiss();
+    while (worker_count > 0)
+        pthread_join(workers[--worker_count].thread, NULL);
+}
