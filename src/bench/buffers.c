@@ -5,17 +5,30 @@
 
 #include "base/array.h"
 
-int buffers_allocate(struct buffers *buffers, size_t bytes, struct error *error)
+static int allocate_shared(char **buffer, size_t bytes, struct error *error)
+{
+    void *memory;
+
+    if (onecclMemAlloc(&memory, bytes) != onecclSuccess)
+        return error_set(error, "%s", onecclGetLastError(NULL));
+    *buffer = memory;
+    return 0;
+}
+
+int buffers_allocate(struct buffers *buffers, size_t bytes, bool shared, struct error *error)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     size_t memory = (size_t)sysconf(_SC_PHYS_PAGES) * page;
     size_t length = roundup(MAX(bytes, 1), page);
 
-    *buffers = (struct buffers){0};
+    *buffers = (struct buffers){.shared = shared};
     /* The kernel may grant more than it has, and end the job when that is touched. */
     if (2 * length > memory)
         return error_set(error, "two buffers of %zu MiB do not fit this host's %zu MiB of memory",
                          bytes >> 20, memory >> 20);
+    if (shared)
+        return allocate_shared(&buffers->send, length, error)
+                   ?: allocate_shared(&buffers->recv, length, error);
     buffers->send = aligned_alloc(page, length);
     buffers->recv = aligned_alloc(page, length);
     if (!buffers->send || !buffers->recv)
@@ -23,10 +36,18 @@ int buffers_allocate(struct buffers *buffers, size_t bytes, struct error *error)
     return 0;
 }
 
+static void release(char *buffer, bool shared)
+{
+    if (!shared)
+        free(buffer);
+    else if (buffer)
+        onecclMemFree(buffer);
+}
+
 void buffers_free(struct buffers *buffers)
 {
-    free(buffers->send);
-    free(buffers->recv);
+    release(buffers->send, buffers->shared);
+    release(buffers->recv, buffers->shared);
 }
 
 static struct pattern pattern_of(const struct call *call, unsigned seed)

@@ -8,10 +8,11 @@
 struct buffers {
     char *send;
     char *recv;
+    bool shared; /* from onecclMemAlloc() */
 };
 
 /* Each gets `bytes`. Whether or not this succeeds, the caller ends with buffers_free(). */
-int buffers_allocate(struct buffers *buffers, size_t bytes, struct error *error);
+int buffers_allocate(struct buffers *buffers, size_t bytes, bool shared, struct error *error);
 void buffers_free(struct buffers *buffers);
 
 /* Points the call at the buffers, writes the input that `seed` gives, and poisons the output. */

@@ -36,6 +36,39 @@ static onecclResult_t run_alltoall(const struct call *call)
     return onecclAllToAll(call->send, call->recv, call->count, call->type, call->world.comm, NULL);
 }
 
+static onecclResult_t run_gather(const struct call *call)
+{
+    return cclGather(call->send, call->recv, call->count, call->type, call->root, call->world.comm,
+                     NULL);
+}
+
+static onecclResult_t run_scatter(const struct call *call)
+{
+    return onecclScatter(call->send, call->recv, call->count, call->type, call->root,
+                         call->world.comm, NULL);
+}
+
+static int rank_in_ring(const struct world *world, int step)
+{
+    return (world->rank + world->ranks + step) % world->ranks;
+}
+
+static onecclResult_t run_sendrecv(const struct call *call)
+{
+    const struct world *world = &call->world;
+    onecclResult_t result = onecclGroupStart();
+
+    if (result != onecclSuccess)
+        return result;
+    result =
+        onecclSend(call->send, call->count, call->type, rank_in_ring(world, 1), world->comm, NULL)
+            ?: onecclRecv(call->recv, call->count, call->type, rank_in_ring(world, -1), world->comm,
+                          NULL);
+
+    onecclResult_t ended = onecclGroupEnd();
+    return result ?: ended;
+}
+
 static onecclResult_t run_barrier(const struct call *call)
 {
     return cclBarrier(call->world.comm, NULL);
@@ -61,6 +94,22 @@ static struct source from_each(const struct call *call, int block)
 {
     (void)call;
     return (struct source){.rank = block, .block = 0};
+}
+
+static struct source from_each_to_root(const struct call *call, int block)
+{
+    return (struct source){.rank = call->world.rank == call->root ? block : NO_RANK, .block = 0};
+}
+
+static struct source from_previous(const struct call *call, int block)
+{
+    return (struct source){rank_in_ring(&call->world, -1), block};
+}
+
+static struct source own_block_from_root(const struct call *call, int block)
+{
+    (void)block;
+    return (struct source){call->root, call->world.rank};
 }
 
 static struct source own_block_from_all(const struct call *call, int block)
@@ -103,6 +152,12 @@ const struct collective COLLECTIVES[COLLECTIVE_COUNT] = {
      .run = run_reduce_scatter, .source = own_block_from_all, .bus_factor = all_but_own},
     {"alltoall", .send = BLOCK_PER_RANK, .recv = BLOCK_PER_RANK, .run = run_alltoall,
      .source = own_block_from_each, .bus_factor = all_but_own},
+    {"gather", .rooted = true, .send = ONE_BLOCK, .recv = BLOCK_PER_RANK, .run = run_gather,
+     .source = from_each_to_root, .bus_factor = all_but_own},
+    {"scatter", .rooted = true, .send = BLOCK_PER_RANK, .recv = ONE_BLOCK, .run = run_scatter,
+     .source = own_block_from_root, .bus_factor = all_but_own},
+    {"sendrecv", .never_in_place = true, .send = ONE_BLOCK, .recv = ONE_BLOCK, .run = run_sendrecv,
+     .source = from_previous, .bus_factor = whole},
     {"barrier", .send = NO_BLOCK, .recv = NO_BLOCK, .run = run_barrier, .bus_factor = whole},
 };
 

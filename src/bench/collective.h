@@ -8,7 +8,7 @@
 #include "bench/pattern.h"
 
 enum {
-    COLLECTIVE_COUNT = 7,
+    COLLECTIVE_COUNT = 10,
     NO_RANK = -2, /* the source of a block that the call leaves undefined */
 };
 
@@ -38,6 +38,7 @@ struct collective {
     const char *name;
     bool reduces;
     bool rooted;
+    bool never_in_place;
     enum layout send, recv;
     onecclResult_t (*run)(const struct call *call);
     /* What this block of the caller's output must hold. */

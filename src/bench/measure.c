@@ -90,5 +90,7 @@ int measure_row(const struct buffers *buffers, struct row *row, struct error *er
 {
     if (measure(buffers, row, false, &row->out_of_place, error) < 0)
         return -1;
+    if (row->collective->never_in_place)
+        return 0;
     return measure(buffers, row, true, &row->in_place, error);
 }

@@ -12,22 +12,18 @@ enum {
     MAX_CALLS = 1000000000,
     MAX_FACTOR = 1024,
     OPTION_JSON = 256,
+    OPTION_SHARED,
     OPTION_VERSION,
 };
 
 static const char SHORT_OPTIONS[] = "-:s:f:d:o:r:n:w:h";
 static const struct option LONG_OPTIONS[] = {
-    {"sizes", required_argument, NULL, 's'},
-    {"factor", required_argument, NULL, 'f'},
-    {"type", required_argument, NULL, 'd'},
-    {"op", required_argument, NULL, 'o'},
-    {"root", required_argument, NULL, 'r'},
-    {"iters", required_argument, NULL, 'n'},
-    {"warmup", required_argument, NULL, 'w'},
-    {"json", no_argument, NULL, OPTION_JSON},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, OPTION_VERSION},
-    {0},
+    {"sizes", required_argument, NULL, 's'},        {"factor", required_argument, NULL, 'f'},
+    {"type", required_argument, NULL, 'd'},         {"op", required_argument, NULL, 'o'},
+    {"root", required_argument, NULL, 'r'},         {"iters", required_argument, NULL, 'n'},
+    {"warmup", required_argument, NULL, 'w'},       {"shared", no_argument, NULL, OPTION_SHARED},
+    {"json", no_argument, NULL, OPTION_JSON},       {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, OPTION_VERSION}, {0},
 };
 
 /* The names from which a set is chosen. */
@@ -136,6 +132,9 @@ static int take_option(struct parser *parser, int option, const char *word, stru
     case 's':
         parser->sizes = optarg;
         return 0;
+    case OPTION_SHARED:
+        options->shared = true;
+        return 0;
     case OPTION_JSON:
         options->json = true;
         return 0;
@@ -191,9 +190,10 @@ void options_print_help(FILE *stream)
           "  -f, --factor N    from one size of a range to the next (default 2)\n"
           "  -d, --type LIST   data types (default float32)\n"
           "  -o, --op LIST     operations (default sum)\n"
-          "  -r, --root RANK   of reduce and broadcast (default 0)\n"
+          "  -r, --root RANK   of reduce, broadcast, gather and scatter (default 0)\n"
           "  -n, --iters N     timed calls (default 1000, falling to 10 for large sizes)\n"
           "  -w, --warmup N    calls before those (default a tenth as many)\n"
+          "      --shared      take the buffers from onecclMemAlloc\n"
           "      --json        print JSON instead of a table\n"
           "  -h, --help        print this\n"
           "      --version     print the version\n"

@@ -17,6 +17,7 @@ struct options {
     long root;
     long iterations;
     long warmup;
+    bool shared;
     bool json;
     bool help;
     bool version;

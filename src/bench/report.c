@@ -42,7 +42,10 @@ static void print_row(struct report *report, const struct row *row)
             row_type(row) ?: "none", row_op(row) ?: "none",
             row->collective->rooted ? row->call.root : -1);
     print_measurement(report->stream, &row->out_of_place);
-    print_measurement(report->stream, &row->in_place);
+    if (row->collective->never_in_place)
+        fprintf(report->stream, " %11s %8s %8s %7s", "N/A", "N/A", "N/A", "N/A");
+    else
+        print_measurement(report->stream, &row->in_place);
     fputc('\n', report->stream);
 }
 
@@ -71,7 +74,10 @@ static void write_row(struct json *json, const struct row *row)
         json_null(json, "root");
     json_integer(json, "iterations", row->iterations);
     write_measurement(json, "out_of_place", &row->out_of_place);
-    write_measurement(json, "in_place", &row->in_place);
+    if (row->collective->never_in_place)
+        json_null(json, "in_place");
+    else
+        write_measurement(json, "in_place", &row->in_place);
     json_end_object(json);
 }
 
@@ -90,7 +96,7 @@ void report_row(struct report *report, const struct row *row)
 {
     report->wrong += row->out_of_place.wrong + row->in_place.wrong;
     report->bus_gbs_sum += row->out_of_place.bus_gbs + row->in_place.bus_gbs;
-    report->measurements += 2;
+    report->measurements += row->collective->never_in_place ? 1 : 2;
     if (!report->stream)
         return;
     if (report->as_json)

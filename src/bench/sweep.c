@@ -77,7 +77,7 @@ int sweep_run(const struct options *options, struct world world, struct report *
     struct sweep sweep = {.options = options, .world = world, .report = report};
     /* A small size grows to one element for each rank. */
     size_t bytes = MAX(sizes_largest(&options->sizes), (size_t)world.ranks * MAX_ELEMENT_BYTES);
-    int status = buffers_allocate(&sweep.buffers, bytes, error);
+    int status = buffers_allocate(&sweep.buffers, bytes, options->shared, error);
 
     if (status == 0)
         report_begin(report, world.rank == 0 ? stdout : NULL, options->json, world.ranks);

@@ -53,8 +53,21 @@ def test_the_table_has_the_columns_of_nccl_tests():
 def test_every_collective_type_and_operation_is_right(ranks):
     rows = results(ranks, "all", "-d", "all", "-o", "all", "-r", 1, "-s", "0,8,40000", *QUICK)
     kinds = {(row["collective"], row["type"], row["op"]) for row in rows}
-    assert len(kinds) == 3 * 10 * 5 + 3 * 10 + 1
+    assert len(kinds) == 3 * 10 * 5 + 6 * 10 + 1
     assert len(rows) == 3 * (len(kinds) - 1) + 1
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_every_collective_is_right_on_shared_buffers(ranks):
+    assert len(results(ranks, "all", "--shared", "--sizes", "8,3M", *QUICK)) == 9 * 2 + 1
+
+
+def test_sendrecv_has_no_figures_in_place():
+    (row,) = results(2, "sendrecv", "--sizes", "64K", *QUICK)
+    assert (row["count"], row["in_place"]) == (16384, None)
+    assert row["out_of_place"]["busbw_gbs"] == row["out_of_place"]["algbw_gbs"]
+    table = cclrun("-n", 2, BENCH, "sendrecv", "--sizes", 8, *QUICK).ok()
+    assert table.splitlines()[4].split()[8:] == ["0", "N/A", "N/A", "N/A", "N/A"]
 
 
 def test_bandwidths_follow_from_size_and_time():
@@ -65,6 +78,8 @@ def test_bandwidths_follow_from_size_and_time():
         "allgather": (16384, 0.75, None),
         "reduce-scatter": (16384, 0.75, None),
         "alltoall": (16384, 0.75, None),
+        "gather": (16384, 0.75, 0),
+        "scatter": (16384, 0.75, 0),
     }
     rows = results(4, *expected, "--sizes", "256K", *QUICK)
     assert [row["collective"] for row in rows] == list(expected)
@@ -89,9 +104,15 @@ def test_without_a_launcher_it_is_one_rank():
 def test_one_wrong_bit_fails_each_collective(with_fault):
     result = with_fault("flip", "all", "--sizes", "48K", "--root", 2, "--json")
     rows = [row for row in json.loads(result.stdout)["results"] if row["collective"] != "barrier"]
-    assert len(rows) == 6
-    assert all(row[placement]["wrong"] > 0 for row in rows for placement in PLACEMENTS)
+    assert len(rows) == 9
+    figures = [row[placement] for row in rows for placement in PLACEMENTS]
+    assert [each["wrong"] > 0 for each in figures if each] == [True] * 17
     assert result.status == 1
+
+
+def test_only_shared_asks_the_library_for_memory(with_fault):
+    with_fault("no-memory", "--sizes", 8).ok()
+    assert with_fault("no-memory", "--sizes", 8, "--shared").status == 3
 
 
 def test_an_output_that_was_never_written_fails(with_fault):

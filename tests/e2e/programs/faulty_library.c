@@ -2,7 +2,7 @@
  *
  * FAULT=flip changes one bit in the last element of each output. FAULT=skip leaves the output of
  * an out-of-place allreduce as it was. Calls on one element, which carry ccl-bench's own totals,
- * are left alone. Only float32 and int32 may be used. */
+ * are left alone. Only float32 and int32 may be used. FAULT=no-memory fails onecclMemAlloc. */
 #include <ccl.h>
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -84,4 +84,46 @@ onecclResult_t onecclAllToAll(const void *send, void *recv, size_t count, oneccl
 {
     return flip(REAL(onecclAllToAll)(send, recv, count, type, comm, stream), recv,
                 count * ranks_of(comm), comm);
+}
+
+onecclResult_t cclGather(const void *send, void *recv, size_t count, onecclDataType_t type,
+                         int root, onecclComm_t comm, void *stream)
+{
+    return flip(REAL(cclGather)(send, recv, count, type, root, comm, stream), recv,
+                count * ranks_of(comm), comm);
+}
+
+onecclResult_t onecclScatter(const void *send, void *recv, size_t count, onecclDataType_t type,
+                             int root, onecclComm_t comm, void *stream)
+{
+    return flip(REAL(onecclScatter)(send, recv, count, type, root, comm, stream), recv, count,
+                comm);
+}
+
+/* A group's receive is spoilt once it has happened. */
+static struct {
+    void *buffer;
+    size_t count;
+    onecclComm_t comm;
+} last_receive;
+
+onecclResult_t onecclRecv(void *buffer, size_t count, onecclDataType_t type, int peer,
+                          onecclComm_t comm, void *stream)
+{
+    last_receive.buffer = buffer;
+    last_receive.count = count;
+    last_receive.comm = comm;
+    return REAL(onecclRecv)(buffer, count, type, peer, comm, stream);
+}
+
+onecclResult_t onecclGroupEnd(void)
+{
+    return flip(REAL(onecclGroupEnd)(), last_receive.buffer, last_receive.count, last_receive.comm);
+}
+
+onecclResult_t onecclMemAlloc(void **buffer, size_t size)
+{
+    if (strcmp(getenv("FAULT") ?: "", "no-memory") == 0)
+        return onecclAllocFailureCPU;
+    return REAL(onecclMemAlloc)(buffer, size);
 }
