@@ -24,6 +24,19 @@ void backend_end(void)
     check(onecclCommDestroy(world));
 }
 
+void *backend_allocate_shared(size_t bytes)
+{
+    void *buffer;
+
+    check(onecclMemAlloc(&buffer, bytes));
+    return buffer;
+}
+
+void backend_free_shared(void *buffer)
+{
+    check(onecclMemFree(buffer));
+}
+
 void backend_barrier(void)
 {
     check(cclBarrier(world, NULL));
@@ -58,4 +71,14 @@ void backend_alltoall(const float *send, float *recv, size_t count)
 void backend_broadcast(float *data, size_t count, int root)
 {
     check(onecclBroadcast(data, data, count, onecclFloat32, root, world, NULL));
+}
+
+void backend_allreduce_bfloat16(const void *send, void *recv, size_t count)
+{
+    check(onecclAllReduce(send, recv, count, onecclBfloat16, onecclSum, world, NULL));
+}
+
+void backend_allreduce_float16(const void *send, void *recv, size_t count)
+{
+    check(onecclAllReduce(send, recv, count, onecclFloat16, onecclSum, world, NULL));
 }

@@ -1,7 +1,14 @@
 /* MPI ends the job by itself when a call fails. */
 #include "backend.h"
 
+#include <err.h>
 #include <mpi.h>
+#include <stdlib.h>
+
+static _Noreturn void lacks(const char *what)
+{
+    errx(EXIT_FAILURE, "MPI has no %s", what);
+}
 
 void backend_start(int *rank, int *ranks)
 {
@@ -13,6 +20,18 @@ void backend_start(int *rank, int *ranks)
 void backend_end(void)
 {
     MPI_Finalize();
+}
+
+void *backend_allocate_shared(size_t bytes)
+{
+    (void)bytes;
+    lacks("shared buffers");
+}
+
+void backend_free_shared(void *buffer)
+{
+    (void)buffer;
+    lacks("shared buffers");
 }
 
 void backend_barrier(void)
@@ -51,4 +70,16 @@ void backend_alltoall(const float *send, float *recv, size_t count)
 void backend_broadcast(float *data, size_t count, int root)
 {
     MPI_Bcast(data, (int)count, MPI_FLOAT, root, MPI_COMM_WORLD);
+}
+
+void backend_allreduce_bfloat16(const void *send, void *recv, size_t count)
+{
+    (void)send, (void)recv, (void)count;
+    lacks("bfloat16");
+}
+
+void backend_allreduce_float16(const void *send, void *recv, size_t count)
+{
+    (void)send, (void)recv, (void)count;
+    lacks("float16");
 }

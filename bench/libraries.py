@@ -49,6 +49,9 @@ class Placement:
 
     cpus: Sequence[int]
 
+    def __str__(self) -> str:
+        return f"{len(self.cpus)} ranks on {len(set(self.cpus))} cores"
+
     @property
     def shares_cores(self) -> bool:
         return len(set(self.cpus)) < len(self.cpus)
@@ -82,11 +85,12 @@ class Library(ABC):
         number = re.search(r"\d+(\.\d+)+", output_of([self.launcher, "--version"]))
         return number[0] if number else "of unknown version"
 
-    def compile(self, source: str) -> Path:
-        """Links bench/SOURCE with this library's backend."""
+    def compile(self, source: str, with_backend: bool = True) -> Path:
+        """Links bench/SOURCE with this library, and with its backend."""
         program = SOURCE / "build/bench" / f"{Path(source).stem}-{self.name}"
         program.parent.mkdir(parents=True, exist_ok=True)
-        sources = [SOURCE / "bench" / name for name in (source, self.backend)]
+        names = [source, self.backend] if with_backend else [source]
+        sources = [SOURCE / "bench" / name for name in names]
         options = ["-O3", "-g", "-D_GNU_SOURCE", "-o", str(program)]
         output_of([*self.compiler, *options, *sources, *self.flags, "-lm"])
         return program

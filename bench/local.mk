@@ -4,14 +4,17 @@ EXTRA_DIST += \
 	bench/backend.h bench/backend_ccl.c bench/backend_mpi.c \
 	bench/collectives \
 	bench/comparison.py \
+	bench/footprint.c \
 	bench/jobs.py \
 	bench/launch \
 	bench/launchers.py \
 	bench/libraries.py \
 	bench/loop.c \
 	bench/machine.py \
+	bench/memory \
 	bench/once.c \
-	bench/placement
+	bench/placement \
+	bench/streaming_copy.h
 
 # This one times the project's own code, so it is built here, when bench/placement asks for it.
 EXTRA_PROGRAMS = bench/plan

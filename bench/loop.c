@@ -1,10 +1,11 @@
 /* The one timing loop, which is linked with a backend for each library.
  *
- *     loop CPU,CPU,... [COLLECTIVE BYTES]...
+ *     loop [--shared] CPU,CPU,... [COLLECTIVE BYTES]...
  *
  * Rank i pins itself to the i-th CPU. For each cell, rank 0 prints "cell COLLECTIVE BYTES TIME":
  * the median over batches of the slowest rank's mean, in microseconds. BYTES is the length of the
- * larger buffer, with at least one element for each rank. */
+ * larger buffer, with at least one element for each rank. With --shared, the buffers come from
+ * onecclMemAlloc. SHAPES has the names of the collectives. */
 #include <err.h>
 #include <math.h>
 #include <sched.h>
@@ -17,6 +18,7 @@
 #include <time.h>
 
 #include "backend.h"
+#include "streaming_copy.h"
 
 enum {
     BATCHES = 7,
@@ -24,6 +26,8 @@ enum {
     /* From here up the caches matter, so the buffers are used between calls as a program would. */
     TOUCH_BYTES = 16 << 10,
     PAGE_BYTES = 4096,
+    /* So many ranks give numbers under this to a 16-bit sum, which is then exact in bfloat16. */
+    SHORT_LIMIT = 16,
 };
 
 enum kind {
@@ -32,7 +36,10 @@ enum kind {
     REDUCE_SCATTER,
     ALLTOALL,
     BROADCAST,
+    ALLREDUCE_BFLOAT16,
+    ALLREDUCE_FLOAT16,
     MEMCPY,
+    STREAMING_COPY,
     KINDS
 };
 
@@ -40,9 +47,15 @@ static const struct {
     const char *name;
     bool send_per_rank, recv_per_rank;
 } SHAPES[KINDS] = {
-    [ALLREDUCE] = {"allreduce", false, false},          [ALLGATHER] = {"allgather", false, true},
-    [REDUCE_SCATTER] = {"reduce-scatter", true, false}, [ALLTOALL] = {"alltoall", true, true},
-    [BROADCAST] = {"broadcast", false, false},          [MEMCPY] = {"memcpy", false, false},
+    [ALLREDUCE] = {"allreduce", false, false},
+    [ALLGATHER] = {"allgather", false, true},
+    [REDUCE_SCATTER] = {"reduce-scatter", true, false},
+    [ALLTOALL] = {"alltoall", true, true},
+    [BROADCAST] = {"broadcast", false, false},
+    [MEMCPY] = {"memcpy", false, false},
+    [ALLREDUCE_BFLOAT16] = {"allreduce-bfloat16", false, false},
+    [ALLREDUCE_FLOAT16] = {"allreduce-float16", false, false},
+    [STREAMING_COPY] = {"streaming-copy", false, false},
 };
 
 struct cell {
@@ -55,6 +68,7 @@ struct cell {
 };
 
 static int rank, ranks;
+static bool uses_shared_buffers;
 static volatile uint32_t read_sink;
 
 static double now_us(void)
@@ -91,12 +105,33 @@ static void pin(const char *cpus)
     free(mask);
 }
 
+static bool has_short_elements(const struct cell *cell)
+{
+    return cell->kind == ALLREDUCE_BFLOAT16 || cell->kind == ALLREDUCE_FLOAT16;
+}
+
+/* The four bytes that stand for a whole number: with a 16-bit type, two equal elements. */
+static float encode(const struct cell *cell, float number)
+{
+    union {
+        float number;
+        uint32_t bits;
+    } word = {number};
+
+    if (cell->kind == ALLREDUCE_BFLOAT16)
+        word.bits = (word.bits >> 16) * 0x10001;
+    else if (cell->kind == ALLREDUCE_FLOAT16 && word.bits)
+        word.bits = ((word.bits >> 13) - ((127 - 15) << 10)) * 0x10001;
+    return word.number;
+}
+
 /* A whole number under 1024, so that sums are exact in any order. */
 static float input(const struct cell *cell, int of_rank, size_t index)
 {
     uint32_t mixed = (uint32_t)index + (uint32_t)(index >> 10) + (uint32_t)(index >> 20);
+    uint32_t mask = !has_short_elements(cell) ? 1023 : of_rank < SHORT_LIMIT ? SHORT_LIMIT - 1 : 0;
 
-    return (float)(int)((mixed + 37 * (uint32_t)of_rank + cell->version) & 1023);
+    return (float)(int)((mixed + 37 * (uint32_t)of_rank + cell->version) & mask);
 }
 
 static float sum_of_inputs(const struct cell *cell, size_t index)
@@ -114,7 +149,9 @@ static float expected(const struct cell *cell, size_t block, size_t index)
 
     switch (cell->kind) {
     case ALLREDUCE:
-        return sum_of_inputs(cell, index);
+    case ALLREDUCE_BFLOAT16:
+    case ALLREDUCE_FLOAT16:
+        return encode(cell, sum_of_inputs(cell, index));
     case ALLGATHER:
         return input(cell, (int)block, index);
     case REDUCE_SCATTER:
@@ -134,7 +171,7 @@ static void write_input(struct cell *cell)
     if (cell->kind == BROADCAST && rank != cell->root)
         return;
     for (size_t i = 0; i < cell->send_count; i++)
-        cell->send[i] = input(cell, rank, i);
+        cell->send[i] = encode(cell, input(cell, rank, i));
 }
 
 static void read_output(const struct cell *cell)
@@ -167,6 +204,15 @@ static void call(const struct cell *cell)
         break;
     case BROADCAST:
         backend_broadcast(cell->recv, cell->count, cell->root);
+        break;
+    case ALLREDUCE_BFLOAT16:
+        backend_allreduce_bfloat16(cell->send, cell->recv, 2 * cell->count);
+        break;
+    case ALLREDUCE_FLOAT16:
+        backend_allreduce_float16(cell->send, cell->recv, 2 * cell->count);
+        break;
+    case STREAMING_COPY:
+        streaming_copy(cell->recv, cell->send, cell->count * sizeof(float));
         break;
     default:
         memcpy(cell->recv, cell->send, cell->count * sizeof(float));
@@ -266,11 +312,21 @@ static void verify(struct cell *cell)
 
 static float *allocate(size_t count)
 {
-    float *buffer = aligned_alloc(PAGE_BYTES, roundup(count * sizeof(float), PAGE_BYTES));
+    size_t bytes = roundup(count * sizeof(float), PAGE_BYTES);
+    float *buffer =
+        uses_shared_buffers ? backend_allocate_shared(bytes) : aligned_alloc(PAGE_BYTES, bytes);
 
     if (!buffer)
         err(EXIT_FAILURE, "cannot allocate %zu elements", count);
     return memset(buffer, 0, count * sizeof(float));
+}
+
+static void release(float *buffer)
+{
+    if (uses_shared_buffers)
+        backend_free_shared(buffer);
+    else
+        free(buffer);
 }
 
 static double run_cell(const char *name, size_t bytes)
@@ -293,15 +349,18 @@ static double run_cell(const char *name, size_t bytes)
     double time = time_cell(&cell);
     verify(&cell);
     if (cell.send != cell.recv)
-        free(cell.send);
-    free(cell.recv);
+        release(cell.send);
+    release(cell.recv);
     return time;
 }
 
 int main(int argc, char **argv)
 {
+    uses_shared_buffers = argc > 1 && strcmp(argv[1], "--shared") == 0;
+    argc -= uses_shared_buffers;
+    argv += uses_shared_buffers;
     if (argc % 2)
-        errx(EXIT_FAILURE, "usage: loop CPU,CPU,... [COLLECTIVE BYTES]...");
+        errx(EXIT_FAILURE, "usage: loop [--shared] CPU,CPU,... [COLLECTIVE BYTES]...");
     pin(argv[1]);
     backend_start(&rank, &ranks);
     if (rank == 0)
