@@ -1,2 +1,2 @@
 examplesdir = $(pkgdatadir)/examples
-dist_examples_DATA = examples/allreduce.c
+dist_examples_DATA = examples/allreduce.c examples/no_launcher.c examples/streams.c
