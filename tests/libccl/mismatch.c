@@ -153,7 +153,54 @@ START_TEST(ranks_that_disagree_on_who_they_are_all_fail)
 }
 END_TEST
 
-SUITE(mismatch, a_disagreement_in_the_last_call_is_found_on_leaving,
+struct call_counts {
+    size_t count;
+    bool to_all;
+};
+
+/* Rank 2 expects one element more from rank 1 than that sends. Rank 0 is at odds with nobody. */
+static void miscount(onecclComm_t comm, int rank, void *context)
+{
+    const struct call_counts *test = context;
+    size_t even[] = {test->count, test->count, test->count};
+    size_t expected[] = {test->count, test->count + (rank == 2), test->count};
+    int *send = pattern_create(3 * test->count, rank);
+    int *recv = pattern_create(3 * test->count + 1, 0);
+
+    if (test->to_all)
+        expect_failure(onecclAllToAllV(send, even, recv, expected, onecclInt32, comm, NULL),
+                       onecclInvalidUsage, "alltoallv");
+    else
+        expect_failure(cclAllGatherV(send, recv, expected, onecclInt32, comm, NULL),
+                       onecclInvalidUsage, "allgatherv");
+    expect_result(onecclCommGetAsyncError(comm), onecclInvalidUsage);
+    free(send);
+    free(recv);
+}
+
+/* The sums agree, and the blocks do not. */
+static void swap_counts(onecclComm_t comm, int rank, void *context)
+{
+    size_t counts[] = {1, rank == 2 ? 3 : 2, rank == 2 ? 2 : 3};
+    int send[3] = {0}, recv[6];
+
+    (void)context;
+    expect_result(cclAllGatherV(send, recv, counts, onecclInt32, comm, NULL), onecclInvalidUsage);
+}
+
+START_TEST(counts_that_do_not_match_are_an_error_on_every_rank)
+{
+    static struct call_counts cases[] = {{0, false}, {3, false}, {LARGE, false},
+                                         {0, true},  {3, true},  {LARGE, true}};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
+        team_run(3, miscount, &cases[i]);
+    team_run(3, swap_counts, NULL);
+}
+END_TEST
+
+SUITE(mismatch, counts_that_do_not_match_are_an_error_on_every_rank,
+      a_disagreement_in_the_last_call_is_found_on_leaving,
       every_rank_sees_both_sides_and_stays_failed,
       ranks_that_only_sent_find_out_when_they_next_wait, a_rank_that_left_is_named,
       ranks_that_disagree_on_who_they_are_all_fail)

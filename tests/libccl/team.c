@@ -1,7 +1,10 @@
 #include "libccl/team.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 struct thread {
     pthread_t handle;
@@ -31,6 +34,32 @@ void threads_run(int count, void (*body)(int index, void *context), void *contex
     free(threads);
 }
 
+int processes_run(int count, void (*body)(int index, void *context), void *context)
+{
+    int killed = 0;
+    int status;
+
+    for (int i = 0; i < count; i++) {
+        pid_t pid = fork();
+
+        if (pid < 0)
+            ck_abort_msg("cannot fork");
+        if (pid == 0) {
+            body(i, context);
+            _exit(EXIT_SUCCESS);
+        }
+    }
+    while (wait(&status) > 0) {
+        if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
+            killed++;
+        else if (WIFSIGNALED(status))
+            ck_abort_msg("a rank got signal %d", WTERMSIG(status));
+        else if (status != 0)
+            _exit(EXIT_FAILURE); /* it has told Check why */
+    }
+    return killed;
+}
+
 struct team {
     onecclUniqueId id;
     int size;
@@ -54,4 +83,57 @@ void team_run(int size, void (*body)(onecclComm_t comm, int rank, void *context)
 
     expect_success(onecclGetUniqueId(&team.id));
     threads_run(size, member_main, &team);
+}
+
+void team_run_apart(int size, void (*body)(onecclComm_t comm, int rank, void *context),
+                    void *context)
+{
+    struct team team = {.size = size, .body = body, .context = context};
+
+    expect_success(onecclGetUniqueId(&team.id));
+    ck_assert_int_eq(processes_run(size, member_main, &team), 0);
+}
+
+int size_of(onecclComm_t comm)
+{
+    int size;
+
+    expect_success(onecclCommCount(comm, &size));
+    return size;
+}
+
+int rank_in(onecclComm_t comm)
+{
+    int rank;
+
+    expect_success(onecclCommUserRank(comm, &rank));
+    return rank;
+}
+
+void await_count(const atomic_int *counter, int target)
+{
+    while (*counter < target)
+        usleep(200);
+}
+
+static int pattern_at(size_t index, int tag)
+{
+    return (int)(index % 1000003) + 7919 * tag + 1;
+}
+
+int *pattern_create(size_t count, int tag)
+{
+    int *values = calloc(count + 1, sizeof *values);
+
+    for (size_t i = 0; i < count; i++)
+        values[i] = pattern_at(i, tag);
+    return values;
+}
+
+void pattern_expect(const int *values, size_t count, int tag)
+{
+    for (size_t i = 0; i < count; i++)
+        if (values[i] != pattern_at(i, tag))
+            ck_abort_msg("element %zu of %zu in pattern %d is %d, not %d", i, count, tag, values[i],
+                         pattern_at(i, tag));
 }

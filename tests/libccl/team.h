@@ -1,8 +1,9 @@
-/* Ranks as threads of the test's process. */
+/* Ranks as threads or children of the test's process. */
 #ifndef TESTS_LIBCCL_TEAM_H
 #define TESTS_LIBCCL_TEAM_H
 
 #include <ccl.h>
+#include <stdatomic.h>
 
 #include "support/suite.h"
 
@@ -11,6 +12,26 @@ void threads_run(int count, void (*body)(int index, void *context), void *contex
 
 /* Runs `body` on each rank of a new communicator, which each destroys when its body returns. */
 void team_run(int size, void (*body)(onecclComm_t comm, int rank, void *context), void *context);
+
+/* Runs `body` in `count` processes, and waits for them all. Returns how many SIGKILL ended; any
+ * other end than returning fails the test. */
+int processes_run(int count, void (*body)(int index, void *context), void *context);
+
+/* As team_run(), with a process for each rank. */
+void team_run_apart(int size, void (*body)(onecclComm_t comm, int rank, void *context),
+                    void *context);
+
+int size_of(onecclComm_t comm);
+int rank_in(onecclComm_t comm);
+
+/* Polls until another thread has brought `counter` to `target`. */
+void await_count(const atomic_int *counter, int target);
+
+/* Numbers that differ with their place and with `tag`. The caller frees them. */
+int *pattern_create(size_t count, int tag);
+
+/* Fails the test unless `values` holds that pattern. */
+void pattern_expect(const int *values, size_t count, int tag);
 
 /* Unlike Check's assertions, these cost nothing when they hold. */
 #define expect_result(call, expected)                                                 \
@@ -25,5 +46,6 @@ void team_run(int size, void (*body)(onecclComm_t comm, int rank, void *context)
         expect_result(call, expected);                    \
         assert_contains(onecclGetLastError(NULL), words); \
     } while (0)
+#define expect_refusal(call, words) expect_failure(call, onecclInvalidArgument, words)
 
 #endif

@@ -1,0 +1,211 @@
+/* Seeded sequences of calls on split communicators and streams. All ranks issue them in one order,
+ * so the earliest unfinished call can always end, whichever stream each rank chose for it. */
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "libccl/team.h"
+#include "libccl/trial.h"
+#include "support/random.h"
+
+enum {
+    COMMS = 3,
+    STREAMS = 2,
+    BATCH = 8,
+    SIZE_BITS = 20,
+};
+
+struct script {
+    onecclUniqueId id;
+    int size;
+    uint64_t seed;
+    int batches;
+    int victim; /* or -1. It is killed during or soon after the last batch, and the rest go on. */
+};
+
+/* A collective, and maybe a shift round the ring in one group with it. */
+struct step {
+    struct trial trial;
+    size_t ring_count;
+    int *ring_out, *ring_in;
+    int ring_source;
+};
+
+struct player {
+    onecclComm_t comms[COMMS];
+    cclStream_t streams[STREAMS + 1]; /* the last is NULL */
+    uint64_t common, own;             /* seeds: the same on all ranks, and not */
+    struct step steps[BATCH];
+    int started;
+    onecclResult_t result; /* the first failure */
+};
+
+static bool note(struct player *player, onecclResult_t result)
+{
+    if (player->result == onecclSuccess)
+        player->result = result;
+    return player->result == onecclSuccess;
+}
+
+static size_t draw_bytes(uint64_t *seed)
+{
+    return random_below(seed, 2U << random_below(seed, SIZE_BITS));
+}
+
+static void start_ring(struct player *player, struct step *step, onecclComm_t comm, void *stream)
+{
+    int rank = rank_in(comm), size = size_of(comm);
+
+    step->ring_count = draw_bytes(&player->common) / sizeof(int);
+    step->ring_source = (rank + size - 1) % size;
+    step->ring_out = pattern_create(step->ring_count, rank);
+    step->ring_in = pattern_create(step->ring_count, -1);
+    note(player, onecclSend(step->ring_out, step->ring_count, onecclInt32, (rank + 1) % size, comm,
+                            stream));
+    note(player,
+         onecclRecv(step->ring_in, step->ring_count, onecclInt32, step->ring_source, comm, stream));
+}
+
+static void start_step(struct player *player, struct step *step)
+{
+    onecclComm_t comm = player->comms[random_below(&player->common, COMMS)];
+    cclStream_t stream = player->streams[random_below(&player->own, STREAMS + 1)];
+    enum call_kind kind = trial_draw_kind(&player->common);
+    size_t bytes = draw_bytes(&player->common);
+    bool shared = random_below(&player->common, 3) == 0;
+    bool with_ring = random_below(&player->common, 4) == 0;
+
+    *step = (struct step){.trial = trial_draw(kind, bytes, size_of(comm), &player->common)};
+    step->trial.shared[0] = step->trial.shared[1] = shared && random_below(&player->own, 16);
+    if (random_below(&player->own, 16) == 0)
+        usleep(random_below(&player->own, 2000));
+    if (with_ring) {
+        expect_success(onecclGroupStart());
+        start_ring(player, step, comm, stream);
+    }
+    note(player, trial_start(&step->trial, comm, stream));
+    if (with_ring)
+        note(player, onecclGroupEnd());
+}
+
+/* After a failure, the steps stay until their communicators are aborted. */
+static void play_batch(struct player *player)
+{
+    while (player->started < BATCH && player->result == onecclSuccess)
+        start_step(player, &player->steps[player->started++]);
+    for (int i = 0; i < STREAMS && player->result == onecclSuccess; i++)
+        note(player, cclStreamSynchronize(player->streams[i]));
+    while (player->started > 0 && player->result == onecclSuccess) {
+        struct step *step = &player->steps[--player->started];
+
+        trial_finish(&step->trial);
+        pattern_expect(step->ring_in, step->ring_count, step->ring_source);
+        free(step->ring_out);
+        free(step->ring_in);
+    }
+}
+
+static void die_soon(uint64_t *seed)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    struct itimerspec delay = {.it_value.tv_nsec = 1 + (long)random_below(seed, 3 * NS_PER_MS)};
+    timer_t timer;
+
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) < 0 ||
+        timer_settime(timer, 0, &delay, NULL) < 0)
+        ck_abort_msg("cannot set a timer");
+}
+
+static void give_up(struct player *player)
+{
+    for (int i = 0; i < COMMS; i++)
+        expect_success(onecclCommAbort(player->comms[i]));
+    for (int i = 0; i < STREAMS; i++)
+        cclStreamDestroy(player->streams[i]);
+    for (int i = 0; i < player->started; i++) {
+        trial_discard(&player->steps[i].trial);
+        free(player->steps[i].ring_out);
+        free(player->steps[i].ring_in);
+    }
+}
+
+static void play(int rank, void *context)
+{
+    const struct script *script = context;
+    struct player player = {.common = script->seed, .own = ~script->seed * 31 + (uint64_t)rank};
+
+    expect_success(onecclCommInitRank(&player.comms[0], (size_t)script->size, script->id, rank));
+    expect_success(onecclCommSplit(player.comms[0], rank % 2, rank, &player.comms[1], NULL));
+    expect_success(onecclCommSplit(player.comms[0], rank / 3, -rank, &player.comms[2], NULL));
+    for (int i = 0; i < STREAMS; i++)
+        expect_success(cclStreamCreate(&player.streams[i]));
+    expect_success(cclBarrier(player.comms[0], NULL));
+
+    for (int batch = 1;
+         (batch <= script->batches || script->victim >= 0) && player.result == onecclSuccess;
+         batch++) {
+        if (rank == script->victim && batch == script->batches)
+            die_soon(&player.own);
+        play_batch(&player);
+    }
+    if (player.result != (script->victim < 0 ? onecclSuccess : onecclError))
+        ck_abort_msg("seed %d gave %d: %s", (int)script->seed, player.result,
+                     onecclGetLastError(NULL));
+    if (script->victim >= 0) {
+        give_up(&player);
+        return;
+    }
+    for (int i = 0; i < STREAMS; i++)
+        expect_success(cclStreamDestroy(player.streams[i]));
+    for (int i = 0; i < COMMS; i++)
+        expect_success(onecclCommDestroy(player.comms[i]));
+}
+
+/* The seed also chooses the ranks and the workers. */
+static struct script prepare(int seed, int batches)
+{
+    struct script script = {
+        .size = 2 + seed % 4, .seed = (uint64_t)seed, .batches = batches, .victim = -1};
+
+    setenv("CCL_WORKER_COUNT", seed % 3 == 1 ? "3" : "1", 1);
+    setenv("CCL_WORKER_OFFLOAD", seed % 3 == 2 ? "0" : "1", 1);
+    expect_success(onecclGetUniqueId(&script.id));
+    return script;
+}
+
+START_TEST(mixed_calls_of_threads_match_the_reference)
+{
+    for (int seed = 0; seed < 6; seed++) {
+        struct script script = prepare(seed, 30);
+
+        threads_run(script.size, play, &script);
+    }
+}
+END_TEST
+
+START_TEST(mixed_calls_of_processes_match_the_reference)
+{
+    for (int seed = 6; seed < 12; seed++) {
+        struct script script = prepare(seed, 30);
+
+        ck_assert_int_eq(processes_run(script.size, play, &script), 0);
+    }
+}
+END_TEST
+
+START_TEST(a_rank_killed_at_any_moment_is_an_error_for_all_and_never_a_wrong_result)
+{
+    for (int seed = 12; seed < 24; seed++) {
+        struct script script = prepare(seed, 2 + seed % 5);
+
+        script.victim = seed / 4 % script.size;
+        ck_assert_int_eq(processes_run(script.size, play, &script), 1);
+    }
+}
+END_TEST
+
+SUITE(mixed, mixed_calls_of_threads_match_the_reference,
+      mixed_calls_of_processes_match_the_reference,
+      a_rank_killed_at_any_moment_is_an_error_for_all_and_never_a_wrong_result)
