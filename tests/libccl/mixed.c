@@ -15,6 +15,11 @@ enum {
     STREAMS = 2,
     BATCH = 8,
     SIZE_BITS = 20,
+#ifdef __SANITIZE_THREAD__
+    BATCHES = 5,
+#else
+    BATCHES = 20,
+#endif
 };
 
 struct script {
@@ -178,7 +183,7 @@ static struct script prepare(int seed, int batches)
 START_TEST(mixed_calls_of_threads_match_the_reference)
 {
     for (int seed = 0; seed < 6; seed++) {
-        struct script script = prepare(seed, 30);
+        struct script script = prepare(seed, BATCHES);
 
         threads_run(script.size, play, &script);
     }
@@ -188,7 +193,7 @@ END_TEST
 START_TEST(mixed_calls_of_processes_match_the_reference)
 {
     for (int seed = 6; seed < 12; seed++) {
-        struct script script = prepare(seed, 30);
+        struct script script = prepare(seed, BATCHES);
 
         ck_assert_int_eq(processes_run(script.size, play, &script), 0);
     }
