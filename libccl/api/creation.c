@@ -187,7 +187,7 @@ onecclResult_t onecclCommSplit(onecclComm_t comm, int color, int key, onecclComm
                         .recv = (char *)wishes};
     onecclResult_t result =
         wishes && members ? submit_call(__func__, comm, NULL, &call) : result_no_memory(comm);
-    if (result == onecclSuccess && wishes && color != ONECCL_SPLIT_NOCOLOR)
+    if (result == onecclSuccess && wishes && members && color != ONECCL_SPLIT_NOCOLOR)
         result = found_part(comm, wishes, members, part);
     free(wishes);
     free(members);

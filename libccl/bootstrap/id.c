@@ -1,6 +1,7 @@
 #include "bootstrap/id.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -14,6 +15,24 @@ int id_create(struct id *id, struct error *error)
     if (TEMP_FAILURE_RETRY(getrandom(id->name, sizeof id->name, 0)) < 0)
         return error_errno(error, "bootstrap: cannot get random bytes for an id");
     return 0;
+}
+
+bool id_from_text(struct id *id, const char *text)
+{
+    enum {
+        WORD_DIGITS = 16
+    };
+
+    if (strspn(text, "0123456789abcdef") < (size_t)2 * WORD_DIGITS)
+        return false;
+    memset(id, 0, sizeof *id);
+    memcpy(id->magic, MAGIC, sizeof MAGIC);
+    for (size_t i = 0; i < 2; i++) {
+        char digits[WORD_DIGITS + 1] = "";
+
+        id->name[i] = strtoull(memcpy(digits, text + i * WORD_DIGITS, WORD_DIGITS), NULL, 16);
+    }
+    return true;
 }
 
 void id_pack(const struct id *id, onecclUniqueId *packed)

@@ -3,6 +3,7 @@
 #define BOOTSTRAP_ID_H
 
 #include <oneapi/ccl/v2/types.h>
+#include <stdbool.h>
 
 #include "base/error.h"
 
@@ -13,6 +14,9 @@ struct id {
 };
 
 int id_create(struct id *id, struct error *error);
+
+/* Returns false unless the text begins with 32 hexadecimal digits. */
+bool id_from_text(struct id *id, const char *text);
 
 void id_pack(const struct id *id, onecclUniqueId *packed);
 int id_unpack(const onecclUniqueId *packed, struct id *id, struct error *error);

@@ -6,14 +6,54 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/log.h"
 #include "base/number.h"
+#include "base/settings.h"
 #include "driver/pmix_client.h"
+#include "wire/job_key.h"
 
 static const char *_Atomic launcher = "none";
 
 const char *world_launcher(void)
 {
     return launcher;
+}
+
+static bool has_just_passed(enum setting_id id, int tenths)
+{
+    struct setting_value limit;
+    struct error ignored;
+
+    return setting_read(id, &limit, &ignored) == 0 && limit.seconds * 10 > tenths - 1 &&
+           limit.seconds * 10 <= tenths;
+}
+
+/* PMIx does not say who is missing from a fence. */
+static int still_waiting(int tenths, struct error *error)
+{
+    error_format(error,
+                 "in init for %.1f s, waiting for ranks that have not called cclCommInitWorld",
+                 tenths / 10.0);
+    if (has_just_passed(SETTING_WARN_AFTER, tenths))
+        log_write(LOG_WARN, "bootstrap: %s", error->text);
+    return has_just_passed(SETTING_TIMEOUT, tenths) ? error_prefix(error, "CCL_TIMEOUT") : 0;
+}
+
+/* cclrun has made one for the job. Under other launchers rank 0 does. */
+static int learn_id(struct id *id, struct error *error)
+{
+    char *text = pmix_client_job_text(JOB_ID_KEY);
+    bool is_given = text && id_from_text(id, text);
+
+    free(text);
+    launcher = is_given ? "cclrun, through PMIx" : "PMIx";
+    if (is_given)
+        return 0;
+    if (id_create(id, error) < 0)
+        return -1;
+    if (pmix_client_broadcast("ccl.id", id, sizeof *id, still_waiting, error) < 0)
+        return error_prefix(error, "bootstrap");
+    return 0;
 }
 
 static int ask_pmix(struct world *world, struct error *error)
@@ -23,14 +63,12 @@ static int ask_pmix(struct world *world, struct error *error)
 
     if (pmix_client_open(&job, error) < 0)
         return error_prefix(error, "bootstrap");
-    launcher = "PMIx";
     world->rank = job.rank;
     world->size = job.size;
     if (job.local_size < job.size)
         status = error_set(error, "bootstrap: the job spans hosts, and libccl works within one");
-    else if ((status = id_create(&world->id, error)) == 0 &&
-             pmix_client_broadcast("ccl.id", &world->id, sizeof world->id, error) < 0)
-        status = error_prefix(error, "bootstrap");
+    else
+        status = learn_id(&world->id, error);
     pmix_client_close();
     return status;
 }

@@ -17,6 +17,7 @@ static inline void wait_restart(struct wait *wait)
 {
     wait->polls = 0;
     wait->since_ns = 0;
+    wait->has_napped = false;
     wait->bells.count = 0;
 }
 

@@ -2,10 +2,12 @@
 
 #include <dlfcn.h>
 #include <pmix.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "config.h"
 #include "driver/library.h"
 
@@ -16,7 +18,7 @@ static struct {
     __typeof__(PMIx_Finalize) *finalize;
     __typeof__(PMIx_Put) *put;
     __typeof__(PMIx_Commit) *commit;
-    __typeof__(PMIx_Fence) *fence;
+    __typeof__(PMIx_Fence_nb) *fence;
     __typeof__(PMIx_Get) *get;
     __typeof__(PMIx_Error_string) *error_string;
 } pmix;
@@ -31,7 +33,7 @@ static int load(struct error *error)
         {"PMIx_Finalize", &pmix.finalize},
         {"PMIx_Put", &pmix.put},
         {"PMIx_Commit", &pmix.commit},
-        {"PMIx_Fence", &pmix.fence},
+        {"PMIx_Fence_nb", &pmix.fence},
         {"PMIx_Get", &pmix.get},
         {"PMIx_Error_string", &pmix.error_string},
     };
@@ -86,6 +88,66 @@ int pmix_client_open(struct pmix_job *job, struct error *error)
     return 0;
 }
 
+char *pmix_client_job_text(const char *key)
+{
+    pmix_info_t here_only = {.key = PMIX_OPTIONAL, .value = {PMIX_BOOL, .data.flag = true}};
+    pmix_proc_t job = self;
+    pmix_key_t padded = "";
+    pmix_value_t *value;
+
+    job.rank = PMIX_RANK_WILDCARD;
+    snprintf(padded, sizeof padded, "%s", key);
+    if (pmix.get(&job, padded, &here_only, 1, &value) != PMIX_SUCCESS)
+        return NULL;
+
+    char *text = value->type == PMIX_STRING ? value->data.string : NULL;
+    free(value);
+    return text;
+}
+
+/* Not on a stack, since the library may still answer after we have given up. */
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t has_ended;
+    bool is_over;
+    pmix_status_t status;
+} fence = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+
+static void on_fence_ended(pmix_status_t status, void *unused)
+{
+    (void)unused;
+    pthread_mutex_lock(&fence.lock);
+    fence.status = status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status;
+    fence.is_over = true;
+    pthread_cond_signal(&fence.has_ended);
+    pthread_mutex_unlock(&fence.lock);
+}
+
+static int meet_all(int (*still_waiting)(int tenths, struct error *error), struct error *error)
+{
+    static const pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
+                                        .value = {PMIX_BOOL, .data.flag = true}};
+    int result = 0;
+
+    fence.is_over = false;
+
+    pmix_status_t status = pmix.fence(NULL, 0, &collect, 1, on_fence_ended, NULL);
+    if (status != PMIX_SUCCESS)
+        on_fence_ended(status, NULL);
+    pthread_mutex_lock(&fence.lock);
+    for (int tenths = 0; result == 0 && !fence.is_over;) {
+        int64_t end_ns = clock_now_ns() + 100 * NS_PER_MS;
+        struct timespec end = {end_ns / NS_PER_SECOND, end_ns % NS_PER_SECOND};
+
+        if (pthread_cond_clockwait(&fence.has_ended, &fence.lock, CLOCK_MONOTONIC, &end))
+            result = still_waiting(++tenths, error);
+    }
+    if (result == 0)
+        result = check(fence.status, "waiting for the other ranks", error);
+    pthread_mutex_unlock(&fence.lock);
+    return result;
+}
+
 static int receive(const char *key, void *data, size_t bytes, struct error *error)
 {
     pmix_value_t *value;
@@ -102,17 +164,18 @@ static int receive(const char *key, void *data, size_t bytes, struct error *erro
     return valid ? 0 : error_set(error, "PMIx: rank 0 runs a different version of libccl");
 }
 
-int pmix_client_broadcast(const char *key, void *data, size_t bytes, struct error *error)
+int pmix_client_broadcast(const char *key, void *data, size_t bytes,
+                          int (*still_waiting)(int tenths, struct error *error),
+                          struct error *error)
 {
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {data, bytes}};
-    pmix_info_t collect = {.key = PMIX_COLLECT_DATA, .value = {PMIX_BOOL, .data.flag = true}};
     pmix_key_t padded = "";
 
     snprintf(padded, sizeof padded, "%s", key);
     if (self.rank == 0 && (check(pmix.put(PMIX_GLOBAL, padded, &value), "put", error) < 0 ||
                            check(pmix.commit(), "commit", error) < 0))
         return -1;
-    if (check(pmix.fence(NULL, 0, &collect, 1), "waiting for the other ranks", error) < 0)
+    if (meet_all(still_waiting, error) < 0)
         return -1;
     return self.rank == 0 ? 0 : receive(key, data, bytes, error);
 }

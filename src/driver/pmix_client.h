@@ -15,8 +15,14 @@ struct pmix_job {
 
 int pmix_client_open(struct pmix_job *job, struct error *error);
 
-/* Gives every rank of the job the `data` of rank 0. */
-int pmix_client_broadcast(const char *key, void *data, size_t bytes, struct error *error);
+/* A string that the launcher gave with the job, for the caller to free; or NULL. */
+char *pmix_client_job_text(const char *key);
+
+/* Gives every rank of the job the `data` of rank 0. While it waits for the others it calls
+ * `still_waiting` ten times a second, whose error ends the wait. */
+int pmix_client_broadcast(const char *key, void *data, size_t bytes,
+                          int (*still_waiting)(int tenths, struct error *error),
+                          struct error *error);
 
 /* Where the process has an MPI library, which may start to use the connection at any time, this
  * takes effect when it exits. */

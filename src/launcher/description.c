@@ -140,6 +140,13 @@ static void choose_streams(struct job_streams *streams, const struct options *op
     streams->relays_input = !streams->is_interactive && isatty(STDIN_FILENO);
 }
 
+static int name_attempt(struct description *description, struct error *error)
+{
+    if (token_make(&description->pmix_namespace, error) < 0)
+        return -1;
+    return token_make(&description->library_id, error);
+}
+
 int description_make(struct description *description, const struct options *options,
                      const char *const *environment, void (*warn)(const char *text),
                      struct error *error)
@@ -151,6 +158,7 @@ int description_make(struct description *description, const struct options *opti
         .job.arguments = options->command,
         .job.run_id = description->run_id.text,
         .job.pmix_namespace = description->pmix_namespace.text,
+        .job.library_id = description->library_id.text,
         .job.dry_run = options->dry_run,
         .job.report_form = (int)choose_report_form(options),
         .job.topology = options->topology,
@@ -180,8 +188,7 @@ int description_make(struct description *description, const struct options *opti
         return -1;
     description->job.worker_mem_affinity = memory.text;
     description->job.environment = environment_list(inherited);
-    if (token_make(&description->run_id, error) < 0 ||
-        token_make(&description->pmix_namespace, error) < 0)
+    if (token_make(&description->run_id, error) < 0 || name_attempt(description, error) < 0)
         return -1;
     return environment_check(inherited, error);
 }
@@ -190,7 +197,7 @@ int description_renew(struct description *description, struct error *error)
 {
     description->job.restart_count++;
     description->job.report_form = REPORT_NONE;
-    return token_make(&description->pmix_namespace, error);
+    return name_attempt(description, error);
 }
 
 void description_free(struct description *description)

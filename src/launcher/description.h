@@ -14,7 +14,7 @@ struct description {
     char *working_folder;
     struct environment inherited;
     char *worker_affinity;
-    struct token run_id, pmix_namespace;
+    struct token run_id, pmix_namespace, library_id; /* the last shows in a socket's name */
 };
 
 /* The caller frees the description, after an error too. */

@@ -41,6 +41,7 @@ static void code_job(struct codec *codec, struct message *message)
     codec_optional_text(codec, &job->worker_mem_affinity);
     codec_bool(codec, &job->masks_gpus);
     codec_bool(codec, &job->reports_in_colour);
+    codec_optional_text(codec, &job->library_id);
 }
 
 static void code_offer(struct codec *codec, struct message *message)

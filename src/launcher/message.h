@@ -109,6 +109,7 @@ struct job_description {
     const char *worker_mem_affinity; /* or NULL */
     bool masks_gpus;
     bool reports_in_colour;
+    const char *library_id; /* see wire/job_key.h */
 };
 
 struct host_offer {

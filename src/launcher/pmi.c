@@ -250,6 +250,7 @@ static int start_servers(struct pmi *pmi, struct host *host, const char *folder,
         .oversubscribed = host->plan.rank_count > hwloc_bitmap_weight(host->allowed.cpus) ||
                           (host->allowed.quota > 0 && host->plan.rank_count > host->allowed.quota),
         .folder = folder,
+        .library_id = host->job->library_id,
     };
 
     pmi->pmi1 = pmi1_server_create(&pmi1_job, handler, error);

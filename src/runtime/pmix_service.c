@@ -13,6 +13,7 @@
 #include "runtime/inheritance.h"
 #include "runtime/pmix_events.h"
 #include "runtime/pmix_listener.h"
+#include "wire/job_key.h"
 
 /* PMIx_server_init() loses a few strings. Only LeakSanitizer calls these, to hear of that. */
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
@@ -169,6 +170,7 @@ static pmix_status_t describe(const struct pmix_service_job *job, pmix_data_arra
     int world_size = job_hosts_ranks_before(job->hosts, job->host_count);
 
     add(&attributes, PMIX_JOBID, job->name, PMIX_STRING);
+    add(&attributes, JOB_ID_KEY, job->library_id, PMIX_STRING);
     add_count(&attributes, PMIX_JOB_SIZE, world_size);
     add_count(&attributes, PMIX_UNIV_SIZE, world_size);
     add_count(&attributes, PMIX_MAX_PROCS, world_size);

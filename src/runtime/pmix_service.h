@@ -17,6 +17,7 @@ struct pmix_service_job {
     int host_index; /* ours */
     bool oversubscribed;
     const char *folder;
+    const char *library_id; /* see wire/job_key.h */
 };
 
 /* Call it while the process has no other thread, and few descriptors: the library uses select().

@@ -202,7 +202,29 @@ def test_under_hydra_a_libccl_program_says_so(build, outer):
 @pytest.mark.parametrize("rank", [0, 2])
 def test_a_rank_that_never_joins_libccl_is_named(build, rank):
     result = cclrun("-n", 3, *split(rank, "exit 0", f"exec {build('world')}"))
-    assert (result.status, result.stderr) == (1, f"cclrun: rank {rank} on {HOST} {AWAITED}\n")
+    assert result.status == 1
+    assert f"rank {rank} has ended, but is needed for init" in result.stderr
+    assert result.stderr.splitlines()[-1].startswith(
+        f"cclrun: rank {rank} on {HOST} exited with status 0 while rank "
+    )
+
+
+def under_open_mpi(*command, **env):
+    mpirun = [installed("mpirun.openmpi"), "--allow-run-as-root", "--oversubscribe", "-n", 3]
+    return run(*mpirun, *command, env={"LD_LIBRARY_PATH": ROOT / "lib", **env})
+
+
+def test_under_another_pmix_server_the_id_comes_through_a_fence(build):
+    lines = sorted(under_open_mpi(build("world")).stdout.splitlines())
+    assert lines == [f"{rank} of 3: 3 3" for rank in range(3)]
+
+
+def test_that_fence_obeys_the_timeout(build):
+    script = f"[ $PMIX_RANK = 1 ] && exec sleep 600; exec {build('world')}"
+    result = under_open_mpi("sh", "-c", script, CCL_TIMEOUT=0.3, CCL_WARN_AFTER=0.1)
+    assert result.status != 0
+    assert "warning: bootstrap: in init for 0.1 s, waiting for ranks" in result.stderr
+    assert "CCL_TIMEOUT: in init for 0.3 s" in result.stderr
 
 
 PMI1 = 'ask() { echo "cmd=$*" >&$PMI_FD; read -r reply <&$PMI_FD; }; ask init pmi_version=1'
