@@ -120,6 +120,14 @@ static int read_inbox(struct onecclComm *comm)
     return comm->rank;
 }
 
+bool message_take_letters(struct onecclComm *comm)
+{
+    uint64_t before = comm->letters_read;
+
+    read_inbox(comm);
+    return comm->letters_read != before;
+}
+
 static enum progress block_on(struct op *op, enum mark mark, int rank)
 {
     op->await = (struct await){mark, 0, rank, rank + 1};

@@ -14,6 +14,9 @@
 enum progress message_send_advance(struct op *op);
 enum progress message_receive_advance(struct op *op);
 
+/* Makes room for senders while this rank waits for something else. Returns whether it did. */
+bool message_take_letters(struct onecclComm *comm);
+
 /* No more letters are to be given to this call. */
 void message_withdraw(struct op *op);
 

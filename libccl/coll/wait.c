@@ -61,6 +61,11 @@ static void pause_by_clock(struct wait *wait, struct op *blocked, struct bell *o
         int64_t rest_ns = stall_inspect(op, now_ns);
 
         longest_ns = MIN(longest_ns, rest_ns);
+        /* The rank that we wait for may be waiting for room in our inbox. */
+        if (!op_traits(op)->is_message && message_take_letters(op->comm)) {
+            wait->since_ns = now_ns;
+            longest_ns = 0;
+        }
     }
     if (longest_ns <= 0)
         return;

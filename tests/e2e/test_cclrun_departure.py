@@ -50,7 +50,7 @@ def test_a_rank_that_exits_0_too_early_is_named(build, where, how):
 def test_a_rank_that_exits_0_without_ever_joining_is_named(build, early, tmp_path):
     script = f"[ $RANK = 1 ] && : >ended && exit; {early} exec '{build('departure')}' barrier exit"
     result = finished("-n", 3, *sh(script), cwd=tmp_path)
-    assert cause_in(result) == "exited with status 0 while other ranks were waiting for it"
+    assert re.fullmatch("exited with status 0 while rank [02] needed it", cause_in(result))
     assert result.status == 1
 
 
