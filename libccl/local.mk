@@ -38,6 +38,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/direct.c libccl/coll/direct.h \
 	libccl/coll/exchange.c libccl/coll/exchange.h \
 	libccl/coll/failure.c libccl/coll/failure.h \
+	libccl/coll/gauge.c libccl/coll/gauge.h \
 	libccl/coll/lap.c libccl/coll/lap.h \
 	libccl/coll/liveness.c libccl/coll/liveness.h \
 	libccl/coll/message.c libccl/coll/message.h \

@@ -7,6 +7,7 @@
 
 #include <sys/queue.h>
 
+#include "coll/gauge.h"
 #include "coll/status.h"
 #include "coll/tuning.h"
 #include "reduce/kernels.h"
@@ -92,6 +93,7 @@ struct onecclComm {
     uint64_t *factors;
     struct status_pen status;
     struct signature history[POST_COUNT];
+    struct gauge gauge;
     uint64_t letters_read;
     int borrowers[PARCEL_COUNT];
     enum heap_access heap_access; /* all ranks agree on it */

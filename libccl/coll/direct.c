@@ -39,6 +39,10 @@ static bool make_offer(const struct op *op, struct offer *offer)
     if (op->comm->heap_access == ACCESS_DENIED || !heap_describe(&offer->heap) ||
         (call->kind == CALL_ALLTOALL && call->send == call->recv))
         return false;
+    /* Ranks that take turns on a CPU would each fetch the same input from memory, where the
+     * pipeline keeps it in the cache for all of them. */
+    if (op->comm->tuning.crowded && !op_traits(op)->reduces && !op_traits(op)->scatters)
+        return false;
     if (op_has_input(op) && !heap_locate(call->send, op->block_bytes * blocks, &offer->send))
         return false;
     return !op_folds_whole_input(op) || !op_has_output(op) ||
@@ -131,11 +135,15 @@ static void fold_piece(const struct lap *lap, size_t at, size_t bytes)
 
     for (int rank = 0; rank < comm->size; rank++)
         sources[rank] = comm->peers[rank].send + at;
-    /* The kernel can write one output either way, and a second through the caches. */
-    if (end - first == 1 || (end - first == 2 && !lap->streaming)) {
+    /* The kernel writes up to two outputs, and streams both if they are aligned alike. */
+    bool are_alike =
+        ((uintptr_t)comm->peers[first].recv - (uintptr_t)comm->peers[end - 1].recv) % LINE_BYTES ==
+        0;
+    if (end - first <= 2 && (are_alike || !lap->streaming)) {
         fold.result = comm->peers[first].recv + at;
         fold.second_result = to_root ? NULL : comm->peers[first + 1].recv + at;
         fold.streaming = lap->streaming;
+        fold.streams_both = lap->streaming && !to_root;
         fold_bytes(comm->kernels, &fold, 0, bytes);
         return;
     }

@@ -47,7 +47,7 @@ static void stage(const struct lap *lap)
         int to = (comm->rank + step) % comm->size;
 
         lap_copy(lap, exchange_staging(lap, comm->rank, to), input_for(lap, op->call.send, to),
-                 lap->bytes, false);
+                 lap->bytes, lap->streams_chunks);
     }
 }
 

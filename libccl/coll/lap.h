@@ -9,11 +9,12 @@
 
 struct lap {
     const struct op *op;
-    size_t offset;  /* of the lap within a block */
-    size_t bytes;   /* of each block, in this lap */
-    char *chunks;   /* one for each rank */
-    bool odd;       /* flips each time that these chunks are used */
-    bool is_direct; /* there are no chunks: the peers' own buffers are mapped */
+    size_t offset;       /* of the lap within a block */
+    size_t bytes;        /* of each block, in this lap */
+    char *chunks;        /* one for each rank */
+    bool odd;            /* flips each time that these chunks are used */
+    bool is_direct;      /* there are no chunks: the peers' own buffers are mapped */
+    bool streams_chunks; /* they are written past the caches */
 
     /* Set by lap_run(). */
     bool streaming;

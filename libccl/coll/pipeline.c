@@ -1,6 +1,7 @@
 #include "coll/pipeline.h"
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "coll/post.h"
 
 void pipeline_start(struct op *op, const struct scheme *scheme)
@@ -9,6 +10,26 @@ void pipeline_start(struct op *op, const struct scheme *scheme)
     op->lap_count = MAX(howmany(op->block_bytes, scheme->span(op)), 1);
     for (int mark = 0; mark < LAP_MARKS; mark++)
         op->done[mark] = 0;
+}
+
+/* Ranks that take turns on a CPU share its cache, and a short lap says too little. */
+static bool is_gauged(const struct lap *lap, enum mark mark)
+{
+    const struct op *op = lap->op;
+
+    return mark == MARK_STAGED && op_traits(op)->from_root && op_has_input(op) &&
+           !op->comm->tuning.crowded && lap->bytes >= 8 << 10;
+}
+
+static void run_gauged(struct lap *lap, void (*step)(const struct lap *lap))
+{
+    struct onecclComm *comm = lap->op->comm;
+    size_t copies = op_traits(lap->op)->scatters ? (size_t)comm->size - 1 : 1;
+    int64_t start_ns = clock_now_ns();
+
+    lap->streams_chunks = gauge_streams(&comm->gauge);
+    lap_run(lap, step);
+    gauge_record(&comm->gauge, lap->bytes * copies, clock_now_ns() - start_ns);
 }
 
 static void run_step(struct op *op, enum mark mark)
@@ -30,7 +51,9 @@ static void run_step(struct op *op, enum mark mark)
 
     if (mark != MARK_STAGED && offset == 0)
         post_gather_factors(op);
-    if (mark == MARK_REDUCED || (mark == MARK_STAGED ? op_has_input(op) : op_has_output(op)))
+    if (is_gauged(&lap, mark))
+        run_gauged(&lap, scheme->step[mark]);
+    else if (mark == MARK_REDUCED || (mark == MARK_STAGED ? op_has_input(op) : op_has_output(op)))
         lap_run(&lap, scheme->step[mark]);
     op->done[mark]++;
     post_mark(comm, mark, number + 1);

@@ -31,7 +31,7 @@ static void fold_streaming(fold_kernel *kernel, const struct fold *fold, size_t 
     size_t head = bytes_to_next_line(fold->result + begin);
     size_t aligned = head % element_bytes(fold->type) ? end : MIN(begin + head, end);
 
-    cached.streaming = false;
+    cached.streaming = cached.streams_both = false;
     kernel(&cached, begin, aligned);
     kernel(fold, aligned, end);
     processor_order_streaming_stores();

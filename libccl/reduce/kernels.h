@@ -18,6 +18,7 @@ struct fold {
     char *result;
     char *second_result; /* gets the same bytes, unless NULL */
     bool streaming;      /* write `result` past the caches */
+    bool streams_both;   /* and `second_result`, which must be aligned alike */
 };
 
 /* Folds the bytes from `begin` to `end`. A streaming result is aligned to a line at `begin`. */

@@ -27,6 +27,12 @@ INLINE struct wide widen_float16(word halves)
                           (word)_mm256_cvtph_ps(_mm256_extracti128_si256((__m256i)halves, 1))}};
 }
 
+INLINE struct wide load_float16(const char *from)
+{
+    return (struct wide){{(word)_mm256_cvtph_ps(_mm_loadu_si128((const void *)from)),
+                          (word)_mm256_cvtph_ps(_mm_loadu_si128((const void *)(from + 16)))}};
+}
+
 INLINE word narrow_float16(struct wide floats)
 {
     __m128i low = _mm256_cvtps_ph((__m256)floats.part[0], _MM_FROUND_TO_NEAREST_INT);

@@ -23,6 +23,12 @@ INLINE struct wide widen_float16(word halves)
                           (word)_mm512_cvtph_ps(_mm512_extracti64x4_epi64((__m512i)halves, 1))}};
 }
 
+INLINE struct wide load_float16(const char *from)
+{
+    return (struct wide){{(word)_mm512_cvtph_ps(_mm256_loadu_si256((const void *)from)),
+                          (word)_mm512_cvtph_ps(_mm256_loadu_si256((const void *)(from + 32)))}};
+}
+
 INLINE word narrow_float16(struct wide floats)
 {
     __m256i low = _mm512_cvtps_ph((__m512)floats.part[0], _MM_FROUND_TO_NEAREST_INT);

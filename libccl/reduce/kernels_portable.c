@@ -45,6 +45,11 @@ INLINE struct wide widen_float16(word halves)
     return (struct wide){{float16_to_float32(halves), float16_to_float32(halves >> 16)}};
 }
 
+INLINE struct wide load_float16(const char *from)
+{
+    return widen_float16(load_word(from));
+}
+
 INLINE word narrow_float16(struct wide floats)
 {
     return float32_to_float16(floats.part[0]) | float32_to_float16(floats.part[1]) << 16;

@@ -1,9 +1,10 @@
 /* The kernels, written once. A kernel set includes this after defining WORD_BYTES, KERNEL_SET,
- * KERNEL_SET_NAME and the four things that generic vectors cannot say:
+ * KERNEL_SET_NAME and the things that generic vectors cannot say:
  *
  *     word load_partial(const char *from, size_t bytes)    reads no more than `bytes`
  *     void stream_word(char *to, word value)               an aligned store past the caches
  *     struct wide widen_float16(word halves)
+ *     struct wide load_float16(const char *from)           the same, straight from memory
  *     word narrow_float16(struct wide floats)              to nearest, ties to even
  *
  * It must be compiled with -ffp-contract=off: a fused multiply-add would change the bits. */
@@ -191,8 +192,12 @@ struct form {
 INLINE struct wide read_term(const struct fold *fold, int source, size_t at, struct form form)
 {
     const char *from = fold->sources[source] + at;
-    struct wide term = widen(
-        form.partial_bytes ? load_partial(from, form.partial_bytes) : load_word(from), form.type);
+    struct wide term;
+
+    if (form.partial_bytes)
+        term = widen(load_partial(from, form.partial_bytes), form.type);
+    else
+        term = form.type == onecclFloat16 ? load_float16(from) : widen(load_word(from), form.type);
 
     if (form.op == FOLD_PREMUL_SUM) {
         word factor = spread(fold->factors[source], form.type);
@@ -221,7 +226,9 @@ INLINE void write_total(const struct fold *fold, size_t at, struct wide total, s
         stream_word(fold->result + at, value);
     else
         memcpy(fold->result + at, &value, bytes);
-    if (fold->second_result)
+    if (fold->streams_both && !form.partial_bytes)
+        stream_word(fold->second_result + at, value);
+    else if (fold->second_result)
         memcpy(fold->second_result + at, &value, bytes);
 }
 

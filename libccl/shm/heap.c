@@ -12,6 +12,14 @@
 
 #include "base/array.h"
 
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25 /* Linux 6.1; older kernels refuse it */
+#endif
+
+enum {
+    HUGE_PAGE_BYTES = 2 << 20
+};
+
 struct block {
     char *start;
     size_t bytes;
@@ -78,18 +86,59 @@ static int make_room(uint64_t end)
     return 0;
 }
 
+/* Addresses for a mapping, aligned so that it can have huge pages. MAP_FAILED without room. */
+static char *reserve(size_t bytes)
+{
+    char *area = mmap(NULL, bytes + HUGE_PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    size_t before = -(uintptr_t)area % HUGE_PAGE_BYTES;
+
+    if (area == MAP_FAILED)
+        return area;
+    if (before > 0)
+        munmap(area, before);
+    munmap(area + before + bytes, HUGE_PAGE_BYTES - before);
+    return area + before;
+}
+
+/* Of the file, or of `old`, which it replaces. */
+static char *map_aligned(int fd, uint64_t offset, const struct heap_view *old, size_t bytes)
+{
+    char *place = reserve(bytes);
+
+    if (place == MAP_FAILED)
+        return place;
+
+    char *start =
+        old ? mremap(old->base, old->bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, place)
+            : mmap(place, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, (off_t)offset);
+    if (start == MAP_FAILED)
+        munmap(place, bytes);
+    return start;
+}
+
+/* A memfd gets huge pages only by this request, and only where it has a page already. */
+static void ask_for_huge_pages(char *start, size_t bytes)
+{
+    size_t whole = bytes - bytes % HUGE_PAGE_BYTES;
+
+    for (size_t at = 0; at < whole; at += HUGE_PAGE_BYTES)
+        start[at] = 0;
+    if (whole > 0)
+        madvise(start, whole, MADV_COLLAPSE);
+}
+
 /* In the first gap that is long enough. */
 static int place(struct block *block)
 {
     struct block **next = &heap.blocks;
+    uint64_t alignment = block->bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : 1;
 
-    for (; *next && !(*next)->is_inherited && (*next)->offset - block->offset < block->bytes;
+    for (; *next && !(*next)->is_inherited && (*next)->offset < block->offset + block->bytes;
          next = &(*next)->next)
-        block->offset = (*next)->offset + (*next)->bytes;
+        block->offset = roundup((*next)->offset + (*next)->bytes, alignment);
     if (make_room(block->offset + block->bytes) < 0)
         return -1;
-    block->start = mmap(NULL, block->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, heap.address.fd,
-                        (off_t)block->offset);
+    block->start = map_aligned(heap.address.fd, block->offset, NULL, block->bytes);
     if (block->start == MAP_FAILED)
         return -1;
     block->next = *next;
@@ -115,8 +164,10 @@ void *heap_allocate(size_t bytes, struct error *error)
         result = place(block);
         unlock();
     }
-    if (result == 0)
+    if (result == 0) {
+        ask_for_huge_pages(block->start, block->bytes);
         return block->start;
+    }
     error_format_errno(error, "shared memory: cannot allocate %zu bytes", bytes);
     free(block);
     return NULL;
@@ -190,7 +241,7 @@ static void *map_through_proc(int pid, const struct heap_address *address)
     int fd = open(path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return MAP_FAILED;
-    void *base = mmap(NULL, address->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *base = map_aligned(fd, 0, NULL, address->bytes);
     close(fd);
     return base;
 }
@@ -200,8 +251,8 @@ int heap_view_update(struct heap_view *view, int pid, const struct heap_address 
     if (view->bytes >= address->bytes)
         return 0;
 
-    void *base = view->base ? mremap(view->base, view->bytes, address->bytes, MREMAP_MAYMOVE)
-                            : map_through_proc(pid, address);
+    void *base =
+        view->base ? map_aligned(-1, 0, view, address->bytes) : map_through_proc(pid, address);
     if (base == MAP_FAILED)
         return -1;
     madvise(base, address->bytes, MADV_DONTDUMP);
