@@ -122,6 +122,15 @@ static enum heap_access agreed_access(const struct onecclComm *comm)
     return ACCESS_GRANTED;
 }
 
+/* A peer's output is likely in that peer's cache, and taking its lines away one by one is slower
+ * than writing them to memory; unless the ranks take turns on the same CPUs. */
+static bool streams_to(const struct lap *lap, int rank)
+{
+    const struct onecclComm *comm = lap->op->comm;
+
+    return lap->streaming || (rank != comm->rank && !comm->tuning.crowded);
+}
+
 static void fold_piece(const struct lap *lap, size_t at, size_t bytes)
 {
     const struct op *op = lap->op;
@@ -129,28 +138,26 @@ static void fold_piece(const struct lap *lap, size_t at, size_t bytes)
     struct fold fold = post_begin_fold(op, lap->part);
     const char **sources = post_sources(op, lap->part);
     bool to_root = op_traits(op)->to_root;
-    int first = to_root ? op->call.root : 0;
-    int end = to_root ? first + 1 : comm->size;
+    int other = to_root ? op->call.root : (comm->rank + 1) % comm->size;
     alignas(LINE_BYTES) char piece[PIECE_BYTES];
 
     for (int rank = 0; rank < comm->size; rank++)
         sources[rank] = comm->peers[rank].send + at;
-    /* The kernel writes up to two outputs, and streams both if they are aligned alike. */
-    bool are_alike =
-        ((uintptr_t)comm->peers[first].recv - (uintptr_t)comm->peers[end - 1].recv) % LINE_BYTES ==
-        0;
-    if (end - first <= 2 && (are_alike || !lap->streaming)) {
-        fold.result = comm->peers[first].recv + at;
-        fold.second_result = to_root ? NULL : comm->peers[first + 1].recv + at;
-        fold.streaming = lap->streaming;
-        fold.streams_both = lap->streaming && !to_root;
+    /* The kernel itself can write two outputs. */
+    if (to_root || comm->size == 2) {
+        fold.result = comm->peers[other].recv + at;
+        fold.streaming = streams_to(lap, other);
+        fold.second_result = to_root ? NULL : op->call.recv + at;
+        fold.streams_both =
+            !to_root && lap->streaming &&
+            ((uintptr_t)fold.result - (uintptr_t)fold.second_result) % LINE_BYTES == 0;
         fold_bytes(comm->kernels, &fold, 0, bytes);
         return;
     }
     fold.result = piece;
     fold_bytes(comm->kernels, &fold, 0, bytes);
-    for (int rank = first; rank < end; rank++)
-        copy_bytes(comm->kernels, comm->peers[rank].recv + at, piece, bytes, lap->streaming);
+    for (int rank = 0; rank < comm->size; rank++)
+        copy_bytes(comm->kernels, comm->peers[rank].recv + at, piece, bytes, streams_to(lap, rank));
 }
 
 static void fold_slice(const struct lap *lap)

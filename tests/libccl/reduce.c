@@ -19,7 +19,7 @@ static void check_fold(struct fold fold, size_t count, size_t misalignment)
 {
     const struct kernel_set *sets[PROCESSOR_MAX_SETS];
     size_t bytes = count * element_bytes(fold.type);
-    size_t room = misalignment + bytes + LINE_BYTES;
+    size_t room = (misalignment + bytes) / LINE_BYTES * LINE_BYTES + (size_t)2 * LINE_BYTES;
     char *expected = calloc(3, room);
     char *results = expected + room;
 
@@ -27,6 +27,7 @@ static void check_fold(struct fold fold, size_t count, size_t misalignment)
                    fold.op, fold.factors);
     fold.result = results + misalignment;
     fold.second_result = fold.result + room;
+    fold.streams_both = fold.streaming && count % 2;
     for (int set = processor_kernel_sets(sets); set-- > 0;) {
         memset(results, 0, 2 * room);
         fold_bytes(sets[set], &fold, 0, bytes);
