@@ -16,6 +16,11 @@ INLINE word load_partial(const char *from, size_t bytes)
     return (word)_mm256_maskload_epi32((const void *)from, (__m256i)(offsets < (int)bytes));
 }
 
+INLINE bool is_any_set(word mask)
+{
+    return _mm256_movemask_epi8((__m256i)mask);
+}
+
 INLINE void stream_word(char *to, word value)
 {
     _mm256_stream_si256((void *)to, (__m256i)value);

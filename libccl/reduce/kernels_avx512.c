@@ -12,6 +12,11 @@ INLINE word load_partial(const char *from, size_t bytes)
     return (word)_mm512_maskz_loadu_epi8((UINT64_C(1) << bytes) - 1, from);
 }
 
+INLINE bool is_any_set(word mask)
+{
+    return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask);
+}
+
 INLINE void stream_word(char *to, word value)
 {
     _mm512_stream_si512((void *)to, (__m512i)value);

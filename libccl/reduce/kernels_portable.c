@@ -10,6 +10,11 @@ INLINE word load_partial(const char *from, size_t bytes)
     return load_padded(from, bytes);
 }
 
+INLINE bool is_any_set(word mask)
+{
+    return ((vu64)mask)[0] | ((vu64)mask)[1];
+}
+
 INLINE void stream_word(char *to, word value)
 {
     store_word(to, value);

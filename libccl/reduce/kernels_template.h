@@ -2,6 +2,7 @@
  * KERNEL_SET_NAME and the things that generic vectors cannot say:
  *
  *     word load_partial(const char *from, size_t bytes)    reads no more than `bytes`
+ *     bool is_any_set(word mask)
  *     void stream_word(char *to, word value)               an aligned store past the caches
  *     struct wide widen_float16(word halves)
  *     struct wide load_float16(const char *from)           the same, straight from memory
@@ -12,7 +13,8 @@
 #include "reduce/vector.h"
 
 enum {
-    ACCUMULATORS = 4, /* enough to cover the latency of an addition */
+    STEP_WORDS = 4, /* enough to cover the latency of an addition */
+    PREFETCH_BYTES = 768,
 };
 
 INLINE bool is_16_bit(onecclDataType_t type)
@@ -194,6 +196,9 @@ INLINE struct wide read_term(const struct fold *fold, int source, size_t at, str
     const char *from = fold->sources[source] + at;
     struct wide term;
 
+    /* With so many instructions for each load, the processor does not look far enough ahead. */
+    if (is_16_bit(form.type))
+        __builtin_prefetch(from + PREFETCH_BYTES);
     if (form.partial_bytes)
         term = widen(load_partial(from, form.partial_bytes), form.type);
     else
@@ -208,7 +213,7 @@ INLINE struct wide read_term(const struct fold *fold, int source, size_t at, str
     return term;
 }
 
-INLINE void write_total(const struct fold *fold, size_t at, struct wide total, struct form form)
+INLINE word finish(const struct fold *fold, struct wide total, struct form form, bool has_nans)
 {
     onecclDataType_t working = working_type(form.type);
 
@@ -216,26 +221,47 @@ INLINE void write_total(const struct fold *fold, size_t at, struct wide total, s
     {
         if (form.op == FOLD_AVG)
             total.part[part] = divide(total.part[part], fold->source_count, working);
-        total.part[part] = unify_nans(total.part[part], working);
+        if (has_nans)
+            total.part[part] = unify_nans(total.part[part], working);
     }
+    return narrow(total, form.type);
+}
 
-    word value = narrow(total, form.type);
-    size_t bytes = form.partial_bytes ? form.partial_bytes : WORD_BYTES;
+INLINE void write_words(char *to, const word *values, bool streaming, struct form form)
+{
+    if (is_16_bit(form.type) && !streaming)
+        __builtin_prefetch(to + PREFETCH_BYTES, 1);
+    if (form.partial_bytes) {
+        word value = values[0];
 
-    if (fold->streaming && !form.partial_bytes)
-        stream_word(fold->result + at, value);
-    else
-        memcpy(fold->result + at, &value, bytes);
-    if (fold->streams_both && !form.partial_bytes)
-        stream_word(fold->second_result + at, value);
-    else if (fold->second_result)
-        memcpy(fold->second_result + at, &value, bytes);
+        memcpy(to, &value, form.partial_bytes);
+    } else if (streaming) {
+        UNROLLED for (int i = 0; i < form.words; i++)
+            stream_word(to + (size_t)i * WORD_BYTES, values[i]);
+    } else {
+        UNROLLED for (int i = 0; i < form.words; i++)
+            store_word(to + (size_t)i * WORD_BYTES, values[i]);
+    }
+}
+
+/* 16-bit floats have twice the lanes and their rounding to pay for, so they look for NaNs once in a
+ * step. The sum is a NaN if any total is; if it is one for another reason, only time is lost. */
+INLINE bool may_have_nans(const struct wide *totals, struct form form)
+{
+    if (!is_16_bit(form.type))
+        return true;
+
+    vf32 sum = (vf32)totals[0].part[0] + (vf32)totals[0].part[1];
+    UNROLLED for (int i = 1; i < form.words; i++) sum +=
+        (vf32)totals[i].part[0] + (vf32)totals[i].part[1];
+    return is_any_set((word)(sum != sum)); /* NOLINT(misc-redundant-expression) */
 }
 
 /* Every source is read before the result is written, so the result may be a source. */
 INLINE void fold_step(const struct fold *fold, size_t at, struct form form)
 {
-    struct wide totals[ACCUMULATORS];
+    struct wide totals[STEP_WORDS];
+    word values[STEP_WORDS];
 
     UNROLLED for (int i = 0; i < form.words; i++) totals[i] =
         read_term(fold, 0, at + (size_t)i * WORD_BYTES, form);
@@ -248,15 +274,23 @@ INLINE void fold_step(const struct fold *fold, size_t at, struct form form)
                 combine(totals[i].part[part], term.part[part], working_type(form.type), form.op);
         }
     }
-    UNROLLED for (int i = 0; i < form.words; i++)
-        write_total(fold, at + (size_t)i * WORD_BYTES, totals[i], form);
+    if (__builtin_expect(may_have_nans(totals, form), 0)) {
+        UNROLLED for (int i = 0; i < form.words; i++) values[i] =
+            finish(fold, totals[i], form, true);
+    } else {
+        UNROLLED for (int i = 0; i < form.words; i++) values[i] =
+            finish(fold, totals[i], form, false);
+    }
+    write_words(fold->result + at, values, fold->streaming, form);
+    if (fold->second_result)
+        write_words(fold->second_result + at, values, fold->streams_both, form);
 }
 
 INLINE void fold_range(const struct fold *shared, size_t at, size_t end, onecclDataType_t type,
                        enum fold_op op)
 {
     const struct fold fold = *shared; /* a copy, which no store through a char can change */
-    int words = is_16_bit(type) ? ACCUMULATORS / 2 : ACCUMULATORS;
+    int words = is_16_bit(type) ? STEP_WORDS / 2 : STEP_WORDS; /* more would spill registers */
     size_t stride = (size_t)words * WORD_BYTES;
 
     for (; at + stride <= end; at += stride)

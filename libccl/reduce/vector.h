@@ -4,6 +4,7 @@
 #ifndef REDUCE_VECTOR_H
 #define REDUCE_VECTOR_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
