@@ -1,9 +1,11 @@
 #include "coll/direct.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "coll/exchange.h"
 #include "coll/failure.h"
@@ -184,6 +186,53 @@ static bool move_some(struct op *op)
     return lap.offset + lap.bytes == work.end;
 }
 
+/* Sequentially consistent, as in direct_withdraw(): either we see the withdrawal, or the withdrawer
+ * sees us and waits. The second look is for one that has tired of waiting. */
+static enum progress move_unless_withdrawn(struct op *op)
+{
+    struct onecclComm *comm = op->comm;
+    const struct header *header = comm->segment.header;
+    struct seat *seat = segment_seat(&comm->segment, comm->rank);
+
+    seat->is_touching = true;
+    bool is_last = !header->withdrawer_plus_one && move_some(op);
+    seat->is_touching = false;
+
+    int withdrawer = header->withdrawer_plus_one - 1;
+    if (withdrawer >= 0) {
+        if (!failure_poll(comm, false))
+            failure_declare_lost(comm, withdrawer, op_describe(op).text);
+        return OP_ENDED;
+    }
+    if (is_last) {
+        enter_meeting(op);
+        op->phase = AWAITING_THE_END;
+    }
+    return OP_MOVED;
+}
+
+/* A peer touches our buffers for microseconds at a time, unless it is stopped just then. */
+void direct_withdraw(const struct op *op)
+{
+    const struct onecclComm *comm = op->comm;
+    int64_t deadline_ns = clock_now_ns() + 5 * NS_PER_SECOND;
+
+    comm->segment.header->withdrawer_plus_one = comm->rank + 1;
+    for (int rank = 0; rank < comm->size; rank++) {
+        while (segment_seat(&comm->segment, rank)->is_touching &&
+               !segment_rank_is_dead(&comm->segment, rank)) {
+            if (clock_now_ns() > deadline_ns) {
+                log_write(LOG_ERROR,
+                          "rank %d: shared memory: rank %d is stopped in the middle of %s, and may "
+                          "yet write to its receive buffer",
+                          comm->rank, rank, op_describe(op).text);
+                break;
+            }
+            poll(NULL, 0, 1);
+        }
+    }
+}
+
 static enum progress start_moving(struct op *op)
 {
     struct error cause;
@@ -242,11 +291,7 @@ enum progress direct_advance(struct op *op)
         op->comm->heap_access = agreed_access(op->comm);
         return start_moving(op);
     case MOVING:
-        if (move_some(op)) {
-            enter_meeting(op);
-            op->phase = AWAITING_THE_END;
-        }
-        return OP_MOVED;
+        return move_unless_withdrawn(op);
     default:
         return leave_meeting(op) ? OP_ENDED : op_stalled(op);
     }

@@ -9,4 +9,8 @@
 
 enum progress direct_advance(struct op *op);
 
+/* A call that fails after it has offered its buffers must take them back before it returns, or a
+ * late peer would read and write memory that the program has put to another use. */
+void direct_withdraw(const struct op *op);
+
 #endif

@@ -38,7 +38,7 @@ struct stall {
     int64_t since_ns;
     int64_t look_ns;
     int suspect;
-    bool has_warned, is_published;
+    bool has_warned, is_traced, is_published;
 };
 
 struct op;

@@ -60,6 +60,8 @@ inline void op_end(struct op *op)
     struct onecclComm *comm = op->comm;
 
     stall_end(op);
+    if (op->advance == direct_advance && op->opened && comm_state(comm) != onecclSuccess)
+        direct_withdraw(op);
     if (op_traits(op)->is_message)
         message_withdraw(op);
     else

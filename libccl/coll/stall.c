@@ -80,6 +80,16 @@ static void report(struct op *op, int64_t now_ns)
     free(ranks);
 }
 
+/* A job that hangs is killed, and its trace is then wanted most. */
+static void save_trace(struct op *op, int64_t waited_ns)
+{
+    if (waited_ns >= NS_PER_SECOND && !op->stall.is_traced) {
+        op->stall.is_traced = true;
+        trace_stall(op);
+    }
+    trace_flush();
+}
+
 static int find_lost_peer(const struct op *op)
 {
     for (int rank = op->await.next; rank < op->await.end; rank++)
@@ -108,9 +118,8 @@ int64_t stall_inspect(struct op *op, int64_t now_ns)
     stall->suspect = find_lost_peer(op);
     if (stall->suspect >= 0)
         return 0;
-    /* A job that hangs is killed, and its trace is then wanted most. */
     if (op->comm->settings.traces)
-        trace_flush();
+        save_trace(op, now_ns - stall->since_ns);
     report(op, now_ns);
     return comm_state(op->comm) == onecclSuccess ? LOOK_NS : 0;
 }

@@ -124,21 +124,34 @@ static int track_of(const struct op *op)
     return first + 1 + 2 * op->call.root + (op->call.kind == CALL_RECV);
 }
 
-/* No text here is the user's, so none needs escaping. */
-void trace_call(const struct op *op)
+/* No text here is the user's, so none needs escaping. `shape` is the members that say what kind of
+ * event it is. */
+static void add_event(const struct op *op, const char *prefix, const char *shape)
 {
-    int64_t lasted_ns = clock_now_ns() - op->began_ns;
-
     pthread_mutex_lock(&trace.lock);
     trace.bytes += (size_t)snprintf(
         trace.events + trace.bytes, EVENT_BYTES,
-        ",\n{\"name\": \"%s\", \"cat\": \"ccl\", \"ph\": \"X\", \"pid\": %d, \"tid\": %d, "
-        "\"ts\": %" PRId64 ".%03d, \"dur\": %" PRId64 ".%03d, "
-        "\"args\": {\"call\": \"%s\", \"ranks\": %d, \"result\": %d}}",
-        op_traits(op)->name, op->comm->place.job_rank, track_of(op), op->began_ns / NS_PER_US,
-        (int)(op->began_ns % NS_PER_US), lasted_ns / NS_PER_US, (int)(lasted_ns % NS_PER_US),
-        op_describe(op).text, op->comm->size, (int)comm_state(op->comm));
+        ",\n{\"name\": \"%s%s\", \"cat\": \"ccl\", %s, \"pid\": %d, \"tid\": %d, "
+        "\"ts\": %" PRId64 ".%03d, \"args\": {\"call\": \"%s\", \"ranks\": %d, \"result\": %d}}",
+        prefix, op_traits(op)->name, shape, op->comm->place.job_rank, track_of(op),
+        op->began_ns / NS_PER_US, (int)(op->began_ns % NS_PER_US), op_describe(op).text,
+        op->comm->size, (int)comm_state(op->comm));
     if (trace.bytes + EVENT_BYTES + sizeof TAIL > sizeof trace.events)
         flush_locked();
     pthread_mutex_unlock(&trace.lock);
+}
+
+void trace_call(const struct op *op)
+{
+    int64_t lasted_ns = clock_now_ns() - op->began_ns;
+    char shape[64];
+
+    snprintf(shape, sizeof shape, "\"ph\": \"X\", \"dur\": %" PRId64 ".%03d", lasted_ns / NS_PER_US,
+             (int)(lasted_ns % NS_PER_US));
+    add_event(op, "", shape);
+}
+
+void trace_stall(const struct op *op)
+{
+    add_event(op, "blocked in ", "\"ph\": \"i\", \"s\": \"t\"");
 }

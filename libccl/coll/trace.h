@@ -11,6 +11,9 @@ int trace_open(const char *folder, uint64_t name, struct error *error);
 /* Records a call that has just ended. */
 void trace_call(const struct op *op);
 
+/* Marks a call that may never end. */
+void trace_stall(const struct op *op);
+
 /* Writes what has been recorded. The file is valid JSON before and after. */
 void trace_flush(void);
 

@@ -74,6 +74,7 @@ struct seat {
     alignas(APART) struct bell progress; /* rung after every post and mark, and each letter read */
     alignas(APART) struct bell mail;     /* rung by others, for a letter or a parcel given back */
     bool lacks_heap_access;
+    atomic_bool is_touching; /* the other ranks' buffers, in a direct call */
     _Atomic uint32_t presence;
     int32_t pid;        /* in its own namespace, so only for messages */
     int32_t world_rank; /* in the job of cclrun that has this id */
@@ -121,7 +122,8 @@ struct verdict {
 struct header {
     uint32_t version;
     int32_t size;
-    _Atomic uint32_t reviews; /* see post_review() */
+    _Atomic uint32_t reviews;            /* see post_review() */
+    _Atomic int32_t withdrawer_plus_one; /* see direct_withdraw() */
     struct verdict verdict;
     struct seat seats[];
 };

@@ -110,14 +110,18 @@ int segment_take_seat(struct segment *segment, int fd, int rank, struct error *e
     return 0;
 }
 
+bool segment_rank_is_dead(const struct segment *segment, int rank)
+{
+    struct flock lock = lock_of(rank);
+
+    return fcntl(segment->lock_fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
+}
+
 bool segment_rank_is_gone(const struct segment *segment, int rank)
 {
     enum presence presence = segment_seat(segment, rank)->presence;
-    struct flock lock = lock_of(rank);
 
-    if (presence != RANK_PRESENT)
-        return presence == RANK_LEFT;
-    return fcntl(segment->lock_fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
+    return presence == RANK_PRESENT ? segment_rank_is_dead(segment, rank) : presence == RANK_LEFT;
 }
 
 void segment_drop_lock(struct segment *segment)

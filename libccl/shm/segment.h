@@ -33,6 +33,9 @@ int segment_take_seat(struct segment *segment, int fd, int rank, struct error *e
 /* Whether a rank that once sat there has left or ended. Costs a system call. */
 bool segment_rank_is_gone(const struct segment *segment, int rank);
 
+/* The same, but a rank that has aborted counts only once it has let go of the memory. */
+bool segment_rank_is_dead(const struct segment *segment, int rank);
+
 /* Lets go of the lock alone, as a forked child must. Safe in a fork handler. */
 void segment_drop_lock(struct segment *segment);
 

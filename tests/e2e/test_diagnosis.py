@@ -122,6 +122,16 @@ def test_the_trace_is_one_file_that_shows_a_straggler(steps):
         assert event["ts"] < late["ts"] <= event["ts"] + event["dur"]
 
 
+def test_a_call_that_hangs_is_marked_in_the_trace(steps):
+    with Job("-n", 2, *steps("init 1:await=go barrier"), env={"CCL_TRACE": "trace"}) as job:
+        wait_until(
+            lambda: any("blocked in barrier" in f.read_text() for f in Path().glob("*/*.json"))
+        )
+        Path("go").touch()
+        job.result().ok()
+    assert len(traced_calls("barrier")) == 2
+
+
 def test_the_trace_of_a_killed_job_is_valid(steps):
     Path("trace").mkdir()
     command = steps("init " + "allreduce " * 5000 + "say await=never")

@@ -17,5 +17,6 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/streams.c \
 	tests/libccl/team.c tests/libccl/team.h \
 	tests/libccl/trial.c tests/libccl/trial.h \
-	tests/libccl/tuning.c
+	tests/libccl/tuning.c \
+	tests/libccl/withdrawal.c
 tests_libccl_libccl_test_LDADD = libccl/libcore.a $(CORE_NEEDS) $(SUITE_LIBS) $(CHECK_LIBS) -lm
