@@ -51,7 +51,7 @@ def test_a_rank_that_exits_0_without_ever_joining_is_named(build, early, tmp_pat
     script = f"[ $RANK = 1 ] && : >ended && exit; {early} exec '{build('departure')}' barrier exit"
     result = finished("-n", 3, *sh(script), cwd=tmp_path)
     assert re.fullmatch("exited with status 0 while rank [02] needed it", cause_in(result))
-    assert result.status == 9
+    assert result.status == CALL_FAILED
 
 
 def test_a_rank_that_fails_slowly_is_the_cause_though_its_peer_exits_first(build):
