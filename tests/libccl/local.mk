@@ -6,6 +6,7 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/arguments.c \
 	tests/libccl/collectives.c \
 	tests/libccl/communicators.c \
+	tests/libccl/crew.c \
 	tests/libccl/gauge.c \
 	tests/libccl/groups.c \
 	tests/libccl/memory.c \
