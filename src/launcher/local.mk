@@ -17,6 +17,7 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/host.c src/launcher/host.h \
 	src/launcher/hosts.c src/launcher/hosts.h \
 	src/launcher/job.c src/launcher/job.h \
+	src/launcher/job_receive.c src/launcher/job_start.c src/launcher/job_state.h \
 	src/launcher/layout.c src/launcher/layout.h \
 	src/launcher/link.c src/launcher/link.h \
 	src/launcher/local_agent.c src/launcher/local_agent.h \

@@ -1,0 +1,83 @@
+/* What the files behind job.h share. job.c holds the job's life and its ways to end, job_start.c
+ * all before the ranks run, and job_receive.c takes the agents' messages. */
+#ifndef LAUNCHER_JOB_STATE_H
+#define LAUNCHER_JOB_STATE_H
+
+#include "launcher/cause.h"
+#include "launcher/job.h"
+#include "launcher/survey.h"
+
+/* Each host passes through these in order, and the job moves on when the last host has. */
+enum stage {
+    STAGE_OFFERING,
+    STAGE_PLANNING,
+    STAGE_RUNNING,
+    STAGE_OVER,
+};
+
+struct host_state {
+    enum stage stage;
+    int first_rank;
+    int exited_count;
+    int owed_bytes; /* of credit */
+};
+
+struct job {
+    struct job_request request;
+    struct job_actions actions;
+    enum stage stage;
+    int awaited_count; /* hosts that are still in the job's stage */
+
+    /* By host. Names and reports are ours to free. */
+    struct job_host *hosts;
+    struct host_state *states;
+    char **reports;
+    int *owed_hosts; /* those with credit to get back */
+    int owed_count;
+
+    int rank_count;
+    int master_port;
+    struct inquiry inquiry;
+    struct survey survey;
+    bool warns_of_survey;
+    char *last_warnings;
+    bool stopping, killing, signalled;
+    struct job_outcome outcome;
+};
+
+static inline void job_send(struct job *job, struct message message)
+{
+    job->actions.send(job->actions.context, &message);
+}
+
+static inline void job_wish(struct job *job, enum job_wish what)
+{
+    job->actions.wish(job->actions.context, what);
+}
+
+static inline const char *job_host_name(const struct job *job, int host_index)
+{
+    return job->hosts[host_index].name ?: "a host";
+}
+
+/* Moves the host to its next stage. Returns whether it was the last. */
+static inline bool job_advance(struct job *job, int host_index)
+{
+    job->states[host_index].stage++;
+    return --job->awaited_count == 0;
+}
+
+void job_enter(struct job *job, enum stage stage);
+
+/* Ends the job with `signal`, unless it is ending already. */
+void job_stop(struct job *job, int signal, int status, const char *format, ...) PRINTF_LIKE(4, 5);
+void job_stop_for_rank(struct job *job, const struct cause *cause);
+
+void job_suspend(struct job *job);
+void job_warn(struct job *job, const char *lines);
+
+/* Each returns false for a message that cannot be true. */
+bool job_take_offer(struct job *job, const struct message *message);
+bool job_take_plan(struct job *job, const struct message *message);
+
+#endif
