@@ -49,12 +49,16 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/ragged.c libccl/coll/ragged.h \
 	libccl/coll/resources.c libccl/coll/resources.h \
 	libccl/coll/run.c libccl/coll/run.h \
+	libccl/coll/span.h \
 	libccl/coll/stall.c libccl/coll/stall.h \
 	libccl/coll/status.c libccl/coll/status.h \
 	libccl/coll/trace.c libccl/coll/trace.h \
 	libccl/coll/tuning.c libccl/coll/tuning.h \
 	libccl/coll/twoshot.c libccl/coll/twoshot.h \
 	libccl/coll/wait.c libccl/coll/wait.h \
+	libccl/ofi/endpoint.h \
+	libccl/ofi/provider.h \
+	libccl/ofi/sentry.h \
 	libccl/reduce/element.h \
 	libccl/reduce/fold.c libccl/reduce/fold.h \
 	libccl/reduce/kernels.h \

@@ -1,0 +1,93 @@
+/* One rank's libfabric endpoint in one communicator, and the transfers between it and its peers.
+ *
+ * One thread at a time calls these. While none does, a thread of the endpoint's keeps the provider
+ * going, so a peer never depends on when this rank next makes a call. */
+#ifndef OFI_ENDPOINT_H
+#define OFI_ENDPOINT_H
+
+#include <stdatomic.h>
+
+#include "ofi/provider.h"
+#include "wire/call.h"
+
+enum {
+    ENDPOINT_EAGER_BYTES = 33 << 10, /* a send up to this size ends without its receive */
+};
+
+struct endpoint_address {
+    uint32_t bytes;
+    char data[124];
+};
+
+enum transfer_state {
+    TRANSFER_DONE,
+    TRANSFER_PENDING,
+    TRANSFER_BROKEN, /* the provider gave it up; endpoint_fault() says why */
+};
+
+/* The caller's, but it must stay where it is until it is no longer pending or the endpoint has been
+ * shut. A send and a receive match by peer and tag, in whichever order they are begun; no two that
+ * are pending between a pair of ranks, in one direction, have the same tag. */
+struct transfer {
+    int peer;
+    uint64_t tag; /* of 48 bits */
+    char *data;
+    size_t bytes;
+    struct signature label; /* goes with a send; a receive gets its sender's */
+    _Atomic int state;      /* what a receive got is visible after an acquire load of "done" */
+};
+
+struct endpoint_options {
+    const char *provider;      /* from provider_choose() */
+    const char *local_address; /* numeric, of the interface that reached the peers; or NULL */
+    int rank, size;
+    /* Called in the endpoint's thread when it has ended a transfer. */
+    void (*wake)(void *context);
+    void *context;
+};
+
+struct endpoint;
+
+/* Errors here and below begin with the layer. */
+struct endpoint *endpoint_open(const struct endpoint_options *options, struct endpoint_address *own,
+                               struct error *error);
+
+/* One for each rank, copied. No peer is contacted before the first transfer with it. */
+int endpoint_learn(struct endpoint *endpoint, const struct endpoint_address *addresses,
+                   struct error *error);
+
+/* "net on eth0 (libfabric 1.17)" */
+const char *endpoint_describe(const struct endpoint *endpoint);
+
+/* None of these blocks or fails: what the provider has no room for is queued. A receive's `bytes`
+ * is its room, and becomes what was sent. If that is more than the room, no data is written. */
+void endpoint_send(struct endpoint *endpoint, struct transfer *transfer);
+void endpoint_receive(struct endpoint *endpoint, struct transfer *transfer);
+
+/* The same without a handshake, a copy or a label, for callers who know that the receive has begun
+ * before the send does, with the same `bytes`. These two match only each other. */
+void endpoint_expect(struct endpoint *endpoint, struct transfer *transfer);
+void endpoint_deliver(struct endpoint *endpoint, struct transfer *transfer);
+
+/* Lets the provider work, once. Returns whether a transfer has ended since the last call. */
+bool endpoint_poll(struct endpoint *endpoint);
+
+/* The caller is about to sleep, and wants `wake` to be called. Returns false instead if a transfer
+ * has ended since the last poll. */
+bool endpoint_doze(struct endpoint *endpoint);
+
+/* Why the first transfer broke. */
+void endpoint_fault(struct endpoint *endpoint, struct error *error);
+
+/* Gives up all transfers. After it no caller's memory is touched. It may be called again. */
+void endpoint_shut(struct endpoint *endpoint);
+
+/* Unless it has been shut, what was sent still arrives. Takes NULL. */
+void endpoint_close(struct endpoint *endpoint);
+
+static inline enum transfer_state transfer_state(const struct transfer *transfer)
+{
+    return atomic_load_explicit(&transfer->state, memory_order_acquire);
+}
+
+#endif

@@ -1,0 +1,23 @@
+/* Which libfabric provider the hosts of a communicator use. */
+#ifndef OFI_PROVIDER_H
+#define OFI_PROVIDER_H
+
+#include "base/error.h"
+
+enum {
+    PROVIDER_NAME_BYTES = 48
+};
+
+/* What one rank can use, or why it can use none. Plain bytes, to be sent to the other ranks. */
+struct provider_offer {
+    char text[256];
+};
+
+/* Loads libfabric, the first time. It cannot fail: the offer then says why. */
+void provider_survey(struct provider_offer *offer);
+
+/* Pure. The best provider that all offers have, or an error that lists what each host has. */
+int provider_choose(const struct provider_offer *offers, const char *const *host_names,
+                    int host_count, char chosen[PROVIDER_NAME_BYTES], struct error *error);
+
+#endif

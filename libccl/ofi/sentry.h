@@ -1,0 +1,42 @@
+/* Tells what has become of a rank on another host, which libfabric does not.
+ *
+ * A rank that waits for a peer connects to it over TCP, and stays connected. The kernel closes that
+ * connection when the peer ends, and keepalive when its host falls silent; a stopped rank stays
+ * there. No rank depends on a third. All of this may be called from any thread, and none blocks. */
+#ifndef OFI_SENTRY_H
+#define OFI_SENTRY_H
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum fate {
+    FATE_THERE,  /* as far as is known */
+    FATE_LEFT,   /* it has destroyed or aborted the communicator */
+    FATE_ENDED,  /* its process has */
+    FATE_SILENT, /* its host has not answered for CCL_HOST_TIMEOUT */
+    FATE_FAILED, /* the communicator has failed there; this stands whatever follows */
+};
+
+struct farewell {
+    int32_t result;
+    int32_t lost_rank;     /* whose end was the cause, or -1 */
+    uint64_t first_doomed; /* it has done its part in the collectives before this one */
+    struct error error;
+};
+
+struct sentry;
+
+/* Begins to watch the rank, the first time. With FATE_FAILED it fills in `farewell`. */
+enum fate sentry_ask(struct sentry *sentry, int rank, struct farewell *farewell);
+
+/* Counts the fates that have changed. It costs a load. */
+unsigned sentry_news(const struct sentry *sentry);
+
+/* Tells those who watch this rank, now or later, that the communicator has failed here. */
+void sentry_fail(struct sentry *sentry, const struct farewell *farewell);
+
+/* Tells them that this rank has left, unless it has failed. Takes NULL. */
+void sentry_close(struct sentry *sentry);
+
+#endif
