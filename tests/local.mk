@@ -1,7 +1,7 @@
 # `make check` runs the Check suites, one program for each folder of the source.
 # `make check-installed` installs into stage/ and runs the end-to-end tests on that.
 
-EXTRA_DIST += tests/e2e tests/fuzz
+EXTRA_DIST += tests/cluster tests/e2e tests/fuzz
 TEST_EXTENSIONS = .test
 AM_TESTS_ENVIRONMENT = export CCLTEST_SOURCE_DIR='$(abs_top_srcdir)';
 

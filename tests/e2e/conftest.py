@@ -5,6 +5,7 @@ import os
 import shlex
 
 import pytest
+from cluster import Cluster
 from harness import PROGRAMS, ROOT, SANITIZED, run
 
 
@@ -25,6 +26,20 @@ def build(tmp_path_factory):
         return folder / name
 
     return compile_program
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """The hosts h1 to h4. A test leaves them as it found them."""
+    with Cluster(4) as hosts:
+        yield hosts
+
+
+@pytest.fixture(scope="session")
+def slurm(cluster):
+    """The same hosts, as Slurm's nodes."""
+    cluster.start_slurm()
+    return cluster
 
 
 @pytest.fixture
