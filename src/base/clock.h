@@ -17,4 +17,9 @@ static inline int64_t clock_now_ns(void)
     return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
+static inline int64_t clock_seconds_to_ns(double seconds)
+{
+    return (int64_t)(seconds * (double)NS_PER_SECOND);
+}
+
 #endif

@@ -1,5 +1,6 @@
 #include "base/settings.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -39,6 +40,16 @@ const struct setting SETTINGS[SETTING_COUNT] = {
     [SETTING_ATL_TRANSPORT] = {"CCL_ATL_TRANSPORT", SETTING_IS_CHOICE, "ofi",
                                "Accepted for scripts written for oneCCL. It changes nothing.",
                                .choices = "ofi|mpi"},
+    [SETTING_JOB_SECRET] =
+        {"CCL_JOB_SECRET", SETTING_IS_SECRET, NULL,
+         "What the hosts of a job know each other by, where no launcher tells them."},
+    [SETTING_KVS_IFACE] = {"CCL_KVS_IFACE", SETTING_IS_TEXT, NULL,
+                           "The network interface of our own TCP connections."},
+    [SETTING_PORT_RANGE] = {"CCL_PORT_RANGE", SETTING_IS_RANGE, NULL,
+                            "The ports on which our own TCP listeners may open.", .min = 1,
+                            .max = UINT16_MAX},
+    [SETTING_HOST_TIMEOUT] = {"CCL_HOST_TIMEOUT", SETTING_IS_SECONDS, "20",
+                              "Seconds of silence after which a host counts as gone. 0 is never."},
     [SETTING_LOCAL_RANK] = {"CCL_LOCAL_RANK", SETTING_IS_INTEGER, NULL,
                             "This rank's number on its host. Set by cclrun.",
                             .max = LIMIT_LOCAL_RANKS - 1},
@@ -77,6 +88,21 @@ static int parse_list(long max, struct setting_value *value, struct error *error
     return 0;
 }
 
+static int parse_range(const struct setting *setting, struct setting_value *value,
+                       struct error *error)
+{
+    const char *dash = strchr(value->text, '-');
+    char first[32];
+
+    snprintf(first, sizeof first, "%.*s", (int)strcspn(value->text, "-"), value->text);
+    if (number_parse(first, setting->min, setting->max, &value->number, error) < 0 ||
+        number_parse(dash ? dash + 1 : value->text, value->number, setting->max, &value->last,
+                     error) < 0)
+        return error_set(error, "'%.64s' is not a range FIRST-LAST within %ld-%ld", value->text,
+                         setting->min, setting->max);
+    return 0;
+}
+
 static int parse(const struct setting *setting, struct setting_value *value, struct error *error)
 {
     switch (setting->type) {
@@ -88,7 +114,10 @@ static int parse(const struct setting *setting, struct setting_value *value, str
         return setting_choose(setting->choices, value->text, &value->number, error);
     case SETTING_IS_LIST:
         return parse_list(setting->max, value, error);
+    case SETTING_IS_RANGE:
+        return parse_range(setting, value, error);
     case SETTING_IS_TEXT:
+    case SETTING_IS_SECRET:
         break;
     }
     return 0;

@@ -17,6 +17,10 @@ enum setting_id {
     SETTING_TRACE,
     SETTING_KERNELS,
     SETTING_ATL_TRANSPORT,
+    SETTING_JOB_SECRET,
+    SETTING_KVS_IFACE,
+    SETTING_PORT_RANGE,
+    SETTING_HOST_TIMEOUT,
     SETTING_LOCAL_RANK,
     SETTING_LOCAL_SIZE,
     SETTING_ROOT,
@@ -27,8 +31,10 @@ enum setting_type {
     SETTING_IS_INTEGER,
     SETTING_IS_SECONDS,
     SETTING_IS_CHOICE,
-    SETTING_IS_LIST, /* "auto", or a number list */
+    SETTING_IS_LIST,  /* "auto", or a number list */
+    SETTING_IS_RANGE, /* FIRST-LAST, or one number */
     SETTING_IS_TEXT,
+    SETTING_IS_SECRET, /* text that is never shown */
 };
 
 struct setting {
@@ -36,7 +42,7 @@ struct setting {
     enum setting_type type;
     const char *fallback; /* the default, as a user would write it; NULL if there is none */
     const char *meaning;
-    long min, max;       /* of an integer, or of a list's entries */
+    long min, max;       /* of an integer, a range, or a list's entries */
     const char *choices; /* separated by '|' */
 };
 
@@ -45,7 +51,8 @@ extern const struct setting SETTINGS[SETTING_COUNT];
 struct setting_value {
     bool given;       /* in the environment, and not empty */
     const char *text; /* in the environment or the table; NULL for a list that is "auto" */
-    long number;      /* an integer, or the index of a choice */
+    long number;      /* an integer, or the index of a choice, or the first of a range */
+    long last;        /* of a range */
     double seconds;
 };
 

@@ -48,11 +48,6 @@ struct front {
     bool restarts;
 };
 
-static int64_t to_ns(double seconds)
-{
-    return (int64_t)(seconds * (double)NS_PER_SECOND);
-}
-
 static void send_down(void *context, const struct message *message)
 {
     struct front *front = context;
@@ -118,7 +113,8 @@ static void grant(void *context, enum job_wish wish)
 
     switch (wish) {
     case JOB_WANTS_GRACE:
-        loop_start_timer(&front->loop, &front->grace, to_ns(front->options->grace_seconds));
+        loop_start_timer(&front->loop, &front->grace,
+                         clock_seconds_to_ns(front->options->grace_seconds));
         break;
     case JOB_WANTS_PATIENCE:
         loop_start_timer(&front->loop, &front->patience, PATIENCE_NS);
@@ -260,7 +256,8 @@ static int run(struct front *front, struct error *error)
         relay_open(&front->relay, &front->loop, on_input, front);
     if (options->timeout_seconds > 0)
         loop_start_timer(&front->loop, &front->time_limit,
-                         front->started_ns + to_ns(options->timeout_seconds) - clock_now_ns());
+                         front->started_ns + clock_seconds_to_ns(options->timeout_seconds) -
+                             clock_now_ns());
     front->job = job_create(&request, &actions);
     if (!front->job)
         return error_no_memory(error);

@@ -1,0 +1,43 @@
+/* What all our TCP connections share: their settings, the handshake on a socket, and telling when
+ * the host at the other end is gone. That is a matter between kernels, so a peer that is stopped or
+ * busy is not taken for dead. */
+#ifndef WIRE_TCP_H
+#define WIRE_TCP_H
+
+#include "wire/address.h"
+#include "wire/handshake.h"
+
+struct tcp_settings {
+    const char *interface;     /* borrowed; NULL for any */
+    int first_port, last_port; /* of listeners; 0 for any */
+    double host_timeout;       /* in seconds; 0 for none */
+};
+
+/* From CCL_KVS_IFACE, CCL_PORT_RANGE and CCL_HOST_TIMEOUT in our environment. */
+int tcp_settings_read(struct tcp_settings *settings, struct error *error);
+
+/* Sends small writes at once, and makes the socket fail with ETIMEDOUT when the peer's host has not
+ * answered for `host_timeout`. Doors and dials do this for the sockets that they return.
+ *
+ * The kernel also counts the time for which the peer's buffer is full. Where that can happen, as
+ * when much is sent to a process that may be stopped, keep a vigil. */
+void tcp_tune(int socket, double host_timeout);
+
+/* Takes the limit on unsent data off a tuned socket, and watches for the host's packets instead. */
+struct tcp_vigil {
+    int64_t timeout_ns;
+    int64_t interval_ns; /* how often to ask; 0 for never */
+    int64_t heard_ns;
+    uint32_t packet_count;
+};
+
+void tcp_vigil_begin(struct tcp_vigil *vigil, int socket, double host_timeout);
+bool tcp_vigil_finds_silence(struct tcp_vigil *vigil, int socket);
+
+/* The handshake on a connected socket, without blocking, and without reading past its end. They
+ * return -1 with errno if the connection has failed; ECONNRESET if it was closed. */
+int tcp_handshake_begin(int socket, struct handshake *handshake, enum handshake_role role,
+                        const struct handshake_key *key);
+int tcp_handshake_step(int socket, struct handshake *handshake);
+
+#endif
