@@ -6,7 +6,6 @@
 
 #include "base/array.h"
 #include "base/settings.h"
-#include "launcher/hosts.h"
 #include "launcher/screen.h"
 #include "runtime/inheritance.h"
 
@@ -94,29 +93,6 @@ static bool wants_colour(const struct options *options, const char *const *envir
            isatty(options->dry_run ? STDOUT_FILENO : STDERR_FILENO);
 }
 
-static int choose_rank_count(struct description *description, const struct options *options,
-                             struct error *error)
-{
-    struct host_list hosts = {0};
-    int slots = 0;
-
-    if (options->hosts && hosts_parse_list(options->hosts, &hosts, error) < 0)
-        slots = error_prefix(error, "--hosts");
-    else if (options->hostfile)
-        slots = hosts_read_file(options->hostfile, &hosts, error);
-    if (slots == 0)
-        slots = hosts_local_slots(&hosts, error);
-    hosts_free(&hosts);
-    if (slots < 0)
-        return -1;
-    if (options->ranks_per_host && options->rank_count > options->ranks_per_host)
-        return error_set(error, "%d ranks at %d a host need %d hosts, but there is one",
-                         options->rank_count, options->ranks_per_host,
-                         howmany(options->rank_count, options->ranks_per_host));
-    description->rank_count = options->rank_count ?: options->ranks_per_host ?: slots;
-    return 0;
-}
-
 static int choose_working_folder(struct description *description, const struct options *options,
                                  struct error *error)
 {
@@ -173,7 +149,7 @@ int description_make(struct description *description, const struct options *opti
     inheritance_select(environment, inherited);
     for (size_t i = 0; i < options->exports.count; i++)
         pass_on(inherited, options->exports.entries[i], environment, warn);
-    if (choose_rank_count(description, options, error) < 0 ||
+    if (site_make(&description->site, options, environment, error) < 0 ||
         choose_working_folder(description, options, error) < 0 ||
         choose_worker_count(description, options, error) < 0 ||
         choose_worker_affinity(description, options, error) < 0)
@@ -202,6 +178,7 @@ int description_renew(struct description *description, struct error *error)
 
 void description_free(struct description *description)
 {
+    site_free(&description->site);
     free(description->working_folder);
     environment_free(&description->inherited);
     free(description->worker_affinity);

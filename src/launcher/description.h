@@ -5,12 +5,13 @@
 
 #include "launcher/message.h"
 #include "launcher/options.h"
+#include "launcher/site.h"
 #include "launcher/token.h"
 
 /* `job` points into the other members, and into the options. */
 struct description {
     struct job_description job;
-    int rank_count; /* 0 leaves it to the hosts */
+    struct site site;
     char *working_folder;
     struct environment inherited;
     char *worker_affinity;

@@ -244,7 +244,7 @@ static int run(struct front *front, struct error *error)
 {
     const struct options *options = front->options;
     const struct job_description *job = &front->description->job;
-    struct job_request request = {job, 1, front->description->rank_count};
+    struct job_request request = {job, 1, front->description->site.ranks};
     struct job_actions actions = {send_down, show_output, show_report, say,
                                   grant,     begin,       tell_status, front};
 
@@ -297,6 +297,9 @@ static int attempt(struct front *front, struct error *error)
 
     if (front->options->interactive_rank >= 0)
         terminal_remember(&terminal, getpgrp());
+
+    if (front->description->site.count > 1 || !front->description->site.hosts[0].is_local)
+        return error_set(error, "a job runs on this machine alone");
 
     int socket =
         local_agent_start(&front->agent, front->description->job.run_id, LOCAL_HOST, error);

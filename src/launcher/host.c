@@ -7,7 +7,6 @@
 #include "affinity/visibility.h"
 #include "base/array.h"
 #include "base/cgroup.h"
-#include "launcher/layout.h"
 #include "runtime/rank_variables.h"
 
 /* The port is let go again, for rank 0 to bind in whatever way it likes. */
@@ -118,8 +117,8 @@ int host_plan(struct host *host, const struct job_layout *layout, int index, str
 
     host->layout = layout;
     host->index = index;
-    host->first_rank = layout_first_rank(layout, index);
-    host->world_size = layout_first_rank(layout, layout->host_count);
+    host->first_rank = job_hosts_ranks_before(layout->hosts, index);
+    host->world_size = job_hosts_ranks_before(layout->hosts, layout->host_count);
 
     int result =
         request.cores_per_rank && host->topology.is_local

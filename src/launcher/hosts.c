@@ -1,24 +1,101 @@
 #include "launcher/hosts.h"
 
-#include <limits.h>
+#include <arpa/inet.h>
+#include <net/if.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "base/array.h"
 #include "base/limits.h"
 #include "base/number.h"
+#include "launcher/host_range.h"
 
-enum {
-    HOSTFILE_LIMIT_MIB = 16
+#define DIGITS "0123456789"
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ._-" DIGITS
+#define SEPARATORS ", \t\r\n"
+
+/* Of the search tree. The host's name follows it in the same allocation. */
+struct node {
+    const char *name;
+    int position;
 };
 
-static const char BLANKS[] = " \t";
-static const char NAME_LETTERS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                   "0123456789._-@";
+static int compare_nodes(const void *left, const void *right)
+{
+    return strcasecmp(((const struct node *)left)->name, ((const struct node *)right)->name);
+}
 
-static int parse_slots(const char *text, int *slots, struct error *error)
+struct named_host *hosts_find(const struct host_list *list, const char *name)
+{
+    struct node **found = tfind(&(struct node){name}, &list->index, compare_nodes);
+
+    return found ? &list->hosts[(*found)->position] : NULL;
+}
+
+/* NULL without memory. */
+static struct named_host *append(struct host_list *list, const char *name)
+{
+    if (list->count == list->capacity) {
+        int capacity = MAX(2 * list->capacity, 8);
+        struct named_host *hosts = reallocarray(list->hosts, (size_t)capacity, sizeof *hosts);
+
+        if (!hosts)
+            return NULL;
+        list->hosts = hosts;
+        list->capacity = capacity;
+    }
+
+    size_t bytes = strlen(name) + 1;
+    struct node *node = malloc(sizeof *node + bytes);
+    if (!node)
+        return NULL;
+    *node = (struct node){memcpy(node + 1, name, bytes), list->count};
+    if (!tsearch(node, &list->index, compare_nodes)) {
+        free(node);
+        return NULL;
+    }
+    list->hosts[list->count] = (struct named_host){.name = node->name};
+    return &list->hosts[list->count++];
+}
+
+int hosts_add(struct host_list *list, const char *name, struct host_details details,
+              struct error *error)
+{
+    struct named_host *host = hosts_find(list, name);
+    int slots = MAX(details.slots, 1);
+
+    list->has_slots |= host || details.slots;
+    if (!host && list->count == LIMIT_HOSTS)
+        return error_set(error, "there are more than the limit of %d hosts", LIMIT_HOSTS);
+    if (list->slot_count + slots > LIMIT_RANKS)
+        return error_set(error, "there are more slots than the limit of %d ranks", LIMIT_RANKS);
+    if (!host && !(host = append(list, name)))
+        return error_no_memory(error);
+    if (host->slots + slots > LIMIT_LOCAL_RANKS)
+        return error_set(error, "%s has more slots than the limit of %d ranks on one host", name,
+                         LIMIT_LOCAL_RANKS);
+    host->slots += slots;
+    list->slot_count += slots;
+
+    if (details.user && host->user && strcmp(details.user, host->user) != 0)
+        return error_set(error, "%s has two users, %s and %s", name, host->user, details.user);
+    if (details.user && !host->user && !(host->user = strdup(details.user)))
+        return error_no_memory(error);
+    return 0;
+}
+
+void hosts_free(struct host_list *list)
+{
+    for (int i = 0; i < list->count; i++)
+        free(list->hosts[i].user);
+    free(list->hosts);
+    tdestroy(list->index, free);
+    *list = (struct host_list){0};
+}
+
+int hosts_parse_slots(const char *text, int *slots, struct error *error)
 {
     long number;
 
@@ -28,149 +105,109 @@ static int parse_slots(const char *text, int *slots, struct error *error)
     return 0;
 }
 
-/* Takes "HOST" or "HOST:N". */
-static int add_entry(char *word, struct host_list *list, struct error *error)
+static bool is_plain_word(const char *text, const char *letters)
 {
-    const char *name = strsep(&word, ":");
-    int slots = 0;
+    return *text && *text != '-' && !text[strspn(text, letters)] && strlen(text) <= HOST_NAME_LIMIT;
+}
 
-    if (!*name || *name == '-' || name[strspn(name, NAME_LETTERS)])
+struct destination {
+    struct host_list *list;
+    struct host_details details;
+};
+
+/* A bare number is a count in the wrong place, which a resolver would take for an address. */
+static int add_name(void *context, const char *name, struct error *error)
+{
+    const struct destination *to = context;
+    struct in_addr address;
+    bool is_numeric = !name[strspn(name, DIGITS ".")];
+
+    if (is_numeric ? inet_pton(AF_INET, name, &address) != 1 : !is_plain_word(name, NAME_LETTERS))
         return error_set(error, "'%.64s' is not a host name", name);
-    if (word && parse_slots(word, &slots, error) < 0)
-        return -1;
-    if (list->count == LIMIT_RANKS)
-        return error_set(error, "there are more entries than the limit of %d ranks", LIMIT_RANKS);
-    if (list->count == list->capacity) {
-        size_t capacity = MAX(2 * list->capacity, 8);
-        struct named_host *entries = reallocarray(list->entries, capacity, sizeof *entries);
-
-        if (!entries)
-            return error_no_memory(error);
-        list->entries = entries;
-        list->capacity = capacity;
-    }
-    list->entries[list->count] = (struct named_host){strdup(name), slots};
-    return list->entries[list->count++].name ? 0 : error_no_memory(error);
+    return hosts_add(to->list, name, to->details, error);
 }
 
-int hosts_parse_list(const char *text, struct host_list *list, struct error *error)
+/* An address has many spellings, and the list gets the shortest. */
+static int add_ipv6(const struct destination *to, char *text, struct error *error)
 {
-    char *copy = strdup(text);
-    int result = copy ? 0 : error_no_memory(error);
+    char *zone = text;
+    struct in6_addr address;
+    char plain[INET6_ADDRSTRLEN];
+    char name[HOST_NAME_LIMIT + 1];
 
-    for (char *rest = copy; result == 0 && rest;) {
-        char *word = strsep(&rest, ",");
-
-        result = add_entry(word + strspn(word, BLANKS), list, error);
-    }
-    free(copy);
-    return result;
+    strsep(&zone, "%");
+    if (inet_pton(AF_INET6, text, &address) != 1)
+        return error_set(error, "'%.64s' is neither HOST:SLOTS nor an IPv6 address", text);
+    if (zone && (!is_plain_word(zone, NAME_LETTERS) || strlen(zone) >= IF_NAMESIZE))
+        return error_set(error, "'%.64s' is not the name of an interface", zone);
+    inet_ntop(AF_INET6, &address, plain, sizeof plain);
+    snprintf(name, sizeof name, "%s%s%s", plain, zone ? "%" : "", zone ?: "");
+    return hosts_add(to->list, name, to->details, error);
 }
 
-/* Open MPI's max_slots limits oversubscription, which here is never an error. */
-static int parse_line(char *line, struct host_list *list, struct error *error)
+/* Cuts ":SLOTS" and an address's brackets off the host. Returns the slots' text, or NULL. */
+static char *split_host(char **host)
 {
-    char *rest;
-    char *word = strtok_r(strsep(&line, "#"), BLANKS, &rest);
+    char *colon = strchr(*host, ':');
+    char *close = strchr(*host, ']');
 
-    if (!word)
-        return 0;
-    if (add_entry(word, list, error) < 0)
+    if (**host == '[' && colon && close && close > colon && (close[1] == ':' || !close[1])) {
+        ++*host;
+        *close = '\0';
+        return close[1] ? close + 2 : NULL;
+    }
+    if (!colon || strchr(colon + 1, ':'))
+        return NULL;
+    *colon = '\0';
+    return colon + 1;
+}
+
+int hosts_parse_entry(struct host_list *list, char *entry, struct host_details details,
+                      struct error *error)
+{
+    struct destination to = {list, details};
+    char *at = strrchr(entry, '@');
+    char *host = at ? at + 1 : entry;
+    const char *slots = split_host(&host);
+
+    if (slots && hosts_parse_slots(slots, &to.details.slots, error) < 0)
         return -1;
-    while ((word = strtok_r(NULL, " \t=", &rest))) {
-        const char *value = strtok_r(NULL, " \t=", &rest);
-        bool is_limit = strcasecmp(word, "max_slots") == 0 || strcasecmp(word, "max-slots") == 0;
-        int limit;
+    if (at) {
+        *at = '\0';
+        to.details.user = entry;
+    }
+    to.details.slots = details.slots ?: to.details.slots;
+    to.details.user = details.user ?: to.details.user;
+    if (to.details.user && !is_plain_word(to.details.user, NAME_LETTERS "@"))
+        return error_set(error, "'%.64s' is not a user name", to.details.user);
+    return strchr(host, ':') ? add_ipv6(&to, host, error)
+                             : host_range_expand(host, add_name, &to, error);
+}
 
-        if (!value || (!is_limit && strcasecmp(word, "slots") != 0))
-            return error_set(error, "write one host to a line, as HOST, HOST:N or HOST slots=N");
-        if (parse_slots(value, is_limit ? &limit : &list->entries[list->count - 1].slots, error) <
-            0)
+/* A separator between brackets is part of the entry. */
+static size_t entry_length(const char *text)
+{
+    size_t length = 0;
+
+    while (text[length += strcspn(text + length, SEPARATORS "[")] == '[')
+        length += strcspn(text + length, "]");
+    return length;
+}
+
+int hosts_parse_list(struct host_list *list, const char *text, struct error *error)
+{
+    if (!text[strspn(text, SEPARATORS)])
+        return error_set(error, "the list names no host");
+    while (*(text += strspn(text, SEPARATORS))) {
+        size_t length = entry_length(text);
+        char *entry = strndup(text, length);
+        int result = entry ? hosts_parse_entry(list, entry, (struct host_details){0}, error)
+                           : error_no_memory(error);
+
+        free(entry);
+        if (result < 0)
             return -1;
+        text += length;
     }
     return 0;
-}
-
-static int parse_file(const char *path, char *text, struct host_list *list, struct error *error)
-{
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-
-    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
-        text += strlen(byte_order_mark);
-    for (int number = 1; *text; number++) {
-        char *line = text;
-        size_t length = strcspn(line, "\r\n");
-        char shown[81];
-
-        text += length + (line[length] != '\0') + (strncmp(line + length, "\r\n", 2) == 0);
-        line[length] = '\0';
-        snprintf(shown, sizeof shown, "%s", line);
-        if (parse_line(line, list, error) < 0)
-            return error_prefix(error, "%.512s:%d: '%s'", path, number, shown);
-    }
-    return list->count ? 0 : error_set(error, "the hostfile %.512s names no host", path);
-}
-
-int hosts_read_file(const char *path, struct host_list *list, struct error *error)
-{
-    size_t room = ((size_t)HOSTFILE_LIMIT_MIB << 20) + 1;
-    char *text = calloc(room + 1, 1);
-    FILE *file = text ? fopen(path, "re") : NULL;
-    size_t length = file ? fread(text, 1, room, file) : 0;
-    int result;
-
-    if (!file || ferror(file))
-        result = error_errno(error, "cannot read the hostfile %.512s", path);
-    else if (length == room)
-        result = error_set(error, "the hostfile %.512s is larger than the limit of %d MiB", path,
-                           HOSTFILE_LIMIT_MIB);
-    else if (strlen(text) < length)
-        result = error_set(error, "the hostfile %.512s is not plain text; save it as UTF-8", path);
-    else
-        result = parse_file(path, text, list, error);
-    if (file)
-        fclose(file);
-    free(text);
-    return result;
-}
-
-void hosts_free(struct host_list *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        free(list->entries[i].name);
-    free(list->entries);
-    *list = (struct host_list){0};
-}
-
-/* One of the two names may lack the domain. */
-static bool is_this_machine(const char *name, const char *own)
-{
-    size_t length = strcspn(name, ".");
-
-    if (strcasecmp(name, "localhost") == 0 || strcmp(name, "127.0.0.1") == 0 ||
-        strcasecmp(name, own) == 0)
-        return true;
-    return length == strcspn(own, ".") && (!name[length] || !own[length]) &&
-           strncasecmp(name, own, length) == 0;
-}
-
-int hosts_local_slots(const struct host_list *list, struct error *error)
-{
-    char own[HOST_NAME_MAX + 1] = "";
-    int slots = 0;
-
-    gethostname(own, sizeof own);
-    for (size_t i = 0; i < list->count; i++) {
-        const struct named_host *entry = &list->entries[i];
-        const char *at = strrchr(entry->name, '@');
-
-        if (!is_this_machine(at ? at + 1 : entry->name, own))
-            return error_set(error, "%.256s is not this machine (%s), and a job runs on one host",
-                             entry->name, own);
-        slots += MAX(entry->slots, list->count > 1);
-        if (slots > LIMIT_LOCAL_RANKS)
-            return error_set(error, "%s has more slots than the limit of %d ranks on one host", own,
-                             LIMIT_LOCAL_RANKS);
-    }
-    return slots;
 }

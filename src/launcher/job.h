@@ -6,6 +6,7 @@
 #ifndef LAUNCHER_JOB_H
 #define LAUNCHER_JOB_H
 
+#include "launcher/layout.h"
 #include "launcher/message.h"
 
 enum job_wish {
@@ -35,7 +36,7 @@ struct job_actions {
 struct job_request {
     const struct job_description *description; /* borrowed */
     int host_count;
-    int rank_count; /* 0 leaves it to the hosts */
+    struct layout_request ranks;
 };
 
 struct job_outcome {

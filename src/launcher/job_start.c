@@ -14,13 +14,13 @@ static void send_layout(struct job *job)
                                 job->master_port};
     struct error error;
 
-    if (layout_deal(job->hosts, host_count, job->request.rank_count, &error) < 0) {
+    if (layout_deal(job->hosts, host_count, &job->request.ranks, &error) < 0) {
         job_fail(job, EXIT_OWN_ERROR, error.text);
         return;
     }
     for (int i = 1; i < host_count; i++)
         job->states[i].first_rank = job->states[i - 1].first_rank + job->hosts[i - 1].rank_count;
-    job->rank_count = layout_first_rank(&layout, host_count);
+    job->rank_count = job_hosts_ranks_before(job->hosts, host_count);
     job_enter(job, STAGE_PLANNING);
     job_send(job, (struct message){.type = MESSAGE_LAYOUT, .host = ALL_HOSTS, .layout = layout});
 }

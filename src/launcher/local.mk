@@ -1,6 +1,7 @@
 noinst_LIBRARIES += src/launcher/liblauncher.a
 src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/agent.c src/launcher/agent.h \
+	src/launcher/allocation.c src/launcher/allocation.h \
 	src/launcher/archive.c src/launcher/archive.h \
 	src/launcher/board.c src/launcher/board.h \
 	src/launcher/cause.c src/launcher/cause.h \
@@ -15,6 +16,8 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/folder.c src/launcher/folder.h \
 	src/launcher/front.c src/launcher/front.h \
 	src/launcher/host.c src/launcher/host.h \
+	src/launcher/host_range.c src/launcher/host_range.h \
+	src/launcher/hostfile.c src/launcher/hostfile.h \
 	src/launcher/hosts.c src/launcher/hosts.h \
 	src/launcher/job.c src/launcher/job.h \
 	src/launcher/job_receive.c src/launcher/job_start.c src/launcher/job_state.h \
@@ -36,11 +39,13 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/screen.c src/launcher/screen.h \
 	src/launcher/signals.c src/launcher/signals.h \
 	src/launcher/sink.c src/launcher/sink.h \
+	src/launcher/site.c src/launcher/site.h \
 	src/launcher/spawn.c src/launcher/spawn.h \
 	src/launcher/spawners.c src/launcher/spawners.h \
 	src/launcher/streams.c src/launcher/streams.h \
 	src/launcher/survey.c src/launcher/survey.h \
 	src/launcher/terminal.c src/launcher/terminal.h \
+	src/launcher/this_host.c src/launcher/this_host.h \
 	src/launcher/token.c src/launcher/token.h \
 	src/launcher/visit.c src/launcher/visit.h
 

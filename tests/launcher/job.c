@@ -94,7 +94,7 @@ static void expect_end(int status, const char *cause)
 
 static void create(int host_count, int rank_count)
 {
-    job = job_create(&(struct job_request){&description, host_count, rank_count},
+    job = job_create(&(struct job_request){&description, host_count, {rank_count}},
                      &(struct job_actions){on_send, on_output, on_report, on_warn, on_wish,
                                            on_begin, on_status, NULL});
     expect("JOB;");
