@@ -29,6 +29,7 @@ enum phase {
     LINGERING,  /* the ranks have ended, but not their children */
     DISMISSING, /* those have been asked to end too */
     DRAINING,   /* no process is left, but output is */
+    GIVING,     /* all is sent, but other hosts may still ask about our ranks */
     FINISHED,
 };
 
@@ -73,16 +74,6 @@ static void fail(struct agent *agent, int status, const struct error *error)
 {
     agent->stopping = true;
     send_up(agent, (struct message){.type = MESSAGE_FAILURE, .failure = {status, error->text}});
-}
-
-static void on_abort(void *context, const struct rank_abort *abort)
-{
-    send_up(context, (struct message){.type = MESSAGE_ABORT, .abort = *abort});
-}
-
-static void on_desertion(void *context, int world_rank, const char *how)
-{
-    send_up(context, (struct message){.type = MESSAGE_DESERTION, .abort = {world_rank, 1, how}});
 }
 
 static void on_rank_stopped(struct agent *agent, const struct rank_event *event)
@@ -192,9 +183,12 @@ static void wind_down(struct agent *agent)
         (agent->phase == DISMISSING && !ranks_have_busy_orphans(agent->ranks)))
         drain(agent);
     if (agent->phase == DRAINING && collect_is_finished(agent->streams.collect)) {
-        agent->phase = FINISHED;
+        agent->is_done = agent->host.layout->host_count == 1;
+        agent->phase = agent->is_done ? FINISHED : GIVING;
+        /* The front may not wait for another host's agent once all are done. */
+        if (agent->host.layout->host_count > 1)
+            folder_remove(agent->folder);
         send_up(agent, (struct message){.type = MESSAGE_DONE});
-        agent->is_done = true;
     }
 }
 
@@ -227,8 +221,7 @@ static int connect_surroundings(struct agent *agent, struct error *error)
                                  host->plan.rank_count, error);
     if (!around->board)
         return -1;
-    around->pmi = pmi_create(&agent->loop, host, around->folder,
-                             (struct pmi_handler){on_abort, on_desertion, agent}, error);
+    around->pmi = pmi_create(&agent->loop, host, around->folder, send_up, agent, error);
     return around->pmi ? 0 : -1;
 }
 
@@ -332,6 +325,11 @@ static void take_query(struct agent *agent, struct message *message)
     buffer_free(&entries);
 }
 
+static void take_exchange(struct agent *agent, struct message *message)
+{
+    pmi_receive(agent->around.pmi, message);
+}
+
 static const struct {
     void (*take)(struct agent *agent, struct message *message);
     enum phase first, last; /* in which the message may come */
@@ -345,7 +343,10 @@ static const struct {
     [MESSAGE_INPUT] = {take_input, STARTING, DRAINING},
     [MESSAGE_SUSPEND] = {take_suspend, STARTING, DRAINING},
     [MESSAGE_RESUME] = {take_resume, STARTING, DRAINING},
-    [MESSAGE_QUERY] = {take_query, STARTING, DRAINING},
+    [MESSAGE_QUERY] = {take_query, STARTING, GIVING},
+    [MESSAGE_RELEASE] = {take_exchange, STARTING, DRAINING},
+    [MESSAGE_FETCH] = {take_exchange, STARTING, GIVING},
+    [MESSAGE_FETCHED] = {take_exchange, STARTING, DRAINING},
 };
 
 static void on_message(void *context, struct message *message)
@@ -361,6 +362,8 @@ static void on_message(void *context, struct message *message)
         RECEIVERS[message->type].take(agent, message);
         return;
     }
+    if (agent->phase == GIVING)
+        return;
     error_format(&error, "the agent got a %s message out of turn", message_name(message->type));
     fail(agent, EXIT_OWN_ERROR, &error);
 }

@@ -35,7 +35,7 @@ void job_query(struct job *job)
         job->actions.status(job->actions.context, job->stage == STAGE_OVER
                                                       ? "all ranks have ended\n"
                                                       : "no rank has started yet\n");
-    } else if (survey_open(&job->survey, job->hosts, job->request.host_count) < 0) {
+    } else if (survey_open(&job->survey, job->hosts, job->host_count) < 0) {
         job->actions.status(job->actions.context, "no report: out of memory\n");
     } else {
         job_send(job, (struct message){.type = MESSAGE_QUERY, .host = ALL_HOSTS});
@@ -47,7 +47,7 @@ void job_enter(struct job *job, enum stage stage)
 {
     job_answers_due(job);
     job->stage = stage;
-    job->awaited_count = job->request.host_count;
+    job->awaited_count = job->host_count;
 }
 
 struct job *job_create(const struct job_request *request, const struct job_actions *actions)
@@ -60,6 +60,7 @@ struct job *job_create(const struct job_request *request, const struct job_actio
     *job = (struct job){
         .request = *request,
         .actions = *actions,
+        .host_count = request->host_count,
         .hosts = calloc(host_count, sizeof *job->hosts),
         .states = calloc(host_count, sizeof *job->states),
         .reports = calloc(host_count, sizeof *job->reports),
@@ -88,6 +89,7 @@ void job_destroy(struct job *job)
     free(job->reports);
     free(job->owed_hosts);
     free(job->last_warnings);
+    job_close_fences(job);
     inquiry_free(&job->inquiry);
     survey_free(&job->survey);
     free(job);
@@ -115,6 +117,15 @@ void job_stop_for_rank(struct job *job, const struct cause *cause)
     if (!job->stopping)
         job->outcome.may_restart = cause->status != 0;
     job_stop(job, SIGTERM, cause->status, "%s", cause->words.text);
+}
+
+void job_stop_for_desertion(struct job *job, int host_index, int world_rank, const char *how)
+{
+    struct cause cause = {1};
+
+    error_format(&cause.words, "rank %d on %s exited with status 0 %s", world_rank,
+                 job_host_name(job, host_index), how);
+    job_stop_for_rank(job, &cause);
 }
 
 /* Someone wants the job over, so it is not restarted, and a stalled reader cannot hold it up. */
@@ -216,11 +227,15 @@ void job_signal(struct job *job, int signal)
 
 void job_host_lost(struct job *job, int host_index, const char *reason)
 {
-    if (job->stage == STAGE_OVER || job->states[host_index].stage == STAGE_OVER)
+    struct host_state *state = &job->states[host_index];
+    bool is_done = state->stage == STAGE_OVER;
+
+    state->is_lost = true;
+    if (job->stage == STAGE_OVER || (is_done && state->fetch_count == 0))
         return;
     job_stop(job, SIGTERM, EXIT_OWN_ERROR, "lost the agent on %s: %s",
              job_host_name(job, host_index), reason);
-    if (job->stage == STAGE_RUNNING && job_advance(job, host_index))
+    if (job->stage == STAGE_RUNNING && !is_done && job_advance(job, host_index))
         job_enter(job, STAGE_OVER);
 }
 

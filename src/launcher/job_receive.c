@@ -10,19 +10,12 @@ static bool take_warning(struct job *job, const struct message *message)
     return true;
 }
 
-static bool has_rank(const struct job *job, int host_index, int world_rank)
-{
-    int local_rank = world_rank - job->states[host_index].first_rank;
-
-    return local_rank >= 0 && local_rank < job->hosts[host_index].rank_count;
-}
-
 static bool take_output(struct job *job, const struct message *message)
 {
     const struct rank_output *output = &message->output;
     struct host_state *state = &job->states[message->host];
 
-    if (!has_rank(job, message->host, output->world_rank) ||
+    if (!job_has_rank(job, message->host, output->world_rank) ||
         output->bytes > (size_t)(OUTPUT_WINDOW_BYTES - state->owed_bytes))
         return false;
     if (state->owed_bytes == 0 && output->bytes > 0)
@@ -50,36 +43,44 @@ static bool take_exit(struct job *job, const struct message *message)
 {
     struct cause cause;
 
-    if (!has_rank(job, message->host, message->exit.world_rank))
+    if (!job_has_rank(job, message->host, message->exit.world_rank))
         return false;
     job->states[message->host].exited_count++;
+
+    bool has_failed = message->exit.code || message->exit.signal;
+    if (has_failed && job->stopping)
+        return true;
 
     enum finding finding = inquiry_hear(&job->inquiry, &message->exit, &cause);
     if (finding == FOUND_CAUSE)
         job_stop_for_rank(job, &cause);
     else if (finding == FOUND_WITNESS)
         job_wish(job, JOB_WANTS_PATIENCE);
+    if (!has_failed)
+        job_check_fences(job, message->exit.world_rank);
     return true;
 }
 
-/* Also takes a desertion. */
 static bool take_abort(struct job *job, const struct message *message)
 {
     const struct rank_abort *abort = &message->abort;
-    const char *host = job_host_name(job, message->host);
     /* As exit() would cut it, except that a failure must not turn into 0. */
     struct cause cause = {abort->code && !(abort->code & UINT8_MAX) ? 1 : abort->code & UINT8_MAX};
 
-    if (!has_rank(job, message->host, abort->world_rank))
+    if (!job_has_rank(job, message->host, abort->world_rank))
         return false;
-    if (message->type == MESSAGE_DESERTION)
-        error_format(&cause.words, "rank %d on %s exited with status 0 %s", abort->world_rank, host,
-                     abort->reason);
-    else
-        error_format(&cause.words, "rank %d on %s aborted the job with code %d%s%s",
-                     abort->world_rank, host, abort->code, *abort->reason ? ": " : "",
-                     abort->reason);
+    error_format(&cause.words, "rank %d on %s aborted the job with code %d%s%s", abort->world_rank,
+                 job_host_name(job, message->host), abort->code, *abort->reason ? ": " : "",
+                 abort->reason);
     job_stop_for_rank(job, &cause);
+    return true;
+}
+
+static bool take_desertion(struct job *job, const struct message *message)
+{
+    if (!job_has_rank(job, message->host, message->abort.world_rank))
+        return false;
+    job_stop_for_desertion(job, message->host, message->abort.world_rank, message->abort.reason);
     return true;
 }
 
@@ -101,7 +102,7 @@ static bool take_suspension(struct job *job, const struct message *message)
 static bool take_status(struct job *job, const struct message *message)
 {
     for (int i = 0; i < message->status.count; i++)
-        if (!has_rank(job, message->host, message->status.entries[i].world_rank))
+        if (!job_has_rank(job, message->host, message->status.entries[i].world_rank))
             return false;
     if (!survey_hear(&job->survey, message->host, &message->status))
         return false;
@@ -140,16 +141,20 @@ static const struct {
     bool (*take)(struct job *job, const struct message *message);
     enum stage stage;
     bool in_any_stage;
+    bool also_when_done; /* the host, not the job */
 } RECEIVERS[MESSAGE_TYPE_COUNT] = {
     [MESSAGE_OFFER] = {job_take_offer, .stage = STAGE_OFFERING},
     [MESSAGE_PLAN] = {job_take_plan, .stage = STAGE_PLANNING},
     [MESSAGE_OUTPUT] = {take_output, .stage = STAGE_RUNNING},
     [MESSAGE_EXIT] = {take_exit, .stage = STAGE_RUNNING},
     [MESSAGE_ABORT] = {take_abort, .stage = STAGE_RUNNING},
-    [MESSAGE_DESERTION] = {take_abort, .stage = STAGE_RUNNING},
+    [MESSAGE_DESERTION] = {take_desertion, .stage = STAGE_RUNNING, .also_when_done = true},
+    [MESSAGE_FENCE] = {job_take_fence, .stage = STAGE_RUNNING, .also_when_done = true},
+    [MESSAGE_FETCH] = {job_take_fetch, .stage = STAGE_RUNNING, .also_when_done = true},
+    [MESSAGE_FETCHED] = {job_take_fetched, .stage = STAGE_RUNNING, .also_when_done = true},
     [MESSAGE_HUNGRY] = {take_hunger, .stage = STAGE_RUNNING},
     [MESSAGE_SUSPEND] = {take_suspension, .stage = STAGE_RUNNING},
-    [MESSAGE_STATUS] = {take_status, .stage = STAGE_RUNNING},
+    [MESSAGE_STATUS] = {take_status, .stage = STAGE_RUNNING, .also_when_done = true},
     [MESSAGE_DONE] = {take_done, .stage = STAGE_RUNNING},
     [MESSAGE_WARNING] = {take_warning, .in_any_stage = true},
     [MESSAGE_FAILURE] = {take_failure, .in_any_stage = true},
@@ -162,7 +167,8 @@ static bool is_in_turn(const struct job *job, const struct message *message)
     if (!RECEIVERS[message->type].take)
         return false;
     return RECEIVERS[message->type].in_any_stage ||
-           (stage == job->stage && stage == job->states[message->host].stage);
+           (stage == job->stage &&
+            (stage == job->states[message->host].stage || RECEIVERS[message->type].also_when_done));
 }
 
 void job_receive(struct job *job, const struct message *message)

@@ -1,5 +1,6 @@
 /* What the files behind job.h share. job.c holds the job's life and its ways to end, job_start.c
- * all before the ranks run, and job_receive.c takes the agents' messages. */
+ * all before the ranks run, job_exchange.c what ranks tell each other, and job_receive.c takes the
+ * agents' messages. */
 #ifndef LAUNCHER_JOB_STATE_H
 #define LAUNCHER_JOB_STATE_H
 
@@ -19,13 +20,16 @@ struct host_state {
     enum stage stage;
     int first_rank;
     int exited_count;
-    int owed_bytes; /* of credit */
+    int owed_bytes;  /* of credit */
+    int fetch_count; /* that it has yet to answer */
+    bool is_lost;
 };
 
 struct job {
     struct job_request request;
     struct job_actions actions;
     enum stage stage;
+    int host_count;    /* those that have ranks, once that is known; they come first */
     int awaited_count; /* hosts that are still in the job's stage */
 
     /* By host. Names and reports are ours to free. */
@@ -38,6 +42,8 @@ struct job {
     int rank_count;
     int master_port;
     struct inquiry inquiry;
+    struct open_fence *fences; /* the oldest first */
+    size_t fence_bytes;
     struct survey survey;
     bool warns_of_survey;
     char *last_warnings;
@@ -60,6 +66,13 @@ static inline const char *job_host_name(const struct job *job, int host_index)
     return job->hosts[host_index].name ?: "a host";
 }
 
+static inline bool job_has_rank(const struct job *job, int host_index, int world_rank)
+{
+    int local_rank = world_rank - job->states[host_index].first_rank;
+
+    return local_rank >= 0 && local_rank < job->hosts[host_index].rank_count;
+}
+
 /* Moves the host to its next stage. Returns whether it was the last. */
 static inline bool job_advance(struct job *job, int host_index)
 {
@@ -72,6 +85,8 @@ void job_enter(struct job *job, enum stage stage);
 /* Ends the job with `signal`, unless it is ending already. */
 void job_stop(struct job *job, int signal, int status, const char *format, ...) PRINTF_LIKE(4, 5);
 void job_stop_for_rank(struct job *job, const struct cause *cause);
+/* `how` completes "it exited with status 0 ...". */
+void job_stop_for_desertion(struct job *job, int host_index, int world_rank, const char *how);
 
 void job_suspend(struct job *job);
 void job_warn(struct job *job, const char *lines);
@@ -79,5 +94,12 @@ void job_warn(struct job *job, const char *lines);
 /* Each returns false for a message that cannot be true. */
 bool job_take_offer(struct job *job, const struct message *message);
 bool job_take_plan(struct job *job, const struct message *message);
+bool job_take_fence(struct job *job, const struct message *message);
+bool job_take_fetch(struct job *job, const struct message *message);
+bool job_take_fetched(struct job *job, const struct message *message);
+
+/* The rank has exited with 0, which ends the job if a fence waits for it. */
+void job_check_fences(struct job *job, int world_rank);
+void job_close_fences(struct job *job);
 
 #endif

@@ -7,6 +7,7 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/cause.c src/launcher/cause.h \
 	src/launcher/claims.c src/launcher/claims.h \
 	src/launcher/collect.c src/launcher/collect.h \
+	src/launcher/crossing.c src/launcher/crossing.h \
 	src/launcher/descendants.c src/launcher/descendants.h \
 	src/launcher/description.c src/launcher/description.h \
 	src/launcher/desk.c src/launcher/desk.h \
@@ -20,7 +21,8 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/hostfile.c src/launcher/hostfile.h \
 	src/launcher/hosts.c src/launcher/hosts.h \
 	src/launcher/job.c src/launcher/job.h \
-	src/launcher/job_receive.c src/launcher/job_start.c src/launcher/job_state.h \
+	src/launcher/job_exchange.c src/launcher/job_receive.c \
+	src/launcher/job_start.c src/launcher/job_state.h \
 	src/launcher/layout.c src/launcher/layout.h \
 	src/launcher/link.c src/launcher/link.h \
 	src/launcher/local_agent.c src/launcher/local_agent.h \

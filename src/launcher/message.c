@@ -168,6 +168,32 @@ static void code_status(struct codec *codec, struct message *message)
     status->entries = entries;
 }
 
+static void code_fence(struct codec *codec, struct message *message)
+{
+    struct fence *fence = &message->fence;
+    struct fence_members *members = &fence->members;
+    struct rank_range *ranges =
+        codec_array(codec, members->ranges, &members->range_count, LIMIT_RANKS / 2, sizeof *ranges);
+
+    for (int i = 0; ranges && i < members->range_count; i++) {
+        codec_int(codec, &ranges[i].first, i ? ranges[i - 1].last + 2 : 0, LIMIT_RANKS - 1);
+        codec_int(codec, &ranges[i].last, ranges[i].first, LIMIT_RANKS - 1);
+    }
+    members->ranges = ranges;
+    codec_int(codec, &members->kind, FENCE_OF_PMIX, FENCE_OF_PMI1);
+    codec_bool(codec, &fence->has_failed);
+    codec_bool(codec, &fence->has_more);
+    codec_bytes(codec, &fence->data, &fence->bytes);
+}
+
+static void code_fetch(struct codec *codec, struct message *message)
+{
+    codec_int(codec, &message->fetch.asker, 0, LIMIT_HOSTS - 1);
+    codec_int(codec, &message->fetch.world_rank, 0, LIMIT_RANKS - 1);
+    codec_bool(codec, &message->fetch.is_found);
+    codec_bytes(codec, &message->fetch.data, &message->fetch.bytes);
+}
+
 static const struct {
     const char *name;
     void (*code)(struct codec *codec, struct message *message); /* NULL without fields */
@@ -193,6 +219,10 @@ static const struct {
     [MESSAGE_RESUME] = {"RESUME", NULL},
     [MESSAGE_QUERY] = {"QUERY", NULL},
     [MESSAGE_STATUS] = {"STATUS", code_status},
+    [MESSAGE_FENCE] = {"FENCE", code_fence},
+    [MESSAGE_RELEASE] = {"RELEASE", code_fence},
+    [MESSAGE_FETCH] = {"FETCH", code_fetch},
+    [MESSAGE_FETCHED] = {"FETCHED", code_fetch},
 };
 
 static void code_message(struct codec *codec, struct message *message)

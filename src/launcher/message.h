@@ -8,6 +8,10 @@
  *     START
  *                OUTPUT     only as much as there is credit for
  *     CREDIT
+ *                FENCE      the host's members are in one, and this is their data
+ *     RELEASE               all are in it, and this is the data of all
+ *     FETCH      FETCH      for one rank's data; the front passes it on to that rank's host
+ *     FETCHED    FETCHED    and the answer back, also from a host that is done
  *                EXIT, ABORT, DESERTION
  *                HUNGRY     rank 0 can take a piece of input
  *     INPUT
@@ -26,6 +30,7 @@
 
 #include "affinity/request.h"
 #include "launcher/rank_status.h"
+#include "runtime/fence.h"
 #include "runtime/pmix_service.h"
 #include "wire/codec.h"
 
@@ -34,7 +39,10 @@ enum {
     ALL_HOSTS = -1,
     OUTPUT_WINDOW_BYTES = 256 << 10, /* the credit that an agent starts with */
     INPUT_PIECE_BYTES = 64 << 10,
+    FENCE_PIECE_BYTES = 4 << 20, /* of a RELEASE */
 };
+
+#define DESERTION_WHILE_AWAITED "while other ranks were waiting for it"
 
 enum message_type {
     MESSAGE_JOB,
@@ -58,6 +66,10 @@ enum message_type {
     MESSAGE_RESUME,
     MESSAGE_QUERY,
     MESSAGE_STATUS,
+    MESSAGE_FENCE,
+    MESSAGE_RELEASE,
+    MESSAGE_FETCH,
+    MESSAGE_FETCHED,
     MESSAGE_TYPE_COUNT,
 };
 
@@ -162,6 +174,22 @@ struct host_status {
     int count;
 };
 
+struct fence {
+    struct fence_members members;
+    bool has_failed;
+    bool has_more; /* another RELEASE follows with more of the data */
+    const char *data;
+    size_t bytes;
+};
+
+struct fetch {
+    int asker; /* a host; the front fills it in */
+    int world_rank;
+    bool is_found;
+    const char *data;
+    size_t bytes;
+};
+
 struct message {
     enum message_type type;
     int host; /* an index into the layout, or ALL_HOSTS */
@@ -179,6 +207,8 @@ struct message {
         const char *warning; /* lines */
         struct host_failure failure;
         struct host_status status;
+        struct fence fence;
+        struct fetch fetch;
     };
     struct codec_storage *storage; /* of a decoded message */
 };
@@ -187,8 +217,7 @@ struct message {
 int message_encode(const struct message *message, struct buffer *output, struct error *error);
 
 /* Returns the length of the message that `data` begins with, or 0 if it is not all there yet. The
- * caller frees the message, which owns all that it points to, except that output stays in `data`.
- */
+ * caller frees the message, which owns all that it points to, except that bytes stay in `data`. */
 ssize_t message_decode(const char *data, size_t bytes, struct message *message,
                        struct error *error);
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "launcher/crossing.h"
 #include "runtime/mpi_files.h"
 #include "runtime/pmi1_server.h"
 #include "runtime/pmix_events.h"
@@ -30,12 +31,14 @@ struct member {
     struct pmi *pmi;
     struct watch socket; /* of PMI-1; its descriptor is -1 unless it is open */
     bool uses_pmix;      /* has connected, and not finalised since */
+    bool has_left;       /* with status 0 */
+    int fetch_count;     /* other hosts' requests for its data, not yet answered */
 };
 
 struct pmi {
     struct loop *loop;
     const struct host *host;
-    struct pmi_handler handler;
+    struct crossing crossing;
     struct pmi1_server *pmi1;
     struct mpi_files mpi_files;
     struct watch pmix_events;
@@ -48,26 +51,34 @@ struct pmi {
     struct member members[];
 };
 
+static bool spans_hosts(const struct pmi *pmi)
+{
+    return pmi->host->layout->host_count > 1;
+}
+
+static void report(struct pmi *pmi, enum message_type type, struct rank_abort abort)
+{
+    if (!pmi->failed)
+        pmi->crossing.send(pmi->crossing.context, (struct message){type, .abort = abort});
+    pmi->failed = true;
+}
+
 static void abort_job(void *context, int local_rank, int code, const char *reason)
 {
     struct pmi *pmi = context;
-    struct rank_abort abort = {pmi->host->first_rank + local_rank, code, reason};
 
-    if (!pmi->failed)
-        pmi->handler.aborted(pmi->handler.context, &abort);
-    pmi->failed = true;
+    report(pmi, MESSAGE_ABORT,
+           (struct rank_abort){pmi->host->first_rank + local_rank, code, reason});
 }
 
 static void report_desertion(struct pmi *pmi, int local_rank, const char *how)
 {
-    if (!pmi->failed)
-        pmi->handler.deserted(pmi->handler.context, pmi->host->first_rank + local_rank, how);
-    pmi->failed = true;
+    report(pmi, MESSAGE_DESERTION, (struct rank_abort){pmi->host->first_rank + local_rank, 1, how});
 }
 
 static void report_absentee(struct pmi *pmi)
 {
-    report_desertion(pmi, pmi->absentee, "while other ranks were waiting for it");
+    report_desertion(pmi, pmi->absentee, DESERTION_WHILE_AWAITED);
 }
 
 static bool may_be_awaited_in_pmix(const struct pmi *pmi)
@@ -132,6 +143,16 @@ static void take_pmix_event(struct pmi *pmi, const struct client_event *event)
     case CLIENT_PROBE_NEW:
         pmi->probe = PROBE_OVER;
         break;
+    case CLIENT_FENCED:
+        crossing_enter_fence(&pmi->crossing, event->request);
+        break;
+    case CLIENT_FETCHING:
+        crossing_fetch(&pmi->crossing, event->request);
+        break;
+    case CLIENT_GIVEN:
+        pmi->members[event->request->world_rank - pmi->host->first_rank].fetch_count--;
+        crossing_give(&pmi->crossing, event->request);
+        break;
     }
 }
 
@@ -143,6 +164,35 @@ static void on_pmix_events(void *context)
     while (pmix_events_take(&event))
         take_pmix_event(pmi, &event);
     check_attendance(pmi);
+}
+
+/* A rank that has left commits nothing more, so what the library cannot give now never comes. */
+static void check_fetches(struct pmi *pmi, int local_rank)
+{
+    const struct member *member = &pmi->members[local_rank];
+
+    if (!member->has_left || member->fetch_count == 0)
+        return;
+    pmix_events_settle(pmi->host->job->pmix_namespace);
+    on_pmix_events(pmi);
+    if (member->fetch_count > 0)
+        report_desertion(pmi, local_rank, DESERTION_WHILE_AWAITED);
+}
+
+static void take_fetch(struct pmi *pmi, const struct fetch *fetch)
+{
+    const struct host *host = pmi->host;
+    int local_rank = fetch->world_rank - host->first_rank;
+    struct error error;
+
+    if (local_rank < 0 || local_rank >= host->plan.rank_count)
+        return;
+    if (pmix_events_ask(host->job->pmix_namespace, fetch->world_rank, fetch->asker, &error) < 0) {
+        abort_job(pmi, local_rank, 1, error.text);
+        return;
+    }
+    pmi->members[local_rank].fetch_count++;
+    check_fetches(pmi, local_rank);
 }
 
 static void hang_up(struct member *member)
@@ -179,13 +229,36 @@ static void on_pmi1_reply(void *context, int local_rank, const char *line, size_
 
 static void on_pmi1_put(void *context, const char *key, const char *value)
 {
-    (void)key;
-    mpi_files_notice(&((struct pmi *)context)->mpi_files, value);
+    struct pmi *pmi = context;
+
+    mpi_files_notice(&pmi->mpi_files, value);
+    if (spans_hosts(pmi))
+        crossing_put(&pmi->crossing, key, value);
 }
 
 static void on_pmi1_barrier(void *context)
 {
-    pmi1_server_release(((struct pmi *)context)->pmi1);
+    struct pmi *pmi = context;
+    struct error error;
+
+    if (!spans_hosts(pmi))
+        pmi1_server_release(pmi->pmi1);
+    else if (crossing_enter_barrier(&pmi->crossing, pmi->host->world_size, &error) < 0)
+        refuse(pmi, 0, &error);
+}
+
+void pmi_receive(struct pmi *pmi, const struct message *message)
+{
+    struct error error;
+
+    if (message->type == MESSAGE_FETCH)
+        take_fetch(pmi, &message->fetch);
+    else if (message->type == MESSAGE_FETCHED)
+        crossing_take_fetched(&pmi->crossing, &message->fetch);
+    else if (message->fence.members.kind == FENCE_OF_PMIX)
+        crossing_leave_fence(&pmi->crossing, &message->fence);
+    else if (crossing_leave_barrier(&pmi->crossing, &message->fence, pmi->pmi1, &error) < 0)
+        refuse(pmi, 0, &error);
 }
 
 /* Returns how many bytes it has served: few, so that a flood holds nothing else up. */
@@ -257,7 +330,8 @@ static int start_servers(struct pmi *pmi, struct host *host, const char *folder,
     if (!pmi->pmi1)
         return -1;
     host->topology_is_lent = true;
-    pmi->pmix_events.fd = pmix_service_start(host->topology.hwloc, host->name, folder, error);
+    pmi->pmix_events.fd =
+        pmix_service_start(host->topology.hwloc, layout->hosts[host->index].name, folder, error);
     if (pmi->pmix_events.fd < 0)
         return -1;
     loop_watch(pmi->loop, &pmi->pmix_events, EPOLLIN);
@@ -265,7 +339,8 @@ static int start_servers(struct pmi *pmi, struct host *host, const char *folder,
 }
 
 struct pmi *pmi_create(struct loop *loop, struct host *host, const char *folder,
-                       struct pmi_handler handler, struct error *error)
+                       void (*send)(void *context, struct message message), void *context,
+                       struct error *error)
 {
     struct pmi *pmi = malloc(sizeof *pmi + (size_t)host->plan.rank_count * sizeof pmi->members[0]);
 
@@ -276,7 +351,7 @@ struct pmi *pmi_create(struct loop *loop, struct host *host, const char *folder,
     *pmi = (struct pmi){
         .loop = loop,
         .host = host,
-        .handler = handler,
+        .crossing = {.send = send, .context = context},
         .pmix_events = {.ready = on_pmix_events, .context = pmi},
         .absentee = NOBODY,
         .probe_timer = {.due = start_probe, .context = pmi},
@@ -302,6 +377,7 @@ void pmi_destroy(struct pmi *pmi)
     loop_watch(pmi->loop, &pmi->pmix_events, 0);
     if (pmi->running_count > 0)
         remove_mpi_files(pmi);
+    crossing_free(&pmi->crossing);
     pmi1_server_destroy(pmi->pmi1);
     free(pmi);
 }
@@ -342,5 +418,7 @@ void pmi_rank_ended(struct pmi *pmi, int local_rank, bool succeeded)
         report_desertion(pmi, local_rank, "without calling MPI_Finalize");
     else if (pmi->absentee == NOBODY)
         pmi->absentee = local_rank;
+    member->has_left = succeeded;
+    check_fetches(pmi, local_rank);
     check_attendance(pmi);
 }

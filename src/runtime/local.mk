@@ -1,6 +1,7 @@
 noinst_LIBRARIES += src/runtime/libruntime.a
 src_runtime_libruntime_a_SOURCES = \
 	src/runtime/environment.c src/runtime/environment.h \
+	src/runtime/fence.h \
 	src/runtime/inheritance.c src/runtime/inheritance.h \
 	src/runtime/installation.c src/runtime/installation.h \
 	src/runtime/job_hosts.h \
@@ -9,6 +10,7 @@ src_runtime_libruntime_a_SOURCES = \
 	src/runtime/pmi1_store.c src/runtime/pmi1_store.h \
 	src/runtime/pmix_events.c src/runtime/pmix_events.h \
 	src/runtime/pmix_listener.c src/runtime/pmix_listener.h \
+	src/runtime/pmix_request.c src/runtime/pmix_request.h \
 	src/runtime/pmix_service.c src/runtime/pmix_service.h \
 	src/runtime/rank_variables.c src/runtime/rank_variables.h
 

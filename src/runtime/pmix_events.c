@@ -1,5 +1,6 @@
 #include "runtime/pmix_events.h"
 
+#include <pmix.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -17,6 +18,7 @@ static struct {
 } queue = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static atomic_bool fences_refused;
+static struct rank_range job_ranks, host_ranks;
 
 #ifndef PMIX_LOCAL_COLLECTIVE_STATUS /* the first releases of version 4 never give it */
 #define PMIX_LOCAL_COLLECTIVE_STATUS "pmix.loc.col.st"
@@ -107,27 +109,125 @@ static void on_log(const pmix_proc_t *caller, const pmix_info_t data[], size_t d
     post(&(struct client_event){CLIENT_LOGGED, .answer = done, .answer_data = done_data});
 }
 
-/* All members are on this host, so the library has their data already. */
+static pmix_status_t post_request(enum client_event_kind kind, struct pmix_request *request)
+{
+    pmix_status_t status = post(&(struct client_event){kind, .request = request});
+
+    if (status != PMIX_SUCCESS)
+        pmix_request_destroy(request);
+    return status;
+}
+
+static bool is_on_this_host(const struct fence_members *members)
+{
+    return members->range_count == 0 ||
+           (members->ranges[0].first >= host_ranks.first &&
+            members->ranges[members->range_count - 1].last <= host_ranks.last);
+}
+
+/* The ranks stay in it: an error of theirs would compete with the true cause. */
+static pmix_status_t refuse_fence(bool is_probe, pmix_modex_cbfunc_t done, void *done_data)
+{
+    if (!is_probe)
+        return post(&(struct client_event){CLIENT_STRANDED});
+    post(&(struct client_event){CLIENT_PROBE_NEW});
+    /* A rank may yet slip into the probe's fence, and must not take it for complete. */
+    done(PMIX_ERR_UNREACH, NULL, 0, done_data, NULL, NULL);
+    return PMIX_SUCCESS;
+}
+
+/* Takes the request over. The library has the data of this host's members already. */
+static pmix_status_t pass_fence_on(struct pmix_request *request, pmix_status_t local_status,
+                                   const char *data, size_t bytes)
+{
+    if (!is_on_this_host(&request->members)) {
+        if (local_status != PMIX_SUCCESS || buffer_append(&request->data, data, bytes) < 0)
+            request->has_failed = true;
+        return post_request(CLIENT_FENCED, request);
+    }
+    request->done(request->has_failed ? PMIX_ERR_BAD_PARAM : local_status, NULL, 0,
+                  request->done_data, NULL, NULL);
+    pmix_request_destroy(request);
+    return PMIX_SUCCESS;
+}
+
 static pmix_status_t on_fence(const pmix_proc_t members[], size_t member_count,
                               const pmix_info_t info[], size_t info_count, char *data, size_t bytes,
                               pmix_modex_cbfunc_t done, void *done_data)
 {
     bool of_whole_job = member_count > 0 && members[0].rank == PMIX_RANK_WILDCARD;
     const pmix_value_t *local = find(info, info_count, PMIX_LOCAL_COLLECTIVE_STATUS);
-    pmix_status_t status = local ? local->data.status : PMIX_SUCCESS;
+    pmix_status_t status = PMIX_ERR_NOMEM;
+    struct pmix_request *request;
 
-    (void)bytes;
-    free(data); /* unlike the other arguments, it is ours */
     if (of_whole_job && atomic_load(&fences_refused)) {
-        /* The ranks stay in it: an error of theirs would compete with the true cause. */
-        if (!find(info, info_count, PROBE_FENCE_KEY))
-            return post(&(struct client_event){CLIENT_STRANDED});
-        post(&(struct client_event){CLIENT_PROBE_NEW});
-        /* A rank may yet slip into the probe's fence, and must not take it for complete. */
-        status = PMIX_ERR_UNREACH;
+        status = refuse_fence(find(info, info_count, PROBE_FENCE_KEY), done, done_data);
+    } else if ((request = pmix_request_of_fence(members, member_count, job_ranks))) {
+        request->done = done;
+        request->done_data = done_data;
+        status = pass_fence_on(request, local ? local->data.status : PMIX_SUCCESS, data, bytes);
     }
-    done(status, NULL, 0, done_data, NULL, NULL);
-    return PMIX_SUCCESS;
+    free(data); /* unlike the other arguments, it is ours */
+    return status;
+}
+
+static pmix_status_t on_fetch(const pmix_proc_t *owner, const pmix_info_t info[], size_t info_count,
+                              pmix_modex_cbfunc_t done, void *done_data)
+{
+    (void)info, (void)info_count;
+    /* Every host has all that is known of the job itself. */
+    if (owner->rank > (pmix_rank_t)job_ranks.last ||
+        ((int)owner->rank >= host_ranks.first && (int)owner->rank <= host_ranks.last))
+        return PMIX_ERR_NOT_FOUND;
+
+    struct pmix_request *request = malloc(sizeof *request);
+    if (!request)
+        return PMIX_ERR_NOMEM;
+    *request =
+        (struct pmix_request){.done = done, .done_data = done_data, .world_rank = (int)owner->rank};
+    return post_request(CLIENT_FETCHING, request);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the library's type */
+static void on_given(pmix_status_t status, char *data, size_t bytes, void *context)
+{
+    struct pmix_request *request = context;
+
+    request->has_failed = status != PMIX_SUCCESS || buffer_append(&request->data, data, bytes) < 0;
+    post_request(CLIENT_GIVEN, request);
+}
+
+int pmix_events_ask(const char *job_name, int world_rank, int asker, struct error *error)
+{
+    struct pmix_request *request = malloc(sizeof *request);
+    pmix_proc_t owner;
+
+    if (!request)
+        return error_no_memory(error);
+    *request = (struct pmix_request){.world_rank = world_rank, .asker = asker};
+    PMIX_LOAD_PROCID(&owner, job_name, (pmix_rank_t)world_rank);
+
+    pmix_status_t status = PMIx_server_dmodex_request(&owner, on_given, request);
+    if (status == PMIX_SUCCESS)
+        return 0;
+    free(request);
+    return error_set(error, "cannot ask PMIx for the rank's data: %s", PMIx_Error_string(status));
+}
+
+/* The library's thread takes calls in order, and this one waits for its turn. */
+void pmix_events_settle(const char *job_name)
+{
+    pmix_key_t key = "ccl.settled";
+    pmix_proc_t job;
+
+    PMIX_LOAD_PROCID(&job, job_name, PMIX_RANK_WILDCARD);
+    PMIx_Store_internal(&job, key, &(pmix_value_t){PMIX_BOOL, .data.flag = true});
+}
+
+void pmix_events_set_ranks(struct rank_range of_job, struct rank_range of_host)
+{
+    job_ranks = of_job;
+    host_ranks = of_host;
 }
 
 void pmix_events_refuse_fences(void)
@@ -142,6 +242,7 @@ int pmix_events_open(pmix_server_module_t *callbacks, struct error *error)
         .client_finalized = on_finalized,
         .abort = on_abort,
         .fence_nb = on_fence,
+        .direct_modex = on_fetch,
         .log = on_log,
     };
     queue.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

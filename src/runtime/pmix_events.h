@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "runtime/pmix_request.h"
 
 enum client_event_kind {
     CLIENT_CONNECTED,
@@ -16,6 +17,9 @@ enum client_event_kind {
     CLIENT_LOGGED,    /* its message has gone to our stderr */
     CLIENT_STRANDED,  /* some rank is in a fence that has been refused */
     CLIENT_PROBE_NEW, /* the probe's fence was a new one */
+    CLIENT_FENCED,    /* our members are in a fence that has others too */
+    CLIENT_FETCHING,  /* some rank needs the data of a rank on another host */
+    CLIENT_GIVEN,     /* the answer to pmix_events_ask() */
 };
 
 struct client_event {
@@ -25,10 +29,20 @@ struct client_event {
     char reason[256];        /* of an abort */
     pmix_op_cbfunc_t answer; /* the queue's: called as the event is taken */
     void *answer_data;
+    struct pmix_request *request; /* of the last three kinds; for the taker to finish */
 };
 
 /* Sets the server's callbacks. Returns a descriptor that is readable while there is an event. */
 int pmix_events_open(pmix_server_module_t *callbacks, struct error *error);
+
+/* Call it before a rank connects. */
+void pmix_events_set_ranks(struct rank_range of_job, struct rank_range of_host);
+
+/* Asks for the data of a rank of ours, which comes once the rank has committed some. */
+int pmix_events_ask(const char *job_name, int world_rank, int asker, struct error *error);
+
+/* Returns when the library has answered all that it can answer now. */
+void pmix_events_settle(const char *job_name);
 
 /* From now on no fence of the whole job completes. */
 void pmix_events_refuse_fences(void);

@@ -203,6 +203,9 @@ int pmix_service_add_job(const struct pmix_service_job *job, struct error *error
     pmix_proc_t process;
     int result = check(describe(job, &array), "describe the job to PMIx", error);
 
+    pmix_events_set_ranks(
+        (struct rank_range){0, job_hosts_ranks_before(job->hosts, job->host_count) - 1},
+        (struct rank_range){first_rank, first_rank + rank_count - 1});
     /* The library's thread takes requests in order, so it is enough to wait for the last. */
     PMIX_LOAD_PROCID(&process, job->name, PMIX_RANK_WILDCARD);
     for (int i = 0; result == 0 && i < rank_count; i++) {

@@ -7,6 +7,7 @@
 static const char *const ARGUMENTS[] = {"./app", "", "it's \"one\" $word\n", NULL};
 static const char *const ENVIRONMENT[] = {"A=b c", NULL};
 static const struct job_host HOSTS[] = {{"a", 2}, {"b", 1}};
+static const struct rank_range RANGES[] = {{0, 0}, {2, 5}};
 
 static const struct rank_status ENTRIES[] = {
     {2, RANK_RUNNING, 812, .place = PLACE_BLOCKED, 2, UINT64_MAX, 7, 9, 3, 31, 2, 1, {{0, 1}}},
@@ -37,6 +38,10 @@ static const struct message SAMPLES[MESSAGE_TYPE_COUNT] = {
     {MESSAGE_RESUME, .host = ALL_HOSTS},
     {MESSAGE_QUERY, .host = ALL_HOSTS},
     {MESSAGE_STATUS, 1, .status = {ENTRIES, 2}},
+    {MESSAGE_FENCE, 1, .fence = {{FENCE_OF_PMIX, RANGES, 2}, .data = "a\0b", 3}},
+    {MESSAGE_RELEASE, ALL_HOSTS, .fence = {{FENCE_OF_PMI1, RANGES, 1}, true, true}},
+    {MESSAGE_FETCH, 1, .fetch = {0, 2}},
+    {MESSAGE_FETCHED, 0, .fetch = {0, 2, true, "a\0b", 3}},
 };
 
 static struct error error;
