@@ -198,7 +198,7 @@ static void take_job(struct agent *agent, struct message *message)
     struct error error;
 
     message_keep(&agent->job, message);
-    if (host_survey(&agent->host, &agent->job.job, &offer, &error) < 0) {
+    if (host_survey(&agent->host, &agent->job.job, agent->host_index, &offer, &error) < 0) {
         fail(agent, EXIT_OWN_ERROR, &error);
         agent->phase = FINISHED;
         return;
@@ -229,9 +229,14 @@ static int connect_surroundings(struct agent *agent, struct error *error)
 static int prepare(struct agent *agent, struct error *error)
 {
     const struct job_description *job = agent->host.job;
+    const char *folder = job->working_folder ?: agent->host.is_remote ? job->front_folder : NULL;
 
-    if (job->working_folder && chdir(job->working_folder) < 0) {
-        error_format_errno(error, "cannot enter the working folder %.512s", job->working_folder);
+    if (!folder && agent->host.is_remote) {
+        error_format(error, "cclrun's working folder has been removed");
+        return EXIT_OWN_ERROR;
+    }
+    if (folder && chdir(folder) < 0) {
+        error_format_errno(error, "cannot enter the working folder %.512s", folder);
         return EXIT_OWN_ERROR;
     }
 
@@ -251,7 +256,7 @@ static void take_layout(struct agent *agent, struct message *message)
     int status = EXIT_OWN_ERROR;
 
     message_keep(&agent->layout, message);
-    if (host_plan(host, &agent->layout.layout, agent->host_index, &error) == 0)
+    if (host_plan(host, &agent->layout.layout, &error) == 0)
         report = report_host(host, host->job->report_form, &error);
     if (report)
         status = host->job->dry_run ? 0 : prepare(agent, &error);

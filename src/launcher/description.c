@@ -96,8 +96,13 @@ static bool wants_colour(const struct options *options, const char *const *envir
 static int choose_working_folder(struct description *description, const struct options *options,
                                  struct error *error)
 {
-    if (!options->working_folder)
+    if (!options->working_folder) {
+        /* By the name in PWD, which more likely holds on other hosts than where its links lead. A
+         * folder that has been removed has no name, and serves only a local rank. */
+        description->working_folder = get_current_dir_name();
+        description->job.front_folder = description->working_folder;
         return 0;
+    }
     description->working_folder = realpath(options->working_folder, NULL);
     if (!description->working_folder)
         return error_errno(error, "cannot enter the working folder %.512s",

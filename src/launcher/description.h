@@ -12,7 +12,7 @@
 struct description {
     struct job_description job;
     struct site site;
-    char *working_folder;
+    char *working_folder; /* the one that was asked for, or else ours */
     struct environment inherited;
     char *worker_affinity;
     struct token run_id, pmix_namespace, library_id; /* the last shows in a socket's name */

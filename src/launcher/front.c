@@ -244,7 +244,8 @@ static int run(struct front *front, struct error *error)
 {
     const struct options *options = front->options;
     const struct job_description *job = &front->description->job;
-    struct job_request request = {job, 1, front->description->site.ranks};
+    struct job_request request = {job, 1, front->description->site.ranks,
+                                  front->description->site.hosts, LOCAL_HOST};
     struct job_actions actions = {send_down, show_output, show_report, say,
                                   grant,     begin,       tell_status, front};
 
@@ -252,8 +253,7 @@ static int run(struct front *front, struct error *error)
         signals_open(&front->signals, &front->loop, SIGNALS_FOR_THE_JOB, on_signal, front, error) <
             0)
         return -1;
-    if (job->streams.relays_input)
-        relay_open(&front->relay, &front->loop, on_input, front);
+    relay_open(&front->relay, &front->loop, on_input, front);
     if (options->timeout_seconds > 0)
         loop_start_timer(&front->loop, &front->time_limit,
                          front->started_ns + clock_seconds_to_ns(options->timeout_seconds) -

@@ -1,5 +1,6 @@
 #include "launcher/host.h"
 
+#include <errno.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -7,24 +8,53 @@
 #include "affinity/visibility.h"
 #include "base/array.h"
 #include "base/cgroup.h"
+#include "runtime/inheritance.h"
 #include "runtime/rank_variables.h"
 
-/* The port is let go again, for rank 0 to bind in whatever way it likes. */
-static int find_free_port(struct error *error)
+/* Returns the port, which the kernel chooses for 0, or -1 with errno. It is let go again, for rank
+ * 0 to bind in whatever way it likes. */
+static int try_port(int port)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET};
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
     socklen_t length = sizeof address;
     int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    int port;
 
-    if (probe < 0 || bind(probe, (struct sockaddr *)&address, length) < 0 ||
-        getsockname(probe, (struct sockaddr *)&address, &length) < 0)
-        port = error_errno(error, "cannot find a free port for MASTER_PORT");
-    else
-        port = ntohs(address.sin_port);
-    if (probe >= 0)
-        close(probe);
-    return port;
+    if (probe < 0)
+        return -1;
+
+    bool is_free = bind(probe, (struct sockaddr *)&address, length) == 0 &&
+                   getsockname(probe, (struct sockaddr *)&address, &length) == 0;
+    int failure = errno;
+    close(probe);
+    errno = failure;
+    return is_free ? ntohs(address.sin_port) : -1;
+}
+
+/* Jobs that start together in one range begin to look at different ports. */
+static int find_free_port(const struct job_description *job, struct error *error)
+{
+    int count = job->last_port - job->first_port + 1;
+
+    for (int i = 0; i < count; i++) {
+        int port = try_port(job->first_port + (getpid() + i) % count);
+
+        if (port >= 0)
+            return port;
+    }
+    if (job->last_port == 0)
+        return error_errno(error, "cannot find a free port for MASTER_PORT");
+    return error_errno(error, "cannot find a free port for MASTER_PORT in %d-%d (--port-range)",
+                       job->first_port, job->last_port);
+}
+
+static int adopt_job(struct host *host, const struct job_description *job, struct error *error)
+{
+    inheritance_add_host(job->environment, (const char *const *)environ, &host->environment);
+    host->own_job = *job;
+    if (host->environment.count > 0)
+        host->own_job.environment = environment_list(&host->environment);
+    host->job = &host->own_job;
+    return environment_check(&host->environment, error);
 }
 
 static int discover(struct host *host, struct error *error)
@@ -57,22 +87,27 @@ static struct placement_request request_of(const struct host *host)
     };
 }
 
-int host_survey(struct host *host, const struct job_description *job, struct host_offer *offer,
-                struct error *error)
+int host_survey(struct host *host, const struct job_description *job, int index,
+                struct host_offer *offer, struct error *error)
 {
-    host->job = job;
+    const char *users_port = environment_find(job->environment, "MASTER_PORT");
+
+    host->index = index;
+    if (adopt_job(host, job, error) < 0)
+        return -1;
     if (gethostname(host->name, sizeof host->name) < 0)
         return error_errno(error, "cannot get the host's name");
     if (installation_find(&host->installation, error) < 0 || discover(host, error) < 0)
         return -1;
 
     struct placement_request request = request_of(host);
-    offer->name = host->name;
+    *offer = (struct host_offer){host->name};
     offer->default_rank_count =
         placement_default_ranks(&host->topology, &host->allowed, &request, error);
     if (offer->default_rank_count < 0)
         return -1;
-    offer->free_port = job->dry_run ? 0 : find_free_port(error);
+    if (host->index == 0 && !job->dry_run && !(users_port && *users_port))
+        offer->free_port = find_free_port(job, error);
     return offer->free_port < 0 ? -1 : 0;
 }
 
@@ -104,8 +139,10 @@ static int note_own_threads(struct host *host, struct error *error)
                      threads);
 }
 
-int host_plan(struct host *host, const struct job_layout *layout, int index, struct error *error)
+int host_plan(struct host *host, const struct job_layout *layout, struct error *error)
 {
+    int index = host->index;
+
     if (index >= layout->host_count)
         return error_set(error, "the job's layout leaves out %s", host->name);
 
@@ -116,7 +153,7 @@ int host_plan(struct host *host, const struct job_layout *layout, int index, str
             request.fullest_rank_count = layout->hosts[i].rank_count;
 
     host->layout = layout;
-    host->index = index;
+    host->is_remote = index != layout->local_host;
     host->first_rank = job_hosts_ranks_before(layout->hosts, index);
     host->world_size = job_hosts_ranks_before(layout->hosts, layout->host_count);
 
@@ -135,6 +172,7 @@ static void set_variable(void *variables, const char *name, const char *value)
 void host_rank_variables(const struct host *host, int local_rank, struct environment *variables)
 {
     int gpu = host->plan.ranks[local_rank].gpu;
+    int nic = host->plan.ranks[local_rank].nic;
     bool masks = gpu >= 0 && host->job->masks_gpus;
     struct rank_facts facts = {
         .world_rank = host->first_rank + local_rank,
@@ -148,6 +186,9 @@ void host_rank_variables(const struct host *host, int local_rank, struct environ
         .worker_mem_affinity = host->plan.worker_mem_affinity,
         .has_gpu = gpu >= 0,
         .gpu_index = gpu < 0 || masks ? 0 : host->devices.gpus[gpu].visible_index,
+        .nic = nic < 0 ? NULL : host->devices.nics[nic].name,
+        .interface =
+            host->layout->host_count > 1 ? host->layout->hosts[host->index].interface : NULL,
         .master_address = host->layout->master_address,
         .installation = host->job->bundles_runtime ? &host->installation : NULL,
     };
@@ -159,6 +200,7 @@ void host_rank_variables(const struct host *host, int local_rank, struct environ
 
 void host_free(struct host *host)
 {
+    environment_free(&host->environment);
     claims_release(&host->claims);
     plan_free(&host->plan);
     devices_free(&host->devices);

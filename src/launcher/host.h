@@ -11,7 +11,11 @@
 
 struct host {
     /* From host_survey(). */
-    const struct job_description *job; /* borrowed */
+    const struct job_description *job; /* `own_job` */
+    struct job_description
+        own_job; /* borrows all but its environment, which has this host's part */
+    struct environment environment;
+    int index;
     char name[HOST_NAME_MAX + 1];
     struct topology topology;
     struct allowed allowed;
@@ -20,7 +24,7 @@ struct host {
 
     /* From host_plan(). */
     const struct job_layout *layout; /* borrowed */
-    int index;
+    bool is_remote; /* it has neither the streams of the front nor its working folder */
     int first_rank;
     int world_size;
     struct plan plan;
@@ -30,10 +34,10 @@ struct host {
 };
 
 /* The offer borrows from the host. */
-int host_survey(struct host *host, const struct job_description *job, struct host_offer *offer,
-                struct error *error);
+int host_survey(struct host *host, const struct job_description *job, int index,
+                struct host_offer *offer, struct error *error);
 
-int host_plan(struct host *host, const struct job_layout *layout, int index, struct error *error);
+int host_plan(struct host *host, const struct job_layout *layout, struct error *error);
 
 /* Adds the variables that follow from the plan. */
 void host_rank_variables(const struct host *host, int local_rank, struct environment *variables);

@@ -35,7 +35,7 @@ void job_query(struct job *job)
         job->actions.status(job->actions.context, job->stage == STAGE_OVER
                                                       ? "all ranks have ended\n"
                                                       : "no rank has started yet\n");
-    } else if (survey_open(&job->survey, job->hosts, job->host_count) < 0) {
+    } else if (survey_open(&job->survey, job->hosts, job->request.host_count) < 0) {
         job->actions.status(job->actions.context, "no report: out of memory\n");
     } else {
         job_send(job, (struct message){.type = MESSAGE_QUERY, .host = ALL_HOSTS});
@@ -43,11 +43,26 @@ void job_query(struct job *job)
     }
 }
 
+int job_host_of(const struct job *job, int world_rank)
+{
+    int low = 0;
+
+    for (int high = job->request.host_count - 1; low < high;) {
+        int middle = (low + high + 1) / 2;
+
+        if (job->states[middle].first_rank <= world_rank)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
+}
+
 void job_enter(struct job *job, enum stage stage)
 {
     job_answers_due(job);
     job->stage = stage;
-    job->awaited_count = job->host_count;
+    job->awaited_count = job->request.host_count;
 }
 
 struct job *job_create(const struct job_request *request, const struct job_actions *actions)
@@ -60,7 +75,6 @@ struct job *job_create(const struct job_request *request, const struct job_actio
     *job = (struct job){
         .request = *request,
         .actions = *actions,
-        .host_count = request->host_count,
         .hosts = calloc(host_count, sizeof *job->hosts),
         .states = calloc(host_count, sizeof *job->states),
         .reports = calloc(host_count, sizeof *job->reports),
@@ -82,12 +96,14 @@ void job_destroy(struct job *job)
         return;
     for (int i = 0; job->hosts && job->reports && i < job->request.host_count; i++) {
         free((char *)job->hosts[i].name);
+        free((char *)job->hosts[i].interface);
         free(job->reports[i]);
     }
     free(job->hosts);
     free(job->states);
     free(job->reports);
     free(job->owed_hosts);
+    free((char *)job->master_address);
     free(job->last_warnings);
     job_close_fences(job);
     inquiry_free(&job->inquiry);

@@ -6,6 +6,7 @@
 #ifndef LAUNCHER_JOB_H
 #define LAUNCHER_JOB_H
 
+#include "launcher/hosts.h"
 #include "launcher/layout.h"
 #include "launcher/message.h"
 
@@ -37,6 +38,10 @@ struct job_request {
     const struct job_description *description; /* borrowed */
     int host_count;
     struct layout_request ranks;
+    const struct named_host *hosts; /* borrowed; with NULL, hosts go by the names that they offer */
+    /* The host whose agent is our fork, and so has our streams and working folder; or NO_HOST. All
+     * others are remote. */
+    int local_host;
 };
 
 struct job_outcome {

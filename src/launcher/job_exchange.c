@@ -30,21 +30,6 @@ struct open_fence {
     struct rank_range ranges[];
 };
 
-static int host_of(const struct job *job, int world_rank)
-{
-    int low = 0;
-
-    for (int high = job->host_count - 1; low < high;) {
-        int middle = (low + high + 1) / 2;
-
-        if (job->states[middle].first_rank <= world_rank)
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    return low;
-}
-
 static int compare_parties(const void *host_index, const void *party)
 {
     return *(const int *)host_index - ((const struct party *)party)->host_index;
@@ -63,9 +48,9 @@ static int list_parties(const struct job *job, const struct fence_members *membe
     int count = 0;
 
     for (int i = 0, next = 0; i < members->range_count; i++) {
-        int last = host_of(job, members->ranges[i].last);
+        int last = job_host_of(job, members->ranges[i].last);
 
-        for (next = MAX(next, host_of(job, members->ranges[i].first)); next <= last;
+        for (next = MAX(next, job_host_of(job, members->ranges[i].first)); next <= last;
              next++, count++)
             if (parties)
                 parties[count] = (struct party){next};
@@ -154,7 +139,8 @@ static void complete(struct job *job, struct open_fence **place)
 {
     const struct open_fence *fence = *place;
 
-    if (fence->party_count == job->host_count || fence->party_count > MOST_HOSTS_ANSWERED_SINGLY)
+    if (fence->party_count == job->request.host_count ||
+        fence->party_count > MOST_HOSTS_ANSWERED_SINGLY)
         release(job, fence, ALL_HOSTS);
     else
         for (int i = 0; i < fence->party_count; i++)
@@ -164,7 +150,7 @@ static void complete(struct job *job, struct open_fence **place)
 
 static void check_attendance(struct job *job, const struct open_fence *fence, int world_rank)
 {
-    int host_index = host_of(job, world_rank);
+    int host_index = job_host_of(job, world_rank);
 
     if (!find_party(fence, host_index)->has_entered)
         job_stop_for_desertion(job, host_index, world_rank, DESERTION_WHILE_AWAITED);
@@ -235,7 +221,7 @@ bool job_take_fetch(struct job *job, const struct message *message)
     if (fetch.world_rank >= job->rank_count)
         return false;
 
-    int owner = host_of(job, fetch.world_rank);
+    int owner = job_host_of(job, fetch.world_rank);
     if (job->states[owner].is_lost) {
         job_send(job, (struct message){MESSAGE_FETCHED, fetch.asker, .fetch = fetch});
     } else {
@@ -250,7 +236,7 @@ bool job_take_fetched(struct job *job, const struct message *message)
     const struct fetch *fetch = &message->fetch;
     struct host_state *owner = &job->states[message->host];
 
-    if (owner->fetch_count == 0 || fetch->asker >= job->host_count ||
+    if (owner->fetch_count == 0 || fetch->asker >= job->request.host_count ||
         !job_has_rank(job, message->host, fetch->world_rank))
         return false;
     owner->fetch_count--;

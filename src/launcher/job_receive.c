@@ -128,7 +128,7 @@ static bool take_failure(struct job *job, const struct message *message)
 {
     const struct host_failure *failure = &message->failure;
 
-    if (job->request.host_count == 1)
+    if (job->request.host_count == 1 && job->request.local_host == 0)
         job_stop(job, SIGTERM, failure->status, "%s", failure->text);
     else
         job_stop(job, SIGTERM, failure->status, "on %s: %s", job_host_name(job, message->host),

@@ -29,10 +29,9 @@ struct job {
     struct job_request request;
     struct job_actions actions;
     enum stage stage;
-    int host_count;    /* those that have ranks, once that is known; they come first */
     int awaited_count; /* hosts that are still in the job's stage */
 
-    /* By host. Names and reports are ours to free. */
+    /* By host. Names, interfaces and reports are ours to free. */
     struct job_host *hosts;
     struct host_state *states;
     char **reports;
@@ -40,6 +39,7 @@ struct job {
     int owed_count;
 
     int rank_count;
+    const char *master_address; /* NULL unless the first host has told one */
     int master_port;
     struct inquiry inquiry;
     struct open_fence *fences; /* the oldest first */
@@ -63,6 +63,8 @@ static inline void job_wish(struct job *job, enum job_wish what)
 
 static inline const char *job_host_name(const struct job *job, int host_index)
 {
+    if (job->request.hosts)
+        return job->request.hosts[host_index].name;
     return job->hosts[host_index].name ?: "a host";
 }
 
@@ -79,6 +81,8 @@ static inline bool job_advance(struct job *job, int host_index)
     job->states[host_index].stage++;
     return --job->awaited_count == 0;
 }
+
+int job_host_of(const struct job *job, int world_rank);
 
 void job_enter(struct job *job, enum stage stage);
 

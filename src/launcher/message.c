@@ -42,6 +42,9 @@ static void code_job(struct codec *codec, struct message *message)
     codec_bool(codec, &job->masks_gpus);
     codec_bool(codec, &job->reports_in_colour);
     codec_optional_text(codec, &job->library_id);
+    codec_optional_text(codec, &job->front_folder);
+    codec_int(codec, &job->first_port, 0, UINT16_MAX);
+    codec_int(codec, &job->last_port, job->first_port, UINT16_MAX);
 }
 
 static void code_offer(struct codec *codec, struct message *message)
@@ -49,6 +52,8 @@ static void code_offer(struct codec *codec, struct message *message)
     codec_text(codec, &message->offer.name);
     codec_int(codec, &message->offer.default_rank_count, 1, LIMIT_RANKS);
     codec_int(codec, &message->offer.free_port, 0, UINT16_MAX);
+    codec_optional_text(codec, &message->offer.address);
+    codec_optional_text(codec, &message->offer.interface);
 }
 
 static void code_layout(struct codec *codec, struct message *message)
@@ -60,10 +65,12 @@ static void code_layout(struct codec *codec, struct message *message)
     for (int i = 0; hosts && i < layout->host_count; i++) {
         codec_text(codec, &hosts[i].name);
         codec_int(codec, &hosts[i].rank_count, 1, LIMIT_LOCAL_RANKS);
+        codec_optional_text(codec, &hosts[i].interface);
     }
     layout->hosts = hosts;
     codec_text(codec, &layout->master_address);
     codec_int(codec, &layout->master_port, 0, UINT16_MAX);
+    codec_int(codec, &layout->local_host, NO_HOST, LIMIT_HOSTS - 1);
 }
 
 static void code_plan(struct codec *codec, struct message *message)

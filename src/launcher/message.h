@@ -37,6 +37,7 @@
 enum {
     PROTOCOL_VERSION = 1, /* raise it when a released message changes */
     ALL_HOSTS = -1,
+    NO_HOST = -1,
     OUTPUT_WINDOW_BYTES = 256 << 10, /* the credit that an agent starts with */
     INPUT_PIECE_BYTES = 64 << 10,
     FENCE_PIECE_BYTES = 4 << 20, /* of a RELEASE */
@@ -90,14 +91,14 @@ struct job_streams {
     bool is_terminal[STREAM_COUNT];
     int rows, columns;
     bool joined;       /* stderr goes with stdout, which keeps their order */
-    bool relays_input; /* otherwise rank 0 inherits the agent's stdin */
+    bool relays_input; /* otherwise rank 0 inherits cclrun's stdin, unless it is remote */
     bool is_interactive;
     int interactive_rank; /* it inherits all three, and rank 0 gets no input */
 };
 
 struct job_description {
     const char *const *arguments;   /* the program first; may be empty in a dry run */
-    const char *const *environment; /* what the ranks inherit */
+    const char *const *environment; /* what the ranks inherit, on any host */
     const char *run_id;
     const char *pmix_namespace;
     bool dry_run;
@@ -122,12 +123,17 @@ struct job_description {
     bool masks_gpus;
     bool reports_in_colour;
     const char *library_id; /* see wire/job_key.h */
+
+    const char *front_folder;  /* where remote ranks work unless told otherwise; or NULL */
+    int first_port, last_port; /* of --port-range; 0 without it */
 };
 
 struct host_offer {
     const char *name;
     int default_rank_count;
-    int free_port; /* 0 in a dry run */
+    int free_port; /* 0 where none is needed */
+    /* Those that reached the other hosts; NULL where they are not known. */
+    const char *address, *interface;
 };
 
 struct job_layout {
@@ -135,6 +141,7 @@ struct job_layout {
     int host_count;
     const char *master_address;
     int master_port;
+    int local_host; /* as in struct job_request */
 };
 
 struct rank_output {

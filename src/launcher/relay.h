@@ -1,5 +1,6 @@
-/* The front's side of input: it reads the terminal for rank 0, a piece at a time when asked, and
- * only while cclrun is in the foreground. A zeroed relay is closed. */
+/* The front's side of input: it reads stdin for a rank 0 that cannot do so itself, a piece at a
+ * time when asked. A terminal is read only while cclrun is in the foreground. A zeroed relay is
+ * closed. */
 #ifndef LAUNCHER_RELAY_H
 #define LAUNCHER_RELAY_H
 
@@ -10,7 +11,9 @@
 
 struct relay {
     struct loop *loop;
-    struct watch watch;
+    struct watch watch; /* its descriptor is -1 until input is first wanted */
+    struct timer timer;
+    bool is_terminal;
     void (*got)(void *context, const char *data, size_t bytes); /* 0 bytes at the end */
     void *context;
 };

@@ -51,7 +51,7 @@ static int write_host(const struct host *host, FILE *stream, struct error *error
     struct json json = {.stream = stream};
 
     json_begin_object(&json, NULL);
-    json_string(&json, "name", host->name);
+    json_string(&json, "name", host->layout->hosts[host->index].name);
     json_begin_array(&json, "ranks");
     for (int local_rank = 0; local_rank < host->plan.rank_count; local_rank++) {
         const struct rank_plan *rank = &host->plan.ranks[local_rank];

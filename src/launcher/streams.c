@@ -22,7 +22,7 @@ int streams_open(struct streams *streams, struct loop *loop, const struct host *
                  struct error *error)
 {
     *streams = (struct streams){loop, host, send, context};
-    if (host->job->streams.is_interactive)
+    if (host->job->streams.is_interactive && !host->is_remote)
         terminal_remember(&streams->terminal, getpgid(getppid()));
     streams->collect = collect_create(loop, &host->job->streams, host->first_rank,
                                       host->plan.rank_count, on_output, streams, error);
@@ -48,7 +48,7 @@ static int open_input(struct streams *streams, int local_rank, struct error *err
     const struct job_streams *job = &streams->host->job->streams;
 
     if (streams->host->first_rank + local_rank == 0 && !job->is_interactive)
-        return job->relays_input
+        return job->relays_input || streams->host->is_remote
                    ? feed_open(&streams->feed, streams->loop, on_hunger, streams, error)
                    : STDIN_FILENO;
 

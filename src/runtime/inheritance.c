@@ -5,7 +5,8 @@
 /* A '*' at the end stands for anything. */
 static const char *const IDENTITY[] = {
     /* cclrun and oneCCL */
-    SET_BY_CCLRUN, "CCLRUN_GPU", "CCLRUN_RESTART_COUNT", "CCL_LOCAL_RANK", "CCL_LOCAL_SIZE",
+    SET_BY_CCLRUN, "CCLRUN_GPU", "CCLRUN_NIC", "CCLRUN_RESTART_COUNT", "CCL_LOCAL_RANK",
+    "CCL_LOCAL_SIZE",
     /* torchrun */
     "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "GROUP_RANK", "GROUP_WORLD_SIZE",
     "ROLE_NAME", "ROLE_RANK", "ROLE_WORLD_SIZE", "TORCHELASTIC_*",
@@ -24,6 +25,19 @@ static const char *const NOT_IDENTITY[] = {"PMIX_MCA_*", "PMIX_INSTALL_PREFIX", 
 
 /* Under torchrun these name its store, whose port is taken. */
 static const char *const TORCHRUN_STORE[] = {"MASTER_ADDR", "MASTER_PORT", NULL};
+
+static const char *const OF_HOST[] = {
+    /* the machine and the login */
+    "HOST", "HOSTNAME", "HOSTTYPE", "MACHTYPE", "TMPDIR", "DISPLAY", "WAYLAND_DISPLAY",
+    "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "KRB5CCNAME", "SSH_AGENT_PID", "SSH_AUTH_SOCK",
+    "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY", "STY", "TMUX", "TMUX_PANE", "XDG_RUNTIME_DIR",
+    "XDG_SESSION_*",
+    /* which GPUs may be used */
+    "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK",
+    /* what Slurm and Kubernetes say of one node or pod */
+    "SLURMD_NODENAME", "SLURM_CPUS_ON_NODE", "SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS",
+    "SLURM_STEP_GPUS", "SLURM_TOPOLOGY_ADDR", "JOB_COMPLETION_INDEX", NULL};
 
 static bool matches(const char *const *patterns, const char *name)
 {
@@ -58,6 +72,11 @@ bool inheritance_is_identity(const char *name)
     return matches(IDENTITY, name) && !matches(NOT_IDENTITY, name);
 }
 
+static bool is_of_host(const char *name)
+{
+    return matches(OF_HOST, name);
+}
+
 void inheritance_select(const char *const *outer, struct environment *inherited)
 {
     const char *set_by_cclrun = environment_find(outer, SET_BY_CCLRUN);
@@ -65,10 +84,23 @@ void inheritance_select(const char *const *outer, struct environment *inherited)
     bool under_torchrun = environment_find(outer, "TORCHELASTIC_MAX_RESTARTS");
 
     for (; *outer; outer++) {
-        if (inheritance_is_identity(*outer) || is_listed(set_by_cclrun, *outer))
+        if (inheritance_is_identity(*outer) || is_of_host(*outer) ||
+            is_listed(set_by_cclrun, *outer))
             continue;
         if (under_torchrun && matches(TORCHRUN_STORE, *outer))
             continue;
         environment_append(inherited, *outer);
     }
+}
+
+void inheritance_add_host(const char *const *shared, const char *const *own,
+                          struct environment *merged)
+{
+    const char *set_by_cclrun = environment_find(own, SET_BY_CCLRUN);
+
+    for (const char *const *entry = shared; *entry; entry++)
+        environment_append(merged, *entry);
+    for (; *own; own++)
+        if (is_of_host(*own) && !is_listed(set_by_cclrun, *own) && !environment_find(shared, *own))
+            environment_append(merged, *own);
 }

@@ -6,6 +6,7 @@
 struct job_host {
     const char *name;
     int rank_count;
+    const char *interface; /* the one that reached the other hosts, or NULL */
 };
 
 /* The host's first rank; for the number of hosts, the number of ranks. */

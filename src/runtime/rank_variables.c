@@ -52,6 +52,28 @@ static void set_identity(const struct rank_facts *facts, struct environment *var
         environment_set(variables, numbers[i].name, "%d", numbers[i].value);
 }
 
+/* Slurm's own values are those of the agent, or of the batch script. */
+static void set_slurm_identity(const struct rank_facts *facts, struct environment *variables)
+{
+    environment_set(variables, "SLURM_PROCID", "%d", facts->world_rank);
+    environment_set(variables, "SLURM_LOCALID", "%d", facts->local_rank);
+    environment_set(variables, "SLURM_NODEID", "%d", facts->host_index);
+    environment_set(variables, "SLURM_NTASKS", "%d", facts->world_size);
+}
+
+static void set_network(const struct rank_facts *facts, const char *const *inherited,
+                        struct environment *variables)
+{
+    prefer(variables, inherited, "MASTER_ADDR", facts->master_address);
+    if (facts->nic)
+        environment_set(variables, "CCLRUN_NIC", "%s", facts->nic);
+    if (!facts->interface)
+        return;
+    /* Gloo goes by the host's name, which may resolve to loopback. */
+    prefer(variables, inherited, "GLOO_SOCKET_IFNAME", facts->interface);
+    prefer(variables, inherited, "CCL_KVS_IFACE", facts->interface);
+}
+
 static void set_workers(const struct rank_facts *facts, struct environment *variables)
 {
     if (facts->worker_count == 0) {
@@ -86,9 +108,11 @@ void rank_variables_of_plan(const struct rank_facts *facts, const char *const *i
                             struct environment *variables)
 {
     set_identity(facts, variables);
+    if (environment_find(inherited, "SLURM_JOB_ID"))
+        set_slurm_identity(facts, variables);
     if (facts->thread_count > 0)
         prefer_number(variables, inherited, "OMP_NUM_THREADS", facts->thread_count);
-    prefer(variables, inherited, "MASTER_ADDR", facts->master_address);
+    set_network(facts, inherited, variables);
     prefer(variables, inherited, "PYTHONUNBUFFERED", "1");
     /* Without it, Open MPI 4 silently runs each rank as a job of its own. */
     prefer(variables, inherited, "OMPI_MCA_schizo", "ompi");

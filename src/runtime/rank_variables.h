@@ -21,6 +21,8 @@ struct rank_facts {
     const char *worker_mem_affinity;         /* or NULL */
     bool has_gpu;
     int gpu_index;
+    const char *nic;       /* or NULL */
+    const char *interface; /* that reaches the other hosts; NULL without any */
 };
 
 /* What exists only once a job is started. */
