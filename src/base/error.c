@@ -69,6 +69,19 @@ void error_format_line(struct error *error, const char *format, ...)
     va_end(arguments);
 }
 
+int error_escape(struct error *error)
+{
+    struct error raw = *error;
+
+    error->text[0] = '\0';
+    for (const unsigned char *byte = (const unsigned char *)raw.text; *byte; byte++)
+        if ((*byte >= ' ' && *byte <= '~') || *byte == '\t')
+            append(error, "%c", *byte);
+        else
+            append(error, "\\x%02x", *byte);
+    return -1;
+}
+
 void error_print(const struct error *error, const char *program, FILE *stream)
 {
     for (const char *line = error->text; *line;) {

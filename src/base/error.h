@@ -36,6 +36,10 @@ static inline int error_result(void)
     return -1;
 }
 
+/* For an error that quotes input which should have been ASCII: writes each byte that a terminal
+ * might hide or obey as \xNN. Returns -1. */
+int error_escape(struct error *error);
+
 /* Writes each line as "PROGRAM: line". */
 void error_print(const struct error *error, const char *program, FILE *stream);
 

@@ -170,14 +170,16 @@ int hosts_parse_entry(struct host_list *list, char *entry, struct host_details d
     char *host = at ? at + 1 : entry;
     const char *slots = split_host(&host);
 
+    if (slots && details.slots)
+        return error_set(error, "slots are given twice");
+    if (at && details.user)
+        return error_set(error, "the user is given twice");
     if (slots && hosts_parse_slots(slots, &to.details.slots, error) < 0)
         return -1;
     if (at) {
         *at = '\0';
         to.details.user = entry;
     }
-    to.details.slots = details.slots ?: to.details.slots;
-    to.details.user = details.user ?: to.details.user;
     if (to.details.user && !is_plain_word(to.details.user, NAME_LETTERS "@"))
         return error_set(error, "'%.64s' is not a user name", to.details.user);
     return strchr(host, ':') ? add_ipv6(&to, host, error)
@@ -206,7 +208,7 @@ int hosts_parse_list(struct host_list *list, const char *text, struct error *err
 
         free(entry);
         if (result < 0)
-            return -1;
+            return error_escape(error);
         text += length;
     }
     return 0;

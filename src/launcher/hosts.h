@@ -36,7 +36,7 @@ struct host_details {
 /* Each adds to the list, which the caller frees after an error too. */
 int hosts_add(struct host_list *list, const char *name, struct host_details details,
               struct error *error);
-/* `details` are those given apart from the entry, and beat its own. It overwrites `entry`. */
+/* `details` are those given apart from the entry. It overwrites `entry`. */
 int hosts_parse_entry(struct host_list *list, char *entry, struct host_details details,
                       struct error *error);
 /* Entries between commas or white space. */

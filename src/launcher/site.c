@@ -58,10 +58,11 @@ static int merge_local(struct host_list *list, const struct host_list *from,
     for (const struct named_host *host = from->hosts; host < from->hosts + from->count; host++) {
         struct host_details details = {host->user, from->has_slots ? host->slots : 0};
         bool local = is_local(sources, host->name);
+        const struct named_host *node = hosts_find(&sources->nodes, host->name);
 
         if (local && !local_name)
             local_name = this_host_is_loopback(host->name) ? sources->self.name : host->name;
-        if (hosts_add(list, local ? local_name : host->name, details, error) < 0)
+        if (hosts_add(list, local ? local_name : (node ?: host)->name, details, error) < 0)
             return -1;
         if (local)
             hosts_find(list, local_name)->is_local = true;
