@@ -7,6 +7,7 @@ import shlex
 import pytest
 from cluster import Cluster
 from harness import PROGRAMS, ROOT, SANITIZED, run
+from mpis import compiler_and_flags
 
 
 @pytest.fixture(scope="session")
@@ -24,6 +25,20 @@ def build(tmp_path_factory):
         options = ["-O1", "-g", "-D_GNU_SOURCE", "-pthread", "-o", folder / name]
         run(*compiler, *options, source, *shlex.split(flags)).ok()
         return folder / name
+
+    return compile_program
+
+
+@pytest.fixture(scope="session")
+def build_with(tmp_path_factory):
+    """build_with("mpich", "NAME") compiles programs/NAME.c against an MPI, or against "pmix"."""
+
+    @functools.cache
+    def compile_program(library, name, *more_flags):
+        program = tmp_path_factory.mktemp(library) / name
+        compiler, flags = compiler_and_flags(library)
+        run(*compiler, "-o", program, PROGRAMS / f"{name}.c", *flags, *more_flags).ok()
+        return program
 
     return compile_program
 

@@ -1,11 +1,8 @@
 """Real MPI programs under cclrun, and the servers through which their ranks meet."""
 
 import contextlib
-import functools
 import os
 import re
-import shlex
-import shutil
 import socket
 import subprocess
 import time
@@ -13,7 +10,8 @@ from pathlib import Path
 
 import pytest
 from conda import conda_environment
-from harness import CCLRUN, PROGRAMS, ROOT, TIMEOUT, cclrun, environment, run, wait_until
+from harness import CCLRUN, ROOT, TIMEOUT, cclrun, environment, run, wait_until
+from mpis import MPIS, installed
 
 HOST = socket.gethostname()
 AWAITED = "exited with status 0 while other ranks were waiting for it"
@@ -30,43 +28,6 @@ ON_THIS_HOST = {
     "UCX_MEM_EVENTS": "no",
     "I_MPI_FABRICS": "shm",
 }
-
-MPIS = [
-    "debian-openmpi",
-    "debian-mpich",
-    pytest.param("openmpi", marks=pytest.mark.unsanitized),
-    "mpich",
-    "impi",
-]
-
-
-def installed(name):
-    return shutil.which(name) or pytest.skip(f"there is no {name}; scripts/deps mpi installs it")
-
-
-def compiler_and_flags(library):
-    compiler = shlex.split(os.environ["CCLTEST_CC"])
-    if library == "pmix":
-        flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "pmix"], text=True)
-        return compiler, shlex.split(flags)
-    if library.startswith("debian-"):
-        return [installed("mpicc." + library.removeprefix("debian-"))], []
-    # An environment's mpicc would want conda's compiler. Intel MPI has MPICH's ABI and no headers.
-    root = conda_environment(library)
-    headers = conda_environment("mpich") if library == "impi" else root
-    return compiler, [f"-I{headers}/include", f"-L{root}/lib", f"-Wl,-rpath,{root}/lib", "-lmpi"]
-
-
-@pytest.fixture(scope="module")
-def build_with(tmp_path_factory):
-    @functools.cache
-    def compile_program(library, name, *more_flags):
-        program = tmp_path_factory.mktemp(library) / name
-        compiler, flags = compiler_and_flags(library)
-        run(*compiler, "-o", program, PROGRAMS / f"{name}.c", *flags, *more_flags).ok()
-        return program
-
-    return compile_program
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "launcher/exit_status.h"
 #include "launcher/job.h"
 
@@ -90,6 +91,9 @@ static int on_begin(void *context, int rank_count, struct error *error)
 static void take_event(struct job *job, uint8_t byte)
 {
     static const int signals[] = {SIGINT, SIGTERM, SIGUSR1, SIGTSTP};
+    static void (*const calls[])(struct job * job) = {job_grace_ended, job_patience_ended,
+                                                      job_resume,      job_query,
+                                                      job_answers_due, job_output_written};
     int variant = byte >> 4;
     int host = variant % HOST_COUNT;
     const struct rank_status entry = {host, .place = variant / 4};
@@ -99,6 +103,13 @@ static void take_event(struct job *job, uint8_t byte)
         {MESSAGE_EXIT, host, .exit = {.world_rank = host, .code = variant / 8}},
         {MESSAGE_DONE, host},
         {MESSAGE_HUNGRY, host},
+    };
+    const struct rank_range members = {0, variant / 8 ? host : HOST_COUNT - 1};
+    const struct message others[] = {
+        {MESSAGE_STATUS, host, .status = {&entry, 1}},
+        {MESSAGE_FENCE, host, .fence = {{variant / 4 % 2, &members, 1}, .data = "x", 1}},
+        {MESSAGE_FETCH, host, .fetch.world_rank = variant / 4},
+        {MESSAGE_FETCHED, host, .fetch = {variant / 4, host, true, "x", 1}},
     };
 
     switch (byte & 15) {
@@ -115,28 +126,13 @@ static void take_event(struct job *job, uint8_t byte)
         job_time_out(job, 1);
         break;
     case 8:
-        job_grace_ended(job);
+        calls[(size_t)variant % ARRAY_LENGTH(calls)](job);
         break;
     case 9:
-        job_patience_ended(job);
-        break;
-    case 10:
-        job_resume(job);
-        break;
-    case 11:
         job_input(job, "x", variant % 2);
         break;
-    case 12:
-        job_query(job);
-        break;
-    case 13:
-        job_answers_due(job);
-        break;
-    case 14:
-        job_receive(job, &(struct message){MESSAGE_STATUS, host, .status = {&entry, 1}});
-        break;
     default:
-        job_output_written(job);
+        job_receive(job, &others[byte % 4]);
     }
 }
 

@@ -33,6 +33,13 @@ static void on_send(void *context, const struct message *message)
         record(" %s:%d", message->layout.hosts[i].name, message->layout.hosts[i].rank_count);
     if (message->type == MESSAGE_LAYOUT)
         record(" at %s:%d", message->layout.master_address, message->layout.master_port);
+    if (message->type == MESSAGE_RELEASE && message->fence.bytes > 64)
+        record(" %zu%s", message->fence.bytes, message->fence.has_more ? "+" : "");
+    else if (message->type == MESSAGE_RELEASE)
+        record(" %.*s for %d", (int)message->fence.bytes, message->fence.data ?: "", message->host);
+    if (message->type == MESSAGE_FETCH || message->type == MESSAGE_FETCHED)
+        record(" %d%s for %d", message->fetch.world_rank, message->fetch.is_found ? " found" : "",
+               message->host);
     record(";");
 }
 
@@ -92,12 +99,16 @@ static void expect_end(int status, const char *cause)
     transcript.text[0] = '\0';
 }
 
+static void create_from(const struct job_request *request)
+{
+    job = job_create(request, &(struct job_actions){on_send, on_output, on_report, on_warn, on_wish,
+                                                    on_begin, on_status, NULL});
+    expect("JOB;");
+}
+
 static void create(int host_count, int rank_count)
 {
-    job = job_create(&(struct job_request){&description, host_count, {rank_count}},
-                     &(struct job_actions){on_send, on_output, on_report, on_warn, on_wish,
-                                           on_begin, on_status, NULL});
-    expect("JOB;");
+    create_from(&(struct job_request){&description, host_count, {rank_count}});
 }
 
 /* The hosts answer out of order. */
@@ -233,6 +244,7 @@ END_TEST
 
 START_TEST(an_agent_that_breaks_the_protocol_fails_the_job)
 {
+    static const struct rank_range OF_A[] = {{0, 1}}, TOO_MANY[] = {{0, 3}};
     static const struct message lies[] = {
         {MESSAGE_EXIT, 1, .exit = {.world_rank = 0}},
         {MESSAGE_OUTPUT, 1, .output = {3, STREAM_OUT, "x", 1}},
@@ -241,6 +253,10 @@ START_TEST(an_agent_that_breaks_the_protocol_fails_the_job)
         {MESSAGE_OFFER, 1, .offer = {"b", 1, 1}},
         {MESSAGE_START, .host = 1},
         {MESSAGE_STATUS, .host = 1},
+        {MESSAGE_FENCE, 1, .fence.members = {.ranges = OF_A, 1}},
+        {MESSAGE_FENCE, 1, .fence.members = {.ranges = TOO_MANY, 1}},
+        {MESSAGE_FETCH, 1, .fetch.world_rank = 3},
+        {MESSAGE_FETCHED, 1, .fetch.world_rank = 2},
     };
 
     for (size_t i = 0; i < sizeof lies / sizeof lies[0]; i++) {
@@ -350,7 +366,130 @@ START_TEST(the_time_limit_asks_first_and_reports_only_on_libccl)
 }
 END_TEST
 
-SUITE(job, a_silent_host_is_named_and_its_late_answer_is_dropped,
+#define MEMBERS(kind, ...)                                                       \
+    {                                                                            \
+        kind, (struct rank_range[]){__VA_ARGS__},                                \
+            sizeof(struct rank_range[]){__VA_ARGS__} / sizeof(struct rank_range) \
+    }
+#define ENTER(host, text, ...) \
+    RECEIVE(FENCE, host, .fence = {MEMBERS(__VA_ARGS__), .data = (text), strlen(text)})
+
+/* One rank on each. */
+static void start_hosts(int count)
+{
+    create(count, count);
+    for (int host = 0; host < count; host++)
+        RECEIVE(OFFER, host, .offer = {"n", 1});
+    for (int host = 0; host < count; host++)
+        RECEIVE(PLAN, host, .report = "");
+    transcript.text[0] = '\0';
+}
+
+static void abandon(void)
+{
+    job_destroy(job);
+    transcript.text[0] = '\0';
+}
+
+START_TEST(fences_are_told_apart_by_kind_members_and_order)
+{
+    start_hosts(3);
+    ENTER(0, "a", FENCE_OF_PMIX, {0, 2});
+    ENTER(0, "A", FENCE_OF_PMIX, {0, 2});
+    ENTER(1, "x", FENCE_OF_PMI1, {0, 2});
+    ENTER(2, "s", FENCE_OF_PMIX, {0, 0}, {2, 2});
+    ENTER(2, "c", FENCE_OF_PMIX, {0, 2});
+    expect("");
+    ENTER(1, "b", FENCE_OF_PMIX, {0, 2});
+    expect("RELEASE acb for -1;");
+    ENTER(0, "t", FENCE_OF_PMIX, {0, 0}, {2, 2});
+    expect("RELEASE st for 0;RELEASE st for 2;");
+    ENTER(1, "B", FENCE_OF_PMIX, {0, 2});
+    ENTER(2, "C", FENCE_OF_PMIX, {0, 2});
+    expect("RELEASE ABC for -1;");
+    abandon();
+}
+END_TEST
+
+START_TEST(a_large_fence_is_one_broadcast_in_pieces)
+{
+    enum {
+        PARTIES = 40
+    };
+    static char part[(FENCE_PIECE_BYTES + PARTIES) / PARTIES + 1];
+
+    memset(part, 'x', sizeof part - 1);
+    start_hosts(PARTIES + 1);
+    for (int host = 0; host < PARTIES; host++)
+        ENTER(host, part, FENCE_OF_PMIX, {0, PARTIES - 1});
+    expect("RELEASE 4194304+;RELEASE xxxxxxxxxxxxxxxx for -1;");
+    abandon();
+}
+END_TEST
+
+START_TEST(a_rank_that_a_fence_lacks_is_named_whenever_it_left)
+{
+    for (int leaves_first = 0; leaves_first < 2; leaves_first++) {
+        start_three_ranks();
+        if (!leaves_first)
+            ENTER(0, "", FENCE_OF_PMI1, {0, 2});
+        RECEIVE(EXIT, 1, .exit = {.world_rank = 2});
+        if (leaves_first)
+            ENTER(0, "", FENCE_OF_PMI1, {0, 2});
+        finish_both_hosts();
+        expect_end(1, "rank 2 on b exited with status 0 while other ranks were waiting for it");
+    }
+    start_three_ranks();
+    RECEIVE(EXIT, 0, .exit = {.world_rank = 0});
+    ENTER(1, "", FENCE_OF_PMIX, {1, 2});
+    expect("");
+    abandon();
+}
+END_TEST
+
+START_TEST(a_host_that_is_done_gives_data_and_is_missed_only_when_asked)
+{
+    for (int is_asked = 0; is_asked < 2; is_asked++) {
+        start_three_ranks();
+        RECEIVE(EXIT, 1, .exit = {.world_rank = 2});
+        RECEIVE(DONE, .host = 1);
+        RECEIVE(FETCH, 0, .fetch.world_rank = 2);
+        if (!is_asked)
+            RECEIVE(FETCHED, 1, .fetch = {0, 2, true});
+        job_host_lost(job, 1, "cut off");
+        RECEIVE(FETCH, 0, .fetch.world_rank = 2);
+        expect(is_asked ? "FETCH 2 for 1;STOP 15;grace;FETCHED 2 for 0;"
+                        : "FETCH 2 for 1;FETCHED 2 found for 0;FETCHED 2 for 0;");
+        ck_assert_ptr_null(job_outcome(job));
+        abandon();
+    }
+}
+END_TEST
+
+START_TEST(hosts_go_by_the_users_names_or_else_by_different_ones)
+{
+    static const struct named_host named[] = {{"10.0.0.1"}, {"b.example"}};
+    struct job_request request = {&description, 2, {.slots = (int[]){1, 3}}, named};
+
+    create_from(&request);
+    RECEIVE(OFFER, 0, .offer = {"a", 2, 1000, "10.1.0.1", "ib0"});
+    RECEIVE(OFFER, 1, .offer = {"b", 2});
+    expect("LAYOUT 10.0.0.1:1 b.example:3 at 10.1.0.1:1000;");
+    abandon();
+
+    create(2, 0);
+    RECEIVE(OFFER, 0, .offer = {"pod", 1, 1000});
+    RECEIVE(OFFER, 1, .offer = {"pod", 1});
+    expect("LAYOUT pod:1 pod-1:1 at pod:1000;");
+    abandon();
+}
+END_TEST
+
+SUITE(job, fences_are_told_apart_by_kind_members_and_order,
+      a_large_fence_is_one_broadcast_in_pieces, a_rank_that_a_fence_lacks_is_named_whenever_it_left,
+      a_host_that_is_done_gives_data_and_is_missed_only_when_asked,
+      hosts_go_by_the_users_names_or_else_by_different_ones,
+      a_silent_host_is_named_and_its_late_answer_is_dropped,
       the_time_limit_asks_first_and_reports_only_on_libccl, a_witness_is_not_the_cause,
       a_rank_that_left_early_is_named_whenever_it_exits,
       a_job_that_someone_wants_over_is_not_restarted, success_takes_every_rank_and_every_host,

@@ -41,5 +41,24 @@ START_TEST(the_store_of_an_outer_torchrun_goes)
 }
 END_TEST
 
-SUITE(inheritance, identity_goes_and_settings_stay, what_an_outer_cclrun_set_goes,
+START_TEST(each_host_adds_its_own_unless_the_user_has_chosen)
+{
+    struct environment merged = {0};
+
+    assert_inherits(LIST("TMPDIR=/front", "CUDA_VISIBLE_DEVICES=0", "SSH_TTY=x", "A=b"),
+                    LIST("A=b"));
+    inheritance_add_host(LIST("A=b", "DISPLAY=chosen"),
+                         LIST("A=own", "B=own", "DISPLAY=own", "TMPDIR=/own", "ZE_AFFINITY_MASK=1",
+                              "CCLRUN_SET=ZE_AFFINITY_MASK"),
+                         &merged);
+    ck_assert_uint_eq(merged.count, 3);
+    ck_assert_str_eq(environment_get(&merged, "A"), "b");
+    ck_assert_str_eq(environment_get(&merged, "DISPLAY"), "chosen");
+    ck_assert_str_eq(environment_get(&merged, "TMPDIR"), "/own");
+    environment_free(&merged);
+}
+END_TEST
+
+SUITE(inheritance, each_host_adds_its_own_unless_the_user_has_chosen,
+      identity_goes_and_settings_stay, what_an_outer_cclrun_set_goes,
       the_store_of_an_outer_torchrun_goes)

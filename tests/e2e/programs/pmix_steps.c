@@ -5,9 +5,14 @@
  *     say     prints a line
  *     read    waits for a line, or for the end of its input
  *     pause
+ *     put=N      commits a value of N bytes that tell the rank
+ *     collect=N  a fence with data, among the ranks whose number is ours modulo N
+ *     get=RANK   checks that rank's value, and prints its size
+ *     have=RANK  the same, if it is on this host already
  */
 #include <pmix.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -17,10 +22,77 @@ static void on_fenced(pmix_status_t status, void *data)
     fprintf(stderr, "the fence has ended: %s\n", PMIx_Error_string(status));
 }
 
+static pmix_proc_t self;
+static const pmix_key_t KEY = "test.value";
+
+/* They do not compress. */
+static char next_byte(unsigned *state)
+{
+    return (char)(rand_r(state) >> 8);
+}
+
+static pmix_status_t put(size_t bytes)
+{
+    pmix_value_t value = {PMIX_BYTE_OBJECT, .data.bo = {malloc(bytes), bytes}};
+    unsigned state = self.rank;
+
+    for (size_t i = 0; i < bytes; i++)
+        value.data.bo.bytes[i] = next_byte(&state);
+
+    pmix_status_t status = PMIx_Put(PMIX_GLOBAL, KEY, &value);
+    free(value.data.bo.bytes);
+    return status == PMIX_SUCCESS ? PMIx_Commit() : status;
+}
+
+static pmix_status_t collect(pmix_rank_t stride)
+{
+    pmix_info_t with_data = {.key = PMIX_COLLECT_DATA, .value = {PMIX_BOOL, .data.flag = true}};
+    pmix_rank_t size = (pmix_rank_t)strtoul(getenv("WORLD_SIZE"), NULL, 10);
+    pmix_proc_t members[64];
+    size_t count = 0;
+
+    for (pmix_rank_t rank = self.rank % stride; stride > 1 && rank < size; rank += stride) {
+        members[count] = self;
+        members[count++].rank = rank;
+    }
+    return PMIx_Fence(count ? members : NULL, count, &with_data, 1);
+}
+
+static pmix_status_t get(pmix_rank_t rank, bool is_here)
+{
+    pmix_info_t at_once = {.key = PMIX_IMMEDIATE, .value = {PMIX_BOOL, .data.flag = true}};
+    pmix_proc_t owner = self;
+    pmix_value_t *value;
+    unsigned state = rank;
+
+    owner.rank = rank;
+
+    pmix_status_t status = PMIx_Get(&owner, KEY, is_here ? &at_once : NULL, is_here, &value);
+    if (status != PMIX_SUCCESS)
+        return status;
+    for (size_t i = 0; i < value->data.bo.size; i++)
+        if (value->data.bo.bytes[i] != next_byte(&state))
+            status = PMIX_ERROR;
+    printf("%u got %zu from %u\n", self.rank, value->data.bo.size, rank);
+    PMIX_VALUE_RELEASE(value);
+    return status;
+}
+
+static pmix_status_t take_with_number(const char *step, unsigned number)
+{
+    if (strncmp(step, "put=", 4) == 0)
+        return put(number);
+    if (strncmp(step, "collect=", 8) == 0)
+        return collect(number);
+    return get(number, strncmp(step, "have=", 5) == 0);
+}
+
 static pmix_status_t take(const char *step)
 {
-    static pmix_proc_t self;
+    const char *equals = strchr(step, '=');
 
+    if (equals)
+        return take_with_number(step, (unsigned)strtoul(equals + 1, NULL, 10));
     if (strcmp(step, "init") == 0)
         return PMIx_Init(&self, NULL, 0);
     if (strcmp(step, "fence") == 0)
