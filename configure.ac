@@ -28,6 +28,23 @@ dnl libccl opens its drivers itself, and looks here after the loader's own folde
 AC_DEFINE_UNQUOTED([PMIX_LIBRARY_DIR], ["`$PKG_CONFIG --variable=libdir pmix`"],
   [The folder of the libpmix that ccl was built with.])
 
+AC_ARG_WITH([libfabric],
+  [AS_HELP_STRING([--with-libfabric@<:@=DIR@:>@],
+    [take libfabric's headers from DIR/include; --without-libfabric confines libccl to one host])],
+  [], [with_libfabric=yes])
+AS_CASE([$with_libfabric],
+  [no], [],
+  [yes], [CCL_REQUIRE([LIBFABRIC], [libfabric >= 1.11], [libfabric-dev], [libfabric-devel])
+    libfabric_libdir=`$PKG_CONFIG --variable=libdir libfabric`],
+  [AS_IF([test -f "$with_libfabric/include/rdma/fabric.h"], [],
+      [AC_MSG_ERROR([--with-libfabric: there is no $with_libfabric/include/rdma/fabric.h])])
+    LIBFABRIC_CFLAGS="-isystem $with_libfabric/include"
+    libfabric_libdir=$with_libfabric/lib
+    AS_IF([test -e "${libfabric_libdir}64/libfabric.so.1"], [libfabric_libdir=${libfabric_libdir}64])])
+AM_CONDITIONAL([HAVE_LIBFABRIC], [test "$with_libfabric" != no])
+AC_DEFINE_UNQUOTED([LIBFABRIC_LIBRARY_DIR], ["$libfabric_libdir"],
+  [The folder of the libfabric that ccl was built with.])
+
 dnl Before glibc 2.34 these are libraries of their own.
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_create], [pthread])

@@ -57,7 +57,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/twoshot.c libccl/coll/twoshot.h \
 	libccl/coll/wait.c libccl/coll/wait.h \
 	libccl/ofi/endpoint.h \
-	libccl/ofi/provider.h \
+	libccl/ofi/provider.c libccl/ofi/provider.h \
 	libccl/ofi/sentry.h \
 	libccl/reduce/element.h \
 	libccl/reduce/fold.c libccl/reduce/fold.h \
@@ -76,6 +76,19 @@ libccl_libcore_a_SOURCES = \
 	libccl/stream/request.c libccl/stream/request.h \
 	libccl/stream/worker_plan.c libccl/stream/worker_plan.h \
 	libccl/stream/workers.c libccl/stream/workers.h
+if HAVE_LIBFABRIC
+libccl_libcore_a_SOURCES += \
+	libccl/ofi/descriptors.c libccl/ofi/descriptors.h \
+	libccl/ofi/endpoint.c \
+	libccl/ofi/keeper.c libccl/ofi/keeper.h \
+	libccl/ofi/match.c libccl/ofi/match.h \
+	libccl/ofi/packet.h \
+	libccl/ofi/port.c libccl/ofi/port.h \
+	libccl/ofi/protocol.c libccl/ofi/protocol.h \
+	libccl/ofi/queue.c libccl/ofi/queue.h
+else
+libccl_libcore_a_SOURCES += libccl/ofi/endpoint_absent.c
+endif
 CORE_NEEDS = $(KERNEL_LIBS) src/driver/libdriver.a src/wire/libwire.a src/base/libbase.a
 
 # -z nodelete: the library's fork handlers and threads must outlive a dlclose().

@@ -52,7 +52,8 @@ struct endpoint;
 struct endpoint *endpoint_open(const struct endpoint_options *options, struct endpoint_address *own,
                                struct error *error);
 
-/* One for each rank, copied. No peer is contacted before the first transfer with it. */
+/* One for each rank, copied; of 0 bytes for a rank that has no endpoint. No peer is contacted
+ * before the first transfer with it. */
 int endpoint_learn(struct endpoint *endpoint, const struct endpoint_address *addresses,
                    struct error *error);
 

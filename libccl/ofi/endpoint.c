@@ -1,0 +1,358 @@
+/* Joins the port, the protocol and the keeper, and sees to them when the process forks or exits. */
+#include "ofi/endpoint.h"
+
+#include <rdma/fi_errno.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "ofi/descriptors.h"
+#include "ofi/keeper.h"
+#include "ofi/protocol.h"
+
+/* A provider whose descriptor may not show all its work is asked after pauses that grow. */
+static const int64_t SHORTEST_NAP_NS = 20 * NS_PER_US;
+static const int64_t LONGEST_BUSY_NAP_NS = NS_PER_MS;
+static const int64_t LONGEST_NAP_NS = 50 * NS_PER_MS;
+
+/* A peer that does not answer a farewell is given up after this much silence, or in all. */
+static const int64_t FAREWELL_SILENCE_NS = NS_PER_SECOND;
+static const int64_t FAREWELL_LIMIT_NS = 10 * NS_PER_SECOND;
+
+struct endpoint {
+    struct keeper keeper; /* its lock guards the rest */
+    struct port port;
+    struct protocol protocol;
+    void (*wake)(void *context);
+    void *context;
+    bool is_shut;
+    bool is_inherited;        /* this is a forked child, which must leave the provider alone */
+    int64_t last_work_ns;     /* when a round last ended something */
+    unsigned contacts_sealed; /* for how many the sockets have been marked close-on-exec */
+    struct descriptors forking;
+    LIST_ENTRY(endpoint) link;
+};
+
+/* Taken before any endpoint's lock. */
+static pthread_mutex_t all_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, endpoint) all;
+
+static void lock(struct endpoint *endpoint)
+{
+    pthread_mutex_lock(&endpoint->keeper.lock);
+}
+
+static void unlock(struct endpoint *endpoint)
+{
+    pthread_mutex_unlock(&endpoint->keeper.lock);
+}
+
+/* Providers leave their sockets open across exec, and posix_spawn() runs no fork handler. */
+static void seal(struct endpoint *endpoint)
+{
+    struct descriptors descriptors = descriptors_find(endpoint->port.wait_fd);
+
+    descriptors_close_on_exec(&descriptors);
+    descriptors_free(&descriptors);
+    endpoint->contacts_sealed = endpoint->protocol.contacts;
+}
+
+static struct keeper_rest plan_rest(struct endpoint *endpoint, int64_t now)
+{
+    const struct queue *queue = &endpoint->protocol.queue;
+    int64_t retry_ns = queue_next_retry_ns(queue), ns = INT64_MAX;
+
+    if (retry_ns != INT64_MAX)
+        ns = MAX(retry_ns - now, SHORTEST_NAP_NS);
+    if (!endpoint->port.wait_is_whole) {
+        int64_t longest = queue->sends_posted ? LONGEST_BUSY_NAP_NS : LONGEST_NAP_NS;
+
+        ns = MIN(ns, MIN(SHORTEST_NAP_NS + (now - endpoint->last_work_ns) / 4, longest));
+    }
+    return (struct keeper_rest){.fd = endpoint->port.wait_fd, .ns = ns == INT64_MAX ? -1 : ns};
+}
+
+/* One round, for whoever sleeps between rounds. */
+static struct keeper_rest work(struct endpoint *endpoint)
+{
+    bool has_worked = queue_progress(&endpoint->protocol.queue);
+    int64_t now = clock_now_ns();
+
+    if (has_worked)
+        endpoint->last_work_ns = now;
+    if (has_worked || !port_may_sleep(&endpoint->port))
+        return (struct keeper_rest){.fd = -1, .ns = 0};
+    return plan_rest(endpoint, now);
+}
+
+static struct keeper_rest work_as_keeper(void *context)
+{
+    struct endpoint *endpoint = context;
+    struct protocol *protocol = &endpoint->protocol;
+    bool had_ended = protocol->has_ended;
+    struct keeper_rest rest;
+
+    protocol->has_ended = false;
+    rest = work(endpoint);
+    rest.wakes_owner = protocol->has_ended;
+    protocol->has_ended |= had_ended;
+    if (rest.ns < 0 && endpoint->contacts_sealed != protocol->contacts)
+        seal(endpoint);
+    return rest;
+}
+
+static void wake_owner(void *context)
+{
+    const struct endpoint *endpoint = context;
+
+    if (endpoint->wake)
+        endpoint->wake(endpoint->context);
+}
+
+/* A provider drops what it has not sent when it is closed, and so does TCP if the socket holds
+ * unread data. So wait until the peers have everything. */
+static void await_answers(struct endpoint *endpoint, int64_t start)
+{
+    for (;;) {
+        struct keeper_rest rest = work(endpoint);
+        int64_t silent_since = MAX(start, endpoint->last_work_ns);
+        int64_t end = MIN(silent_since + FAREWELL_SILENCE_NS, start + FAREWELL_LIMIT_NS);
+        int64_t left = end - clock_now_ns();
+
+        if (left <= 0 || protocol_may_leave(&endpoint->protocol))
+            return;
+        rest.ns = rest.ns < 0 ? left : MIN(rest.ns, left);
+        keeper_sleep(rest, -1);
+    }
+}
+
+/* The keepers must not be in libfabric when its destructor runs. The endpoints still work when
+ * polled, for the program's own exit handlers. */
+static void before_exit(void)
+{
+    int64_t start = clock_now_ns();
+    struct endpoint *endpoint;
+
+    pthread_mutex_lock(&all_lock);
+    LIST_FOREACH(endpoint, &all, link)
+    {
+        lock(endpoint);
+        protocol_take_leave(&endpoint->protocol, PACKET_EXITING);
+        keeper_summon(&endpoint->keeper);
+        unlock(endpoint);
+    }
+    LIST_FOREACH(endpoint, &all, link)
+    {
+        keeper_stop(&endpoint->keeper);
+        lock(endpoint);
+        await_answers(endpoint, start);
+        unlock(endpoint);
+    }
+    pthread_mutex_unlock(&all_lock);
+}
+
+static void before_fork(void)
+{
+    struct endpoint *endpoint;
+
+    pthread_mutex_lock(&all_lock);
+    LIST_FOREACH(endpoint, &all, link)
+    {
+        lock(endpoint);
+        endpoint->forking = descriptors_find(endpoint->port.wait_fd);
+    }
+}
+
+static void after_fork(void)
+{
+    struct endpoint *endpoint;
+
+    LIST_FOREACH(endpoint, &all, link)
+    {
+        descriptors_free(&endpoint->forking);
+        unlock(endpoint);
+    }
+    pthread_mutex_unlock(&all_lock);
+}
+
+static void after_fork_in_child(void)
+{
+    struct endpoint *endpoint;
+
+    LIST_FOREACH(endpoint, &all, link)
+    {
+        descriptors_drop(&endpoint->forking);
+        endpoint->is_shut = endpoint->is_inherited = true;
+    }
+    after_fork();
+    LIST_INIT(&all);
+}
+
+static void install_handlers(void)
+{
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
+    atexit(before_exit);
+}
+
+struct endpoint *endpoint_open(const struct endpoint_options *options, struct endpoint_address *own,
+                               struct error *error)
+{
+    struct endpoint *endpoint = calloc(1, sizeof *endpoint);
+    sigset_t blocked, former;
+    int result;
+
+    if (!endpoint) {
+        error_format(error, "libfabric: out of memory");
+        return NULL;
+    }
+    keeper_init(&endpoint->keeper, work_as_keeper, wake_owner, endpoint);
+    endpoint->wake = options->wake;
+    endpoint->context = options->context;
+    /* Threads that the provider starts inherit the mask. */
+    sigfillset(&blocked);
+    pthread_sigmask(SIG_SETMASK, &blocked, &former);
+    result = port_open(&endpoint->port, options, error);
+    pthread_sigmask(SIG_SETMASK, &former, NULL);
+    if (result < 0 || protocol_init(&endpoint->protocol, &endpoint->port, options->rank,
+                                    options->size, own, error) < 0) {
+        error_format_prefix(error, "libfabric");
+        endpoint_close(endpoint);
+        return NULL;
+    }
+    seal(endpoint);
+    return endpoint;
+}
+
+int endpoint_learn(struct endpoint *endpoint, const struct endpoint_address *addresses,
+                   struct error *error)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    if (protocol_learn(&endpoint->protocol, addresses, error) < 0 ||
+        keeper_start(&endpoint->keeper, error) < 0)
+        return error_prefix(error, "libfabric");
+    pthread_once(&once, install_handlers);
+    pthread_mutex_lock(&all_lock);
+    LIST_INSERT_HEAD(&all, endpoint, link);
+    pthread_mutex_unlock(&all_lock);
+    return 0;
+}
+
+const char *endpoint_describe(const struct endpoint *endpoint)
+{
+    return endpoint->port.description;
+}
+
+static void begin(struct endpoint *endpoint, struct transfer *transfer,
+                  void (*start)(struct protocol *protocol, struct transfer *transfer))
+{
+    lock(endpoint);
+    if (endpoint->is_shut) {
+        protocol_break(&endpoint->protocol, transfer, FI_ECANCELED);
+    } else {
+        start(&endpoint->protocol, transfer);
+        if (!TAILQ_EMPTY(&endpoint->protocol.queue.refused) || !endpoint->port.wait_is_whole)
+            keeper_alert(&endpoint->keeper);
+    }
+    unlock(endpoint);
+}
+
+void endpoint_send(struct endpoint *endpoint, struct transfer *transfer)
+{
+    begin(endpoint, transfer, protocol_send);
+}
+
+void endpoint_receive(struct endpoint *endpoint, struct transfer *transfer)
+{
+    begin(endpoint, transfer, protocol_receive);
+}
+
+void endpoint_expect(struct endpoint *endpoint, struct transfer *transfer)
+{
+    begin(endpoint, transfer, protocol_expect);
+}
+
+void endpoint_deliver(struct endpoint *endpoint, struct transfer *transfer)
+{
+    begin(endpoint, transfer, protocol_deliver);
+}
+
+bool endpoint_poll(struct endpoint *endpoint)
+{
+    bool has_ended;
+
+    lock(endpoint);
+    if (!endpoint->is_shut) {
+        queue_progress(&endpoint->protocol.queue);
+        keeper_relieve(&endpoint->keeper);
+    }
+    has_ended = endpoint->protocol.has_ended;
+    endpoint->protocol.has_ended = false;
+    unlock(endpoint);
+    return has_ended;
+}
+
+bool endpoint_doze(struct endpoint *endpoint)
+{
+    bool may_sleep;
+
+    lock(endpoint);
+    may_sleep = !endpoint->protocol.has_ended &&
+                (endpoint->is_shut || atomic_load(&endpoint->keeper.is_running));
+    if (may_sleep && !endpoint->is_shut) {
+        endpoint->last_work_ns = clock_now_ns();
+        keeper_summon(&endpoint->keeper);
+    }
+    unlock(endpoint);
+    return may_sleep;
+}
+
+void endpoint_fault(struct endpoint *endpoint, struct error *error)
+{
+    lock(endpoint);
+    *error = endpoint->protocol.fault;
+    unlock(endpoint);
+}
+
+/* Returns whether it had been running. */
+static bool withdraw(struct endpoint *endpoint)
+{
+    bool was_listed;
+
+    pthread_mutex_lock(&all_lock);
+    was_listed = endpoint->link.le_prev;
+    if (was_listed)
+        LIST_REMOVE(endpoint, link);
+    endpoint->link.le_prev = NULL;
+    pthread_mutex_unlock(&all_lock);
+    keeper_stop(&endpoint->keeper);
+    return was_listed;
+}
+
+void endpoint_shut(struct endpoint *endpoint)
+{
+    if (endpoint->is_inherited)
+        return;
+    withdraw(endpoint);
+    lock(endpoint);
+    if (!endpoint->is_shut) {
+        protocol_destroy(&endpoint->protocol);
+        port_close(&endpoint->port);
+    }
+    endpoint->is_shut = true;
+    unlock(endpoint);
+}
+
+void endpoint_close(struct endpoint *endpoint)
+{
+    if (!endpoint || endpoint->is_inherited)
+        return;
+    if (withdraw(endpoint)) {
+        protocol_take_leave(&endpoint->protocol, PACKET_CLOSING);
+        await_answers(endpoint, clock_now_ns());
+    }
+    endpoint_shut(endpoint);
+    keeper_destroy(&endpoint->keeper);
+    free(endpoint);
+}

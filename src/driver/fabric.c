@@ -1,0 +1,130 @@
+#include "driver/fabric.h"
+
+#include <config.h>
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <rdma/fabric.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/array.h"
+
+static const char SONAME[] = "libfabric.so.1";
+
+/* The PSM libraries, which some builds link, take these over as they are loaded. */
+static const int TAKEN_SIGNALS[] = {SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGINT, SIGTERM};
+
+static struct fabric fabric;
+static struct error failure;
+static bool is_loaded;
+
+static void *open_under(const char *root, struct error *error)
+{
+    static const char *const FOLDERS[] = {"/lib", "/lib64", ""};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(FOLDERS); i++) {
+        char path[PATH_MAX];
+        void *library;
+
+        if (snprintf(path, sizeof path, "%s%s/%s", root, FOLDERS[i], SONAME) >= (int)sizeof path ||
+            access(path, F_OK) < 0)
+            continue;
+        library = dlopen(path, RTLD_LAZY);
+        if (!library)
+            error_format(error, "cannot load LIBFABRIC_ROOT's %s", dlerror());
+        return library;
+    }
+    error_format(error, "LIBFABRIC_ROOT is %s, which has no %s in lib or lib64", root, SONAME);
+    return NULL;
+}
+
+static void *open_library(struct error *error)
+{
+    const char *root = getenv("LIBFABRIC_ROOT");
+    void *library = dlopen(SONAME, RTLD_LAZY | RTLD_NOLOAD);
+
+    if (library)
+        return library;
+    if (root && *root)
+        return open_under(root, error);
+    library = dlopen(SONAME, RTLD_LAZY);
+    if (library)
+        return library;
+    error_format(error, "cannot load %s; install libfabric, or set LIBFABRIC_ROOT", dlerror());
+    return dlopen(LIBFABRIC_LIBRARY_DIR "/libfabric.so.1", RTLD_LAZY);
+}
+
+/* dlsym() would give the newest version, whose structures may be unknown to these headers. */
+static int find_functions(void *library, struct error *error)
+{
+    uint32_t (*version)(void);
+    struct link_map *map;
+    const struct {
+        const char *name, *version;
+        void *pointer;
+    } symbols[] = {
+        {"fi_version", "FABRIC_1.0", &version},
+        {"fi_strerror", "FABRIC_1.0", &fabric.strerror},
+        {"fi_fabric", "FABRIC_1.1", &fabric.open},
+        {"fi_getinfo", "FABRIC_1.3", &fabric.getinfo},
+        {"fi_dupinfo", "FABRIC_1.3", &fabric.dupinfo},
+        {"fi_freeinfo", "FABRIC_1.3", &fabric.freeinfo},
+    };
+
+    snprintf(fabric.path, sizeof fabric.path, "%s",
+             dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : SONAME);
+    for (size_t i = 0; i < ARRAY_LENGTH(symbols); i++) {
+        void *function = dlvsym(library, symbols[i].name, symbols[i].version);
+
+        if (!function)
+            return error_set(error, "%s is not libfabric 1.11 or later: it lacks %s@%s",
+                             fabric.path, symbols[i].name, symbols[i].version);
+        memcpy(symbols[i].pointer, &function, sizeof function);
+    }
+    fabric.major = FI_MAJOR(version());
+    fabric.minor = FI_MINOR(version());
+    fabric.interface = FI_VERSION(1, 11);
+    if (version() < fabric.interface)
+        return error_set(error, "%s is libfabric %u.%u, and 1.11 or later is needed", fabric.path,
+                         fabric.major, fabric.minor);
+    return 0;
+}
+
+/* Providers, which may be libraries of their own, are loaded by the first fi_getinfo(). */
+static void load_providers(void)
+{
+    struct fi_info *providers;
+
+    if (fabric.getinfo(fabric.interface, NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &providers) == 0)
+        fabric.freeinfo(providers);
+}
+
+static void load(void)
+{
+    struct sigaction handlers[ARRAY_LENGTH(TAKEN_SIGNALS)];
+    void *library;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(TAKEN_SIGNALS); i++)
+        sigaction(TAKEN_SIGNALS[i], NULL, &handlers[i]);
+    library = open_library(&failure);
+    is_loaded = library && find_functions(library, &failure) == 0;
+    if (is_loaded)
+        load_providers();
+    for (size_t i = 0; i < ARRAY_LENGTH(TAKEN_SIGNALS); i++)
+        sigaction(TAKEN_SIGNALS[i], &handlers[i], NULL);
+}
+
+const struct fabric *fabric_load(struct error *error)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, load);
+    if (is_loaded)
+        return &fabric;
+    *error = failure;
+    return NULL;
+}
