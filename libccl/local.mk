@@ -38,6 +38,14 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/direct.c libccl/coll/direct.h \
 	libccl/coll/exchange.c libccl/coll/exchange.h \
 	libccl/coll/failure.c libccl/coll/failure.h \
+	libccl/coll/far.c libccl/coll/far.h \
+	libccl/coll/far_broadcast.c libccl/coll/far_broadcast.h \
+	libccl/coll/far_call.c libccl/coll/far_call.h \
+	libccl/coll/far_exchange.c libccl/coll/far_exchange.h \
+	libccl/coll/far_fold.c libccl/coll/far_fold.h \
+	libccl/coll/far_gather.c libccl/coll/far_gather.h \
+	libccl/coll/far_message.c libccl/coll/far_message.h \
+	libccl/coll/far_watch.c libccl/coll/far_watch.h \
 	libccl/coll/gauge.c libccl/coll/gauge.h \
 	libccl/coll/lap.c libccl/coll/lap.h \
 	libccl/coll/liveness.c libccl/coll/liveness.h \
@@ -48,11 +56,14 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/post.c libccl/coll/post.h \
 	libccl/coll/ragged.c libccl/coll/ragged.h \
 	libccl/coll/resources.c libccl/coll/resources.h \
+	libccl/coll/roll_call.c libccl/coll/roll_call.h \
 	libccl/coll/run.c libccl/coll/run.h \
-	libccl/coll/span.h \
+	libccl/coll/shuttle.c libccl/coll/shuttle.h \
+	libccl/coll/span.c libccl/coll/span.h \
 	libccl/coll/stall.c libccl/coll/stall.h \
 	libccl/coll/status.c libccl/coll/status.h \
 	libccl/coll/trace.c libccl/coll/trace.h \
+	libccl/coll/tree.c libccl/coll/tree.h \
 	libccl/coll/tuning.c libccl/coll/tuning.h \
 	libccl/coll/twoshot.c libccl/coll/twoshot.h \
 	libccl/coll/wait.c libccl/coll/wait.h \
@@ -63,6 +74,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/reduce/fold.c libccl/reduce/fold.h \
 	libccl/reduce/kernels.h \
 	libccl/reduce/kernels_template.h \
+	libccl/reduce/partial.c libccl/reduce/partial.h \
 	libccl/reduce/processor.h \
 	libccl/reduce/vector.h \
 	libccl/shm/bell.c libccl/shm/bell.h \
@@ -74,6 +86,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/stream/crew.c libccl/stream/crew.h \
 	libccl/stream/engine.c libccl/stream/engine.h \
 	libccl/stream/request.c libccl/stream/request.h \
+	libccl/stream/unreached.c \
 	libccl/stream/worker_plan.c libccl/stream/worker_plan.h \
 	libccl/stream/workers.c libccl/stream/workers.h
 if HAVE_LIBFABRIC

@@ -67,7 +67,7 @@ static void tell_choices(const struct onecclComm *comm, enum log_level level)
     if (!log_is_on(level))
         return;
 
-    char *cpus = resources_describe_cpus(&segment_seat(&comm->segment, comm->rank)->resources);
+    char *cpus = resources_describe_cpus(&comm_own_seat(comm)->resources);
     if (comm->rank == 0)
         log_write(level, "%d ranks; launcher: %s; transport: shared memory", comm->size,
                   comm->is_whole_job ? world_launcher() : "none, a unique id");
@@ -87,7 +87,7 @@ onecclResult_t founding_run(const struct founding *founding, struct error *error
 {
     const struct id *id = &founding->id;
     struct onecclComm *comm =
-        comm_create(founding->rank, founding->size, id->name[0] + id->name[1]);
+        comm_create(founding->rank, founding->size, id->name[0] + id->name[1], NULL);
     onecclResult_t result = onecclSuccess;
 
     *founding->comm = NULL;

@@ -82,16 +82,16 @@ static int sit_down(struct onecclComm *comm, int memory)
 
     if (segment_map(segment, memory, &error) < 0)
         return fail(comm, onecclSystemError, &error);
-    if (segment->header->size != comm->size) {
+    if (segment->header->size != comm->seats) {
         error_format(&error,
                      "the ranks disagree: rank %d says that there are %d, but another says %d",
-                     comm->rank, comm->size, segment->header->size);
+                     comm->rank, comm->seats, segment->header->size);
         return fail(comm, onecclInvalidUsage, &error);
     }
-    if (segment_take_seat(segment, memory, comm->rank, &error) < 0)
+    if (segment_take_seat(segment, memory, comm->seat, &error) < 0)
         return fail(comm, errno == EEXIST ? onecclInvalidUsage : onecclSystemError, &error);
 
-    struct seat *seat = segment_seat(segment, comm->rank);
+    struct seat *seat = comm_own_seat(comm);
     seat->pid = getpid();
     seat->job_id = status_job_id();
     seat->world_rank = status_world_rank();
@@ -124,9 +124,9 @@ static void greet(struct op *init, int listener, int memory)
     struct pollfd door = {.fd = listener, .events = POLLIN};
     struct error error;
 
-    init->await = (struct await){MARK_POSTED, 1, 0, comm->size};
+    init->await = (struct await){MARK_POSTED, 1, 0, comm->seats};
     stall_inspect(init, clock_now_ns());
-    for (int present = 1; present < comm->size;) {
+    for (int present = 1; present < comm->seats;) {
         if (poll(&door, 1, CHECK_MS) <= 0) {
             stall_inspect(init, clock_now_ns());
             if (comm_state(comm) != onecclSuccess)
@@ -149,7 +149,7 @@ static void meet(struct op *init, const struct id *id)
     struct onecclComm *comm = init->comm;
     struct error error;
     int listener = -1;
-    int memory = find_memory(comm->size, id, &listener, &error);
+    int memory = find_memory(comm->seats, id, &listener, &error);
 
     if (memory < 0)
         fail(comm, onecclSystemError, &error);
@@ -167,11 +167,11 @@ static void meet(struct op *init, const struct id *id)
 static int count_earlier_with_same_mask(const struct onecclComm *comm)
 {
     const struct seat *seats = comm->segment.header->seats;
-    const struct resources *own = &seats[comm->rank].resources;
+    const struct resources *own = &seats[comm->seat].resources;
     int count = 0;
 
-    for (int rank = 0; rank < comm->rank; rank++)
-        count += memcmp(seats[rank].resources.cpus, own->cpus, sizeof own->cpus) == 0;
+    for (int seat = 0; seat < comm->seat; seat++)
+        count += memcmp(seats[seat].resources.cpus, own->cpus, sizeof own->cpus) == 0;
     return count;
 }
 
@@ -182,7 +182,7 @@ onecclResult_t join(struct onecclComm *comm, const struct id *id)
 
     comm->is_whole_job = id->is_whole_job;
     comm->place =
-        comm->parent ? comm->parent->place : (struct place){job_rank, comm->rank, comm->size};
+        comm->parent ? comm->parent->place : (struct place){job_rank, comm->seat, comm->seats};
     op_issue(&init, comm, &(struct call){.kind = CALL_INIT});
     op_begin(&init);
     meet(&init, id);
@@ -190,8 +190,8 @@ onecclResult_t join(struct onecclComm *comm, const struct id *id)
     if (comm_state(comm) != onecclSuccess)
         return comm_state(comm);
 
-    comm->tuning = tuning_decide(comm->segment.header->seats, comm->size);
-    comm->wait_style = tuning_wait_style(comm->segment.header->seats, comm->size, comm->rank);
+    comm->tuning = tuning_decide(comm->segment.header->seats, comm->seats);
+    comm->wait_style = tuning_wait_style(comm->segment.header->seats, comm->seats, comm->seat);
     if (!comm->parent)
         comm->place.mask_index = count_earlier_with_same_mask(comm);
     status_blame(-1); /* the program has recovered from any earlier loss */

@@ -28,6 +28,8 @@ static void disown_in_child(void)
     for (struct onecclComm *comm = LIST_FIRST(&living); comm; comm = LIST_NEXT(comm, link)) {
         segment_drop_lock(&comm->segment);
         status_disown(&comm->status);
+        if (comm->span)
+            span_disown(comm->span);
         comm->is_in_call = false;
         comm->grouped = comm->pending = 0;
         comm->error = inherited;
@@ -41,21 +43,26 @@ static void watch_forks(void)
     pthread_atfork(lock_living, unlock_living, disown_in_child);
 }
 
-struct onecclComm *comm_create(int rank, int size, uint64_t id)
+struct onecclComm *comm_create(int rank, int size, uint64_t id, struct span *span)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static int made_count;
     struct onecclComm *comm = calloc(1, sizeof *comm);
 
-    if (!comm)
+    if (!comm) {
+        span_destroy(span);
         return NULL;
+    }
     comm->rank = rank;
     comm->size = size;
+    comm->seat = span ? span->members[rank].seat : rank;
+    comm->seats = span ? span->hosts[span->host].seats : size;
+    comm->span = span;
     comm->segment = SEGMENT_NONE;
-    comm->peers = calloc((size_t)size, sizeof *comm->peers);
-    comm->sources = malloc((size_t)size * MAX_PARTS * sizeof *comm->sources);
-    comm->factors = calloc((size_t)size, sizeof *comm->factors);
-    for (int i = 0; comm->peers && i < size; i++) {
+    comm->peers = calloc((size_t)comm->seats, sizeof *comm->peers);
+    comm->sources = malloc((size_t)comm->seats * MAX_PARTS * sizeof *comm->sources);
+    comm->factors = calloc((size_t)comm->seats, sizeof *comm->factors);
+    for (int i = 0; comm->peers && i < comm->seats; i++) {
         TAILQ_INIT(&comm->peers[i].messages);
         TAILQ_INIT(&comm->peers[i].early_letters);
     }
@@ -88,7 +95,7 @@ void comm_destroy(struct onecclComm *comm)
     if (!comm)
         return;
     if (comm->segment.lock_fd >= 0) {
-        struct seat *seat = segment_seat(&comm->segment, comm->rank);
+        struct seat *seat = comm_own_seat(comm);
 
         seat->presence = RANK_LEFT;
         bell_ring(&seat->progress);
@@ -98,8 +105,9 @@ void comm_destroy(struct onecclComm *comm)
     segment_close(&comm->segment);
     unlock_living();
     status_free_lane(&comm->status);
-    for (int rank = 0; comm->peers && rank < comm->size; rank++)
-        forget_peer(&comm->peers[rank]);
+    span_destroy(comm->span);
+    for (int seat = 0; comm->peers && seat < comm->seats; seat++)
+        forget_peer(&comm->peers[seat]);
     for (struct attachment *each = LIST_FIRST(&comm->attachments), *next; each; each = next) {
         next = LIST_NEXT(each, link);
         free(each);

@@ -8,6 +8,7 @@
 #include <sys/queue.h>
 
 #include "coll/gauge.h"
+#include "coll/span.h"
 #include "coll/status.h"
 #include "coll/tuning.h"
 #include "reduce/kernels.h"
@@ -70,6 +71,10 @@ struct attachment {
 struct onecclComm {
     int rank;
     int size;
+    /* The same among the ranks that share `segment`. Without a span these are all, so the
+     * algorithms for one host need not tell the two apart. */
+    int seat, seats;
+    struct span *span;            /* NULL on one host */
     _Atomic onecclResult_t state; /* leaves onecclSuccess once, after `error` is written */
     enum wait_style wait_style;
     const struct kernel_set *kernels;
@@ -86,9 +91,9 @@ struct onecclComm {
 
     /* The holder's. */
     _Atomic uint64_t ended; /* collectives */
-    uint64_t settled; /* collectives that every rank has opened, as we have seen and checked */
-    uint64_t laps;    /* laps of the pipeline in all finished collectives */
-    struct peer *peers;
+    uint64_t settled;     /* collectives that every rank has opened, as we have seen and checked */
+    uint64_t laps;        /* laps of the pipeline in all finished collectives */
+    struct peer *peers;   /* by seat */
     const char **sources; /* room for the arguments of a fold, for each part */
     uint64_t *factors;
     struct status_pen status;
@@ -109,8 +114,9 @@ struct onecclComm {
     LIST_ENTRY(onecclComm) link;
 };
 
-/* The communicator has no shared memory and no settings yet. NULL without memory. */
-struct onecclComm *comm_create(int rank, int size, uint64_t id);
+/* The communicator has no shared memory and no settings yet. It owns the span, which may be NULL,
+ * from here on. NULL without memory. */
+struct onecclComm *comm_create(int rank, int size, uint64_t id, struct span *span);
 
 /* Tells the other ranks that this one has left, and frees it. Takes NULL. */
 void comm_destroy(struct onecclComm *comm);
@@ -118,6 +124,26 @@ void comm_destroy(struct onecclComm *comm);
 static inline onecclResult_t comm_state(const struct onecclComm *comm)
 {
     return atomic_load_explicit(&comm->state, memory_order_acquire);
+}
+
+/* -1 for a rank on another host. */
+static inline int comm_seat_of(const struct onecclComm *comm, int rank)
+{
+    const struct span *span = comm->span;
+
+    if (!span)
+        return rank;
+    return span->members[rank].host == span->host ? span->members[rank].seat : -1;
+}
+
+static inline int comm_rank_at(const struct onecclComm *comm, int seat)
+{
+    return comm->span ? span_rank_at(comm->span, comm->span->host, seat) : seat;
+}
+
+static inline struct seat *comm_own_seat(const struct onecclComm *comm)
+{
+    return segment_seat(&comm->segment, comm->seat);
 }
 
 static inline uint64_t comm_ended(const struct onecclComm *comm)

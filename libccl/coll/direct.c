@@ -201,7 +201,7 @@ static enum progress move_unless_withdrawn(struct op *op)
     int withdrawer = header->withdrawer_plus_one - 1;
     if (withdrawer >= 0) {
         if (!failure_poll(comm, false))
-            failure_declare_lost(comm, withdrawer, op_describe(op).text);
+            failure_declare_gone(comm, withdrawer, op_describe(op).text);
         return OP_ENDED;
     }
     if (is_last) {

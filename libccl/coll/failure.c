@@ -18,6 +18,13 @@ void failure_locate(struct error *error, int rank)
         error_format_prefix(error, "rank %d on %s", rank, host.nodename);
 }
 
+static void bid_farewell(const struct onecclComm *comm, const struct verdict *verdict)
+{
+    if (comm->span && comm->span->sentry)
+        sentry_fail(comm->span->sentry, &(struct farewell){verdict->result, verdict->lost_rank,
+                                                           comm_ended(comm), verdict->error});
+}
+
 /* Returns false if the communicator had failed already. */
 static bool record(struct onecclComm *comm, const struct verdict *verdict)
 {
@@ -70,30 +77,65 @@ static void doom_from_here(const struct onecclComm *comm)
     ring_all(header);
 }
 
-static void declare(struct onecclComm *comm, onecclResult_t result, int lost_rank,
-                    const struct error *cause)
+static void declare(struct onecclComm *comm, const struct verdict *own, enum log_level level)
 {
-    struct verdict own = {.result = result, .lost_rank = lost_rank, .error = *cause};
     struct verdict *shared = comm->segment.header ? &comm->segment.header->verdict : NULL;
-    bool first = !shared || publish(shared, &own);
+    bool first = !shared || publish(shared, own);
+    const struct verdict *verdict = first || shared->state != VERDICT_GIVEN ? own : shared;
 
-    if (record(comm, first || shared->state != VERDICT_GIVEN ? &own : shared))
-        log_write(first ? LOG_ERROR : LOG_INFO, "%s", comm->error.text);
+    if (record(comm, verdict)) {
+        log_write(first ? level : LOG_INFO, "%s", comm->error.text);
+        bid_farewell(comm, verdict);
+    }
     if (shared)
         doom_from_here(comm);
 }
 
 void failure_declare(struct onecclComm *comm, onecclResult_t result, const struct error *cause)
 {
-    declare(comm, result, -1, cause);
+    declare(comm, &(struct verdict){.result = result, .lost_rank = -1, .error = *cause}, LOG_ERROR);
 }
 
-void failure_declare_lost(struct onecclComm *comm, int rank, const char *call)
+void failure_declare_lost(struct onecclComm *comm, int rank, const struct error *cause)
+{
+    declare(comm, &(struct verdict){.result = onecclError, .lost_rank = rank, .error = *cause},
+            LOG_ERROR);
+}
+
+void failure_declare_gone(struct onecclComm *comm, int seat, const char *call)
 {
     struct error cause;
 
-    liveness_explain(comm, rank, call, &cause);
-    declare(comm, onecclError, rank, &cause);
+    liveness_explain(comm, seat, call, &cause);
+    failure_declare_lost(comm, comm_rank_at(comm, seat), &cause);
+}
+
+void failure_declare_mismatch(struct onecclComm *comm, uint64_t sequence, struct claim one,
+                              struct claim other)
+{
+    struct claim low = one.rank < other.rank ? one : other;
+    struct claim high = one.rank < other.rank ? other : one;
+    struct verdict own = {.result = onecclInvalidUsage, .lost_rank = -1};
+
+    error_format(&own.error,
+                 "collectives: the ranks disagree: rank %d called %s, but rank %d called %s\n"
+                 "every rank must make the same calls in the same order, with the same count, "
+                 "type, operation and root",
+                 low.rank, signature_describe(low.signature, sequence).text, high.rank,
+                 signature_describe(high.signature, sequence).text);
+    /* Every host finds it in the same roll call. */
+    declare(comm, &own, comm->span && comm->span->host != 0 ? LOG_INFO : LOG_ERROR);
+}
+
+void failure_adopt(struct onecclComm *comm, const struct farewell *farewell)
+{
+    bool names_rank = farewell->lost_rank >= 0 && farewell->lost_rank < comm->size;
+
+    declare(comm,
+            &(struct verdict){.result = farewell->result ?: onecclError,
+                              .lost_rank = names_rank ? farewell->lost_rank : -1,
+                              .error = farewell->error},
+            LOG_INFO);
 }
 
 void failure_abort(struct onecclComm *comm)
@@ -105,7 +147,7 @@ void failure_abort(struct onecclComm *comm)
     if (comm->segment.lock_fd < 0)
         return;
     record(comm, &aborted);
-    segment_seat(&comm->segment, comm->rank)->presence = RANK_LEFT;
+    comm_own_seat(comm)->presence = RANK_LEFT;
     ring_all(comm->segment.header);
 }
 
@@ -118,8 +160,10 @@ bool failure_poll(struct onecclComm *comm, bool may_lag)
     if (!header || header->verdict.state != VERDICT_GIVEN ||
         (may_lag && comm_ended(comm) < header->verdict.first_doomed))
         return false;
-    if (record(comm, &header->verdict))
+    if (record(comm, &header->verdict)) {
         log_write(LOG_INFO, "%s", comm->error.text);
+        bid_farewell(comm, &header->verdict);
+    }
     if (!may_lag)
         doom_from_here(comm);
     return true;

@@ -9,6 +9,7 @@
 
 struct lap {
     const struct op *op;
+    uint64_t number;     /* within the call; only a shuttle sets it */
     size_t offset;       /* of the lap within a block */
     size_t bytes;        /* of each block, in this lap */
     char *chunks;        /* one for each rank */

@@ -1,17 +1,20 @@
-/* Whether another rank of a communicator can still do its part. A stopped rank can. */
+/* Whether another rank of this host can still do its part. A stopped rank can. */
 #ifndef COLL_LIVENESS_H
 #define COLL_LIVENESS_H
 
 #include "coll/comm.h"
 
-/* Its rank in cclrun's job, or -1 if that is not known. */
+/* The rank in cclrun's job of any rank of the communicator, or -1 if that is not known. */
 int liveness_world_rank(const struct onecclComm *comm, int rank);
 
 /* Whether it has left, or ended, or ended before it came. Costs a system call. */
-bool liveness_is_gone(const struct onecclComm *comm, int rank);
+bool liveness_is_gone(const struct onecclComm *comm, int seat);
 
-/* Says that a rank which is gone is needed for `call`. */
-void liveness_explain(const struct onecclComm *comm, int rank, const char *call,
+/* Says that the rank of this seat, which is gone, is needed for `call`. */
+void liveness_explain(const struct onecclComm *comm, int seat, const char *call,
                       struct error *cause);
+
+/* The same for any rank. `who` begins with the layer. */
+void liveness_explain_as(const char *who, bool has_left, const char *call, struct error *cause);
 
 #endif

@@ -27,27 +27,29 @@ enum phase {
     MESSAGE_ARRIVED,
 };
 
-static void report_mismatch(const struct op *op, struct signature sent)
+bool message_agrees(const struct op *op, struct signature sent)
 {
+    const struct call *call = &op->call;
     struct error cause;
 
+    if (signature_equal(sent,
+                        signature_make(CALL_SEND, call->type, 0, op->comm->rank, call->count)))
+        return true;
     error_format(&cause,
                  "collectives: the ranks disagree: rank %d called %s, but rank %d called %s\n"
                  "a receive must have the count and type of its send",
-                 op->call.root, signature_describe(sent, op->sequence).text, op->comm->rank,
+                 call->root, signature_describe(sent, op->sequence).text, op->comm->rank,
                  op_describe(op).text);
     failure_declare(op->comm, onecclInvalidUsage, &cause);
+    return false;
 }
 
 static void match(struct op *op, const struct envelope *envelope, const char *data)
 {
-    const struct call *call = &op->call;
-
-    if (!signature_equal(envelope->signature,
-                         signature_make(CALL_SEND, call->type, 0, op->comm->rank, call->count))) {
-        report_mismatch(op, envelope->signature);
-    } else if (envelope->kind == LETTER_WHOLE) {
-        copy_bytes(op->comm->kernels, call->recv, data, op->block_bytes, false);
+    if (!message_agrees(op, envelope->signature))
+        return;
+    if (envelope->kind == LETTER_WHOLE) {
+        copy_bytes(op->comm->kernels, op->call.recv, data, op->block_bytes, false);
         op->phase = MESSAGE_ARRIVED;
     } else {
         op->phase = RECEIVE_ACCEPTING;
@@ -57,12 +59,12 @@ static void match(struct op *op, const struct envelope *envelope, const char *da
 static void unpack(struct op *op, const struct envelope *envelope)
 {
     struct onecclComm *comm = op->comm;
-    struct mailbox *mailbox = segment_mailbox(&comm->segment, op->call.root);
+    struct mailbox *mailbox = segment_mailbox(&comm->segment, op->peer_seat);
 
     copy_bytes(comm->kernels, op->call.recv + op->moved_bytes, mailbox->parcels[envelope->parcel],
                envelope->bytes, op->block_bytes >= comm->tuning.streaming_bytes);
     atomic_store_explicit(&mailbox->is_lent[envelope->parcel], false, memory_order_release);
-    bell_ring(&segment_seat(&comm->segment, op->call.root)->mail);
+    bell_ring(&segment_seat(&comm->segment, op->peer_seat)->mail);
     op->moved_bytes += envelope->bytes;
     if (op->moved_bytes == op->block_bytes)
         op->phase = MESSAGE_ARRIVED;
@@ -103,21 +105,21 @@ static void deliver(struct onecclComm *comm, int from, const struct letter *lett
         match(op, envelope, letter->data);
 }
 
-/* Returns the rank that is in the middle of writing the next letter, or -1. It stops after one lap,
- * so that a flood cannot keep a call from ending; it then names this rank. */
+/* Returns the seat that is in the middle of writing the next letter, or -1. It stops after one lap,
+ * so that a flood cannot keep a call from ending; it then names our own. */
 static int read_inbox(struct onecclComm *comm)
 {
     for (int i = 0; i < LETTER_COUNT && comm_state(comm) == onecclSuccess; i++) {
         int writer;
         const struct letter *letter =
-            inbox_peek(&comm->segment, comm->rank, comm->letters_read, &writer);
+            inbox_peek(&comm->segment, comm->seat, comm->letters_read, &writer);
 
         if (!letter)
             return writer;
         deliver(comm, writer, letter);
-        inbox_discard(&comm->segment, comm->rank, comm->letters_read++);
+        inbox_discard(&comm->segment, comm->seat, comm->letters_read++);
     }
-    return comm->rank;
+    return comm->seat;
 }
 
 bool message_take_letters(struct onecclComm *comm)
@@ -128,28 +130,28 @@ bool message_take_letters(struct onecclComm *comm)
     return comm->letters_read != before;
 }
 
-static enum progress block_on(struct op *op, enum mark mark, int rank)
+static enum progress block_on(struct op *op, enum mark mark, int seat)
 {
-    op->await = (struct await){mark, 0, rank, rank + 1};
+    op->await = (struct await){mark, 0, seat, seat + 1};
     return op_stalled(op);
 }
 
-/* Nothing has come from `rank`, unless it is behind a letter that `writer` has not finished. */
-static enum progress await_mail(struct op *op, int rank, int writer)
+/* Nothing has come from `seat`, unless it is behind a letter that `writer` has not finished. */
+static enum progress await_mail(struct op *op, int seat, int writer)
 {
     bool has_news = op->has_news;
 
     op->has_news = false;
-    if (has_news || writer == op->comm->rank)
+    if (has_news || writer == op->comm->seat)
         return OP_MOVED;
-    return block_on(op, MARK_MAIL, writer >= 0 ? writer : rank);
+    return block_on(op, MARK_MAIL, writer >= 0 ? writer : seat);
 }
 
 /* Returns false if the peer's inbox is full. */
 static bool write_letter(const struct op *op, struct envelope envelope)
 {
     const struct onecclComm *comm = op->comm;
-    struct letter *letter = inbox_claim(&comm->segment, op->call.root, comm->rank);
+    struct letter *letter = inbox_claim(&comm->segment, op->peer_seat, comm->seat);
 
     if (!letter)
         return false;
@@ -158,7 +160,7 @@ static bool write_letter(const struct op *op, struct envelope envelope)
     letter->envelope = envelope;
     if (envelope.kind == LETTER_WHOLE)
         copy_bytes(comm->kernels, letter->data, op->call.send, envelope.bytes, false);
-    inbox_send(&comm->segment, op->call.root, letter);
+    inbox_send(&comm->segment, op->peer_seat, letter);
     return true;
 }
 
@@ -168,13 +170,13 @@ static void enlist(struct op *op)
     op->has_news = false;
     op->moved_bytes = 0;
     op->packed = -1;
-    TAILQ_INSERT_TAIL(&op->comm->peers[op->call.root].messages, op, message_link);
+    TAILQ_INSERT_TAIL(&op->comm->peers[op->peer_seat].messages, op, message_link);
 }
 
 void message_withdraw(struct op *op)
 {
     if (op->opened)
-        TAILQ_REMOVE(&op->comm->peers[op->call.root].messages, op, message_link);
+        TAILQ_REMOVE(&op->comm->peers[op->peer_seat].messages, op, message_link);
 }
 
 static int find_free_parcel(const struct mailbox *mailbox)
@@ -189,7 +191,7 @@ static int find_free_parcel(const struct mailbox *mailbox)
 static enum progress send_parcel(struct op *op, int writer)
 {
     struct onecclComm *comm = op->comm;
-    struct mailbox *mailbox = segment_mailbox(&comm->segment, comm->rank);
+    struct mailbox *mailbox = segment_mailbox(&comm->segment, comm->seat);
     size_t bytes = MIN(op->block_bytes - op->moved_bytes, (size_t)PARCEL_BYTES);
 
     if (op->packed < 0) {
@@ -197,12 +199,12 @@ static enum progress send_parcel(struct op *op, int writer)
         if (op->packed < 0)
             return await_mail(op, comm->borrowers[0], writer);
         atomic_store_explicit(&mailbox->is_lent[op->packed], true, memory_order_relaxed);
-        comm->borrowers[op->packed] = op->call.root;
+        comm->borrowers[op->packed] = op->peer_seat;
         copy_bytes(comm->kernels, mailbox->parcels[op->packed], op->call.send + op->moved_bytes,
                    bytes, false);
     }
     if (!write_letter(op, (struct envelope){LETTER_PARCEL, (uint16_t)op->packed, (uint32_t)bytes}))
-        return block_on(op, MARK_ROOM, op->call.root);
+        return block_on(op, MARK_ROOM, op->peer_seat);
     op->packed = -1;
     op->moved_bytes += bytes;
     return op->moved_bytes == op->block_bytes ? OP_ENDED : OP_MOVED;
@@ -224,15 +226,15 @@ enum progress message_send_advance(struct op *op)
     /* Also when the peer's inbox is full: it may be waiting for room in ours. */
     int writer = read_inbox(op->comm);
     if (op->phase == SEND_OFFERING)
-        return op->call.root == op->comm->rank ? OP_MOVED : block_on(op, MARK_ROOM, op->call.root);
+        return op->peer_seat == op->comm->seat ? OP_MOVED : block_on(op, MARK_ROOM, op->peer_seat);
     if (op->phase == SEND_AWAITING_ACCEPTANCE)
-        return await_mail(op, op->call.root, writer);
+        return await_mail(op, op->peer_seat, writer);
     return send_parcel(op, writer);
 }
 
 static void look_among_early_letters(struct op *op)
 {
-    struct peer *peer = &op->comm->peers[op->call.root];
+    struct peer *peer = &op->comm->peers[op->peer_seat];
     struct early_letter *early = TAILQ_FIRST(&peer->early_letters);
 
     while (early && early->envelope.sequence != op->sequence)
@@ -255,9 +257,9 @@ enum progress message_receive_advance(struct op *op)
     if (op->phase == MESSAGE_ARRIVED)
         return OP_ENDED;
     if (op->phase != RECEIVE_ACCEPTING)
-        return await_mail(op, op->call.root, writer);
+        return await_mail(op, op->peer_seat, writer);
     if (!write_letter(op, (struct envelope){LETTER_ACCEPTANCE}))
-        return block_on(op, MARK_ROOM, op->call.root);
+        return block_on(op, MARK_ROOM, op->peer_seat);
     op->phase = RECEIVE_UNPACKING;
     return OP_MOVED;
 }
@@ -267,7 +269,7 @@ void message_refuse_lone(struct op *op)
     struct error cause;
 
     /* Another rank may only be holding up the inbox. */
-    if (op->await.next != op->comm->rank) {
+    if (op->await.next != op->comm->seat) {
         sched_yield();
         return;
     }

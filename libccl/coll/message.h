@@ -1,4 +1,5 @@
-/* Send and receive. Each rank has one inbox and one pool of parcels, whatever its number of peers.
+/* Send and receive within a host. Each rank has one inbox and one pool of parcels, whatever its
+ * number of peers.
  *
  * A small message is one letter. A large one is offered in a letter, accepted once its receive has
  * begun, and only then takes the sender's parcels, each announced by a letter. So a parcel is
@@ -13,6 +14,9 @@
 
 enum progress message_send_advance(struct op *op);
 enum progress message_receive_advance(struct op *op);
+
+/* Whether a receive fits the send that it was matched with. If not, the communicator fails. */
+bool message_agrees(const struct op *op, struct signature sent);
 
 /* Makes room for senders while this rank waits for something else. Returns whether it did. */
 bool message_take_letters(struct onecclComm *comm);

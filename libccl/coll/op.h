@@ -25,7 +25,7 @@ enum progress {
     OP_ENDED,   /* with the communicator's state as its result */
 };
 
-/* The ranks from `next` up to `end` must bring `mark` to `target`; `next` has not. */
+/* The seats from `next` up to `end` must bring `mark` to `target`; `next` has not. */
 struct await {
     enum mark mark;
     uint64_t target;
@@ -37,7 +37,9 @@ struct await {
 struct stall {
     int64_t since_ns;
     int64_t look_ns;
-    int suspect;
+    int suspect;     /* a seat */
+    int64_t loss_ns; /* when a rank on another host was first found gone, or 0 */
+    unsigned news;   /* of the sentry, at the last look */
     bool has_warned, is_traced, is_published;
 };
 
@@ -72,6 +74,8 @@ struct op {
     uint64_t done[LAP_MARKS];
 
     /* A message's. */
+    int peer_seat; /* -1 on another host */
+    struct transfer transfer;
     TAILQ_ENTRY(op) message_link;
     bool has_news;
     int packed; /* the parcel that waits for its letter, or -1 */

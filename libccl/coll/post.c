@@ -12,49 +12,35 @@ static const struct post *find_post(const struct seat *seat, uint64_t sequence)
     return flag == (uint32_t)(sequence + 1) ? post : NULL;
 }
 
-__attribute__((cold)) static void report_mismatch(struct onecclComm *comm, int rank,
-                                                  uint64_t sequence, struct signature theirs)
+static inline bool has_posted(struct onecclComm *comm, int seat, uint64_t count)
 {
-    struct signature ours = comm->history[sequence % POST_COUNT];
-    bool we_first = comm->rank < rank;
-    struct error cause;
-
-    error_format(
-        &cause,
-        "collectives: the ranks disagree: rank %d called %s, but rank %d called %s\n"
-        "every rank must make the same calls in the same order, with the same count, "
-        "type, operation and root",
-        we_first ? comm->rank : rank, signature_describe(we_first ? ours : theirs, sequence).text,
-        we_first ? rank : comm->rank, signature_describe(we_first ? theirs : ours, sequence).text);
-    failure_declare(comm, onecclInvalidUsage, &cause);
-}
-
-static inline bool has_posted(struct onecclComm *comm, int rank, uint64_t count)
-{
-    const struct seat *seat = segment_seat(&comm->segment, rank);
-    struct peer *peer = &comm->peers[rank];
+    const struct seat *theirs = segment_seat(&comm->segment, seat);
+    struct peer *peer = &comm->peers[seat];
 
     for (; peer->checked < count; peer->checked++) {
-        const struct post *post = find_post(seat, peer->checked);
+        const struct post *post = find_post(theirs, peer->checked);
 
         if (!post)
             return false;
-        if (!signature_equal(post->signature, comm->history[peer->checked % POST_COUNT])) {
-            report_mismatch(comm, rank, peer->checked, post->signature);
+
+        struct signature ours = comm->history[peer->checked % POST_COUNT];
+        if (!signature_equal(post->signature, ours) && !comm->span) {
+            failure_declare_mismatch(comm, peer->checked, (struct claim){comm->rank, ours},
+                                     (struct claim){seat, post->signature});
             return false;
         }
     }
     return true;
 }
 
-static inline bool has_lapped(struct onecclComm *comm, int rank, enum mark mark, uint64_t laps)
+static inline bool has_lapped(struct onecclComm *comm, int seat, enum mark mark, uint64_t laps)
 {
-    const struct seat *seat = segment_seat(&comm->segment, rank);
-    uint64_t *known = comm->peers[rank].laps;
+    const struct seat *theirs = segment_seat(&comm->segment, seat);
+    uint64_t *known = comm->peers[seat].laps;
 
     if (known[mark] < laps)
         for (int each = 0; each < LAP_MARKS; each++)
-            known[each] = atomic_load_explicit(&seat->laps[each], memory_order_acquire);
+            known[each] = atomic_load_explicit(&theirs->laps[each], memory_order_acquire);
     return known[mark] >= laps;
 }
 
@@ -65,11 +51,11 @@ bool post_await(struct op *op, enum mark mark, uint64_t target, int first, int e
     /* Going on from where the same wait stopped keeps a poll to one load, whatever the size. */
     if (op->await.end == end && op->await.mark == mark && op->await.target == target)
         first = op->await.next;
-    for (int rank = first; rank < end; rank++) {
-        if (rank == comm->rank || (mark == MARK_POSTED ? has_posted(comm, rank, target)
-                                                       : has_lapped(comm, rank, mark, target)))
+    for (int seat = first; seat < end; seat++) {
+        if (seat == comm->seat || (mark == MARK_POSTED ? has_posted(comm, seat, target)
+                                                       : has_lapped(comm, seat, mark, target)))
             continue;
-        op->await = (struct await){mark, target, rank, end};
+        op->await = (struct await){mark, target, seat, end};
         return false;
     }
     return true;
@@ -78,7 +64,7 @@ bool post_await(struct op *op, enum mark mark, uint64_t target, int first, int e
 void post_open(struct op *op)
 {
     struct onecclComm *comm = op->comm;
-    struct post *post = post_of(op, comm->rank);
+    struct post *post = post_of(op, comm->seat);
     struct signature signature = op_signature(op);
 
     if (op->call.op == FOLD_PREMUL_SUM)
@@ -87,36 +73,36 @@ void post_open(struct op *op)
     atomic_store_explicit(&post->sequence, (uint32_t)(op->sequence + 1), memory_order_release);
     comm->history[op->sequence % POST_COUNT] = signature;
     op->opened = true;
-    bell_ring(&segment_seat(&comm->segment, comm->rank)->progress);
+    bell_ring(&comm_own_seat(comm)->progress);
 }
 
 void post_mark(struct onecclComm *comm, enum mark mark, uint64_t laps)
 {
-    struct seat *seat = segment_seat(&comm->segment, comm->rank);
+    struct seat *own = comm_own_seat(comm);
 
-    atomic_store_explicit(&seat->laps[mark], laps, memory_order_release);
-    bell_ring(&seat->progress);
+    atomic_store_explicit(&own->laps[mark], laps, memory_order_release);
+    bell_ring(&own->progress);
 }
 
 void post_review(struct onecclComm *comm)
 {
     /* A write that all ranks share orders each one's posts before the later ones' reads. */
     atomic_fetch_add(&comm->segment.header->reviews, 1);
-    for (int rank = 0; rank < comm->size && comm_state(comm) == onecclSuccess; rank++)
-        if (rank != comm->rank)
-            has_posted(comm, rank, comm_ended(comm));
+    for (int seat = 0; seat < comm->seats && comm_state(comm) == onecclSuccess; seat++)
+        if (seat != comm->seat)
+            has_posted(comm, seat, comm_ended(comm));
 }
 
-bool post_is_missing(const struct op *op, int rank)
+bool post_is_missing(const struct op *op, int seat)
 {
     const struct await *await = &op->await;
-    const struct seat *seat = segment_seat(&op->comm->segment, rank);
+    const struct seat *theirs = segment_seat(&op->comm->segment, seat);
 
-    if (rank < await->next || rank >= await->end || rank == op->comm->rank)
+    if (seat < await->next || seat >= await->end || seat == op->comm->seat)
         return false;
     if (await->mark > MARK_POSTED)
         return true;
     if (await->mark == MARK_POSTED)
-        return !find_post(seat, await->target - 1);
-    return seat->laps[await->mark] < await->target;
+        return !find_post(theirs, await->target - 1);
+    return theirs->laps[await->mark] < await->target;
 }

@@ -5,7 +5,9 @@
  * may run POST_WINDOW calls ahead of those that it has compared.
  *
  * So seeing a peer's post #n proves that the peer has finished with our data of #n-1, and has
- * compared our post #n-POST_WINDOW. That is all that the reuse of slots and posts needs. */
+ * compared our post #n-POST_WINDOW. That is all that the reuse of slots and posts needs.
+ *
+ * Across hosts the roll call does the comparing instead (coll/roll_call.h). */
 #ifndef COLL_POST_H
 #define COLL_POST_H
 
@@ -15,12 +17,12 @@ enum {
     POST_WINDOW = POST_COUNT / 2
 };
 
-static inline struct post *post_of(const struct op *op, int rank)
+static inline struct post *post_of(const struct op *op, int seat)
 {
-    return &segment_seat(&op->comm->segment, rank)->posts[op->sequence % POST_COUNT];
+    return &segment_seat(&op->comm->segment, seat)->posts[op->sequence % POST_COUNT];
 }
 
-/* Whether the ranks from `first` up to `end`, this one aside, have brought `mark` to `target`. If
+/* Whether the seats from `first` up to `end`, this one aside, have brought `mark` to `target`. If
  * so, what they wrote before is visible. If not, op->await says who has not, or the communicator
  * has failed. */
 bool post_await(struct op *op, enum mark mark, uint64_t target, int first, int end);
@@ -32,7 +34,7 @@ static inline bool post_await_all(struct op *op, uint64_t count)
 
     if (comm->settled >= count)
         return true;
-    if (!post_await(op, MARK_POSTED, count, 0, comm->size))
+    if (!post_await(op, MARK_POSTED, count, 0, comm->seats))
         return false;
     comm->settled = count;
     return true;
@@ -56,25 +58,25 @@ void post_mark(struct onecclComm *comm, enum mark mark, uint64_t laps);
  * rank ends with this, at least one of each pair sees the other's. */
 void post_review(struct onecclComm *comm);
 
-/* Whether the blocked call still needs something from this rank. */
-bool post_is_missing(const struct op *op, int rank);
+/* Whether the blocked call still needs something from this seat. */
+bool post_is_missing(const struct op *op, int seat);
 
 /* Before the first fold, once all posts have been seen. */
 static inline void post_gather_factors(const struct op *op)
 {
-    for (int rank = 0; op->call.op == FOLD_PREMUL_SUM && rank < op->comm->size; rank++)
-        op->comm->factors[rank] = post_of(op, rank)->factor;
+    for (int seat = 0; op->call.op == FOLD_PREMUL_SUM && seat < op->comm->seats; seat++)
+        op->comm->factors[seat] = post_of(op, seat)->factor;
 }
 
 static inline const char **post_sources(const struct op *op, int part)
 {
-    return op->comm->sources + (size_t)part * (size_t)op->comm->size;
+    return op->comm->sources + (size_t)part * (size_t)op->comm->seats;
 }
 
-/* A fold over all ranks, whose sources the caller puts into post_sources(). */
+/* A fold over the ranks of this host, whose sources the caller puts into post_sources(). */
 static inline struct fold post_begin_fold(const struct op *op, int part)
 {
-    return (struct fold){op->call.type, op->call.op, op->comm->size, post_sources(op, part),
+    return (struct fold){op->call.type, op->call.op, op->comm->seats, post_sources(op, part),
                          op->comm->factors};
 }
 

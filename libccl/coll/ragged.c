@@ -76,26 +76,32 @@ static void post_counts(struct op *op)
     post_open(op);
 }
 
+bool ragged_count_agrees(const struct op *op, int from, size_t sent)
+{
+    struct error cause;
+
+    if (sent == op->call.recv_counts[from])
+        return true;
+    error_format(&cause,
+                 "collectives: the ranks disagree: in %s, rank %d sends %zu elements, but rank "
+                 "%d expects %zu from it",
+                 op_describe(op).text, from, sent, op->comm->rank, op->call.recv_counts[from]);
+    failure_declare(op->comm, onecclInvalidUsage, &cause);
+    return false;
+}
+
 /* Each receiver checks what is sent to it. The others then miss its part, and hear why. */
 static bool counts_agree(struct op *op)
 {
     struct onecclComm *comm = op->comm;
     size_t longest = 0;
-    struct error cause;
 
     for (int from = 0; from < comm->size; from++) {
         const size_t *theirs = (const size_t *)segment_slot(&comm->segment, from, op->sequence);
-        size_t sent = theirs[op_traits(op)->scatters ? comm->rank : from];
 
+        if (!ragged_count_agrees(op, from, theirs[op_traits(op)->scatters ? comm->rank : from]))
+            return false;
         longest = MAX(longest, post_of(op, from)->factor);
-        if (sent == op->call.recv_counts[from])
-            continue;
-        error_format(&cause,
-                     "collectives: the ranks disagree: in %s, rank %d sends %zu elements, but rank "
-                     "%d expects %zu from it",
-                     op_describe(op).text, from, sent, comm->rank, op->call.recv_counts[from]);
-        failure_declare(comm, onecclInvalidUsage, &cause);
-        return false;
     }
     op->block_bytes = longest * element_bytes(op->call.type);
     return true;

@@ -8,4 +8,7 @@
 
 enum progress ragged_advance(struct op *op);
 
+/* Whether this rank expects as many elements as `from` sends it. If not, the communicator fails. */
+bool ragged_count_agrees(const struct op *op, int from, size_t sent);
+
 #endif

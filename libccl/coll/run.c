@@ -4,6 +4,8 @@
 
 #include "base/clock.h"
 #include "coll/direct.h"
+#include "coll/far.h"
+#include "coll/far_message.h"
 #include "coll/message.h"
 #include "coll/oneshot.h"
 #include "coll/ragged.h"
@@ -15,8 +17,12 @@ inline void op_issue(struct op *op, struct onecclComm *comm, const struct call *
 {
     uint64_t *counter = &comm->issued;
 
-    if (CALL_TRAITS[call->kind].is_message)
-        counter = &comm->peers[call->root].messages_issued[call->kind == CALL_RECV];
+    if (CALL_TRAITS[call->kind].is_message) {
+        op->peer_seat = comm_seat_of(comm, call->root);
+        counter = op->peer_seat >= 0 ? comm->peers[op->peer_seat].messages_issued
+                                     : comm->span->members[call->root].messages_issued;
+        counter += call->kind == CALL_RECV;
+    }
     op->comm = comm;
     op->call = *call;
     op->block_bytes = call->count * element_bytes(call->type);
@@ -29,8 +35,12 @@ static op_machine *choose_algorithm(const struct op *op)
     const struct call_traits *traits = op_traits(op);
     const struct tuning *tuning = &op->comm->tuning;
 
+    if (traits->is_message && op->peer_seat < 0)
+        return far_message_advance;
     if (traits->is_message)
         return op->call.kind == CALL_SEND ? message_send_advance : message_receive_advance;
+    if (op->comm->span)
+        return far_advance;
     if (traits->is_ragged)
         return ragged_advance;
     if (oneshot_offer_bytes(op) <=
@@ -55,17 +65,28 @@ inline void op_begin(struct op *op)
     status_begin_call(&comm->status, op_signature(op), op->sequence);
 }
 
+/* So that nothing touches the caller's buffers once it has the error. */
+__attribute__((cold)) static void withdraw(struct op *op)
+{
+    if (op->advance == direct_advance)
+        direct_withdraw(op);
+    else if (op->advance == far_advance)
+        far_withdraw(op);
+    else if (op->advance == far_message_advance)
+        far_message_withdraw(op);
+}
+
 inline void op_end(struct op *op)
 {
     struct onecclComm *comm = op->comm;
 
     stall_end(op);
-    if (op->advance == direct_advance && op->opened && comm_state(comm) != onecclSuccess)
-        direct_withdraw(op);
-    if (op_traits(op)->is_message)
-        message_withdraw(op);
-    else
+    if (comm_state(comm) != onecclSuccess && op->opened)
+        withdraw(op);
+    if (!op_traits(op)->is_message)
         atomic_store_explicit(&comm->ended, op->sequence + 1, memory_order_relaxed);
+    else if (op->peer_seat >= 0)
+        message_withdraw(op);
     status_end_call(&comm->status);
     if (comm->settings.traces)
         trace_call(op);

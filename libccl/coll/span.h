@@ -41,6 +41,13 @@ struct span {
 struct span *span_create(int rank, int size, const int *host_of_rank);
 void span_destroy(struct span *span);
 
+/* The endpoint and the sentry are the parent's. Safe in a fork handler. */
+static inline void span_disown(struct span *span)
+{
+    span->endpoint = NULL;
+    span->sentry = NULL;
+}
+
 /* For an endpoint or a sentry to call, with the span. */
 void span_wake(void *span);
 

@@ -7,6 +7,7 @@
 #include "base/numlist.h"
 #include "base/plural.h"
 #include "coll/failure.h"
+#include "coll/far_watch.h"
 #include "coll/liveness.h"
 #include "coll/post.h"
 #include "coll/trace.h"
@@ -15,19 +16,27 @@
 static const int64_t FIRST_LOOK_NS = 10 * NS_PER_MS;
 static const int64_t LOOK_NS = 100 * NS_PER_MS;
 
+static int compare_ranks(const void *left, const void *right)
+{
+    return *(const int *)left - *(const int *)right;
+}
+
 /* During init the rank that lets the others in posts last, and is not the one to look for. */
 static int list_missing(const struct op *op, int *ranks)
 {
-    int count = 0;
+    const struct onecclComm *comm = op->comm;
+    int count = comm->span ? far_watch_list(op, ranks) : 0;
 
-    for (int rank = op->await.next; rank < op->await.end; rank++) {
-        bool has_come = segment_seat(&op->comm->segment, rank)->presence != RANK_ABSENT;
+    for (int seat = op->await.next; seat < op->await.end; seat++) {
+        bool has_come = segment_seat(&comm->segment, seat)->presence != RANK_ABSENT;
 
-        if (post_is_missing(op, rank) && !(op->call.kind == CALL_INIT && has_come))
-            ranks[count++] = rank;
+        if (post_is_missing(op, seat) && !(op->call.kind == CALL_INIT && has_come))
+            ranks[count++] = comm_rank_at(comm, seat);
     }
     if (count == 0)
-        ranks[count++] = op->await.next;
+        ranks[count++] = comm_rank_at(comm, op->await.next);
+    if (comm->span)
+        qsort(ranks, (size_t)count, sizeof *ranks, compare_ranks);
     return count;
 }
 
@@ -92,9 +101,9 @@ static void save_trace(struct op *op, int64_t waited_ns)
 
 static int find_lost_peer(const struct op *op)
 {
-    for (int rank = op->await.next; rank < op->await.end; rank++)
-        if (post_is_missing(op, rank) && liveness_is_gone(op->comm, rank))
-            return rank;
+    for (int seat = op->await.next; seat < op->await.end; seat++)
+        if (post_is_missing(op, seat) && liveness_is_gone(op->comm, seat))
+            return seat;
     return -1;
 }
 
@@ -108,9 +117,11 @@ int64_t stall_inspect(struct op *op, int64_t now_ns)
         return 0;
     /* It may have done its part just before it went, so the call has been polled once more. */
     if (stall->suspect >= 0 && post_is_missing(op, stall->suspect)) {
-        failure_declare_lost(op->comm, stall->suspect, op_describe(op).text);
+        failure_declare_gone(op->comm, stall->suspect, op_describe(op).text);
         return 0;
     }
+    if (op->comm->span && far_watch_inspect(op, now_ns, now_ns >= stall->look_ns))
+        return 0;
     if (now_ns < stall->look_ns)
         return stall->look_ns - now_ns;
 

@@ -121,7 +121,7 @@ static int track_of(const struct op *op)
 
     if (!op_traits(op)->is_message)
         return first;
-    return first + 1 + 2 * op->call.root + (op->call.kind == CALL_RECV);
+    return first + 1 + 2 * (op->call.root % LIMIT_LOCAL_RANKS) + (op->call.kind == CALL_RECV);
 }
 
 /* No text here is the user's, so none needs escaping. `shape` is the members that say what kind of

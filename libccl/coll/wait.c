@@ -24,13 +24,23 @@ static void arm_bells(const struct op *blocked, struct bell *own, struct bell_se
     if (own)
         bell_set_add(bells, own);
     for (const struct op *op = blocked; op; op = op->next_blocked) {
-        const struct segment *segment = &op->comm->segment;
+        const struct onecclComm *comm = op->comm;
 
-        if (op_traits(op)->is_message)
-            bell_set_add(bells, &segment_seat(segment, op->comm->rank)->mail);
-        if (op->await.mark != MARK_MAIL)
-            bell_set_add(bells, &segment_seat(segment, op->await.next)->progress);
+        if (comm->span)
+            bell_set_add(bells, &comm->span->bell);
+        if (op_traits(op)->is_message || comm->span)
+            bell_set_add(bells, &comm_own_seat(comm)->mail);
+        if (op->await.mark != MARK_MAIL && op->await.mark != MARK_FABRIC)
+            bell_set_add(bells, &segment_seat(&comm->segment, op->await.next)->progress);
     }
+}
+
+static bool hand_over_endpoints(const struct op *blocked)
+{
+    for (const struct op *op = blocked; op; op = op->next_blocked)
+        if (op->comm->span && !endpoint_doze(op->comm->span->endpoint))
+            return false;
+    return true;
 }
 
 /* After arming a bell anew it only returns, so that the caller polls once more before we sleep. */
@@ -44,6 +54,8 @@ static void nap(struct wait *wait, const struct op *blocked, struct bell *own, i
         wait->has_napped = false;
         return;
     }
+    if (!hand_over_endpoints(blocked))
+        return;
     bell_set_sleep(&bells, wait->has_napped ? longest_ns : MIN(longest_ns, FIRST_NAP_NS));
     wait->has_napped = true;
 }

@@ -3,6 +3,7 @@
 #define REDUCE_ELEMENT_H
 
 #include <oneapi/ccl/v2/types.h>
+#include <stdbool.h>
 
 enum {
     TYPE_COUNT = onecclBfloat16 + 1
@@ -28,6 +29,11 @@ static inline size_t element_bytes(onecclDataType_t type)
     };
 
     return bytes[type];
+}
+
+static inline bool element_is_16_bit(onecclDataType_t type)
+{
+    return type == onecclFloat16 || type == onecclBfloat16;
 }
 
 #endif

@@ -37,9 +37,8 @@ static void fold_streaming(fold_kernel *kernel, const struct fold *fold, size_t 
     processor_order_streaming_stores();
 }
 
-void fold_bytes(const struct kernel_set *kernels, const struct fold *fold, size_t begin, size_t end)
+inline void fold_with(fold_kernel *kernel, const struct fold *fold, size_t begin, size_t end)
 {
-    fold_kernel *kernel = kernels->fold[fold->type][fold->op];
     uint64_t modes = processor_float_modes();
     bool unusual = !processor_modes_are_default(modes);
 
@@ -51,6 +50,11 @@ void fold_bytes(const struct kernel_set *kernels, const struct fold *fold, size_
         kernel(fold, begin, end);
     if (unusual)
         processor_set_float_modes(modes);
+}
+
+void fold_bytes(const struct kernel_set *kernels, const struct fold *fold, size_t begin, size_t end)
+{
+    fold_with(kernels->fold[fold->type][fold->op], fold, begin, end);
 }
 
 void copy_bytes(const struct kernel_set *kernels, char *to, const char *from, size_t bytes,

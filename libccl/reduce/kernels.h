@@ -15,6 +15,7 @@ struct fold {
     int source_count;
     const char *const *sources;
     const uint64_t *factors; /* FOLD_PREMUL_SUM: one element for each source, in the low bytes */
+    int divisor;             /* FOLD_AVG: the number of ranks, if not `source_count` */
     char *result;
     char *second_result; /* gets the same bytes, unless NULL */
     bool streaming;      /* write `result` past the caches */
@@ -27,6 +28,10 @@ typedef void fold_kernel(const struct fold *fold, size_t begin, size_t end);
 struct kernel_set {
     const char *name;
     fold_kernel *fold[TYPE_COUNT][FOLD_OP_COUNT];
+    /* Only for 16-bit floats: the first has a float32 result, and the second float32 sources.
+     * `begin` and `end` count the bytes of the 16-bit side. */
+    fold_kernel *widen[TYPE_COUNT][FOLD_OP_COUNT];
+    fold_kernel *narrow[TYPE_COUNT][FOLD_OP_COUNT];
     /* Both copy whole cache lines to an aligned address; the second writes past the caches. */
     void (*copy_lines)(char *to, const char *from, size_t bytes);
     void (*stream_lines)(char *to, const char *from, size_t bytes);

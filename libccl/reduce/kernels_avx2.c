@@ -2,6 +2,7 @@
 #define WORD_BYTES 32
 #define KERNEL_SET KERNELS_AVX2
 #define KERNEL_SET_NAME "avx2"
+#define FLOAT16_ALTERNATES false
 
 #include <immintrin.h>
 

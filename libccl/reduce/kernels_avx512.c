@@ -2,6 +2,7 @@
 #define WORD_BYTES 64
 #define KERNEL_SET KERNELS_AVX512
 #define KERNEL_SET_NAME "avx512"
+#define FLOAT16_ALTERNATES false
 
 #include <immintrin.h>
 

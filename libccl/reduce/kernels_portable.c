@@ -2,6 +2,7 @@
 #define WORD_BYTES 16
 #define KERNEL_SET KERNELS_PORTABLE
 #define KERNEL_SET_NAME "portable"
+#define FLOAT16_ALTERNATES true
 
 #include "reduce/vector.h"
 

@@ -8,6 +8,9 @@
  *     struct wide load_float16(const char *from)           the same, straight from memory
  *     word narrow_float16(struct wide floats)              to nearest, ties to even
  *
+ * FLOAT16_ALTERNATES says whether those three hold the even elements in one part and the odd ones
+ * in the other, rather than the first and the second half.
+ *
  * It must be compiled with -ffp-contract=off: a fused multiply-add would change the bits. */
 #include "reduce/kernels.h"
 #include "reduce/vector.h"
@@ -17,15 +20,10 @@ enum {
     PREFETCH_BYTES = 768,
 };
 
-INLINE bool is_16_bit(onecclDataType_t type)
-{
-    return type == onecclFloat16 || type == onecclBfloat16;
-}
-
 /* The type in which elements are accumulated. */
 INLINE onecclDataType_t working_type(onecclDataType_t type)
 {
-    return is_16_bit(type) ? onecclFloat32 : type;
+    return element_is_16_bit(type) ? onecclFloat32 : type;
 }
 
 INLINE struct wide widen(word packed, onecclDataType_t type)
@@ -197,7 +195,7 @@ INLINE struct wide read_term(const struct fold *fold, int source, size_t at, str
     struct wide term;
 
     /* With so many instructions for each load, the processor does not look far enough ahead. */
-    if (is_16_bit(form.type))
+    if (element_is_16_bit(form.type))
         __builtin_prefetch(from + PREFETCH_BYTES);
     if (form.partial_bytes)
         term = widen(load_partial(from, form.partial_bytes), form.type);
@@ -207,7 +205,7 @@ INLINE struct wide read_term(const struct fold *fold, int source, size_t at, str
     if (form.op == FOLD_PREMUL_SUM) {
         word factor = spread(fold->factors[source], form.type);
 
-        UNROLLED for (int part = 0; part <= is_16_bit(form.type); part++) term.part[part] =
+        UNROLLED for (int part = 0; part <= element_is_16_bit(form.type); part++) term.part[part] =
             multiply(term.part[part], factor, working_type(form.type));
     }
     return term;
@@ -217,10 +215,11 @@ INLINE word finish(const struct fold *fold, struct wide total, struct form form,
 {
     onecclDataType_t working = working_type(form.type);
 
-    UNROLLED for (int part = 0; part <= is_16_bit(form.type); part++)
+    UNROLLED for (int part = 0; part <= element_is_16_bit(form.type); part++)
     {
         if (form.op == FOLD_AVG)
-            total.part[part] = divide(total.part[part], fold->source_count, working);
+            total.part[part] =
+                divide(total.part[part], fold->divisor ?: fold->source_count, working);
         if (has_nans)
             total.part[part] = unify_nans(total.part[part], working);
     }
@@ -229,7 +228,7 @@ INLINE word finish(const struct fold *fold, struct wide total, struct form form,
 
 INLINE void write_words(char *to, const word *values, bool streaming, struct form form)
 {
-    if (is_16_bit(form.type) && !streaming)
+    if (element_is_16_bit(form.type) && !streaming)
         __builtin_prefetch(to + PREFETCH_BYTES, 1);
     if (form.partial_bytes) {
         word value = values[0];
@@ -248,7 +247,7 @@ INLINE void write_words(char *to, const word *values, bool streaming, struct for
  * step. The sum is a NaN if any total is; if it is one for another reason, only time is lost. */
 INLINE bool may_have_nans(const struct wide *totals, struct form form)
 {
-    if (!is_16_bit(form.type))
+    if (!element_is_16_bit(form.type))
         return true;
 
     vf32 sum = (vf32)totals[0].part[0] + (vf32)totals[0].part[1];
@@ -270,7 +269,8 @@ INLINE void fold_step(const struct fold *fold, size_t at, struct form form)
         {
             struct wide term = read_term(fold, source, at + (size_t)i * WORD_BYTES, form);
 
-            UNROLLED for (int part = 0; part <= is_16_bit(form.type); part++) totals[i].part[part] =
+            UNROLLED for (int part = 0; part <= element_is_16_bit(form.type); part++) totals[i]
+                .part[part] =
                 combine(totals[i].part[part], term.part[part], working_type(form.type), form.op);
         }
     }
@@ -290,13 +290,71 @@ INLINE void fold_range(const struct fold *shared, size_t at, size_t end, onecclD
                        enum fold_op op)
 {
     const struct fold fold = *shared; /* a copy, which no store through a char can change */
-    int words = is_16_bit(type) ? STEP_WORDS / 2 : STEP_WORDS; /* more would spill registers */
+    int words =
+        element_is_16_bit(type) ? STEP_WORDS / 2 : STEP_WORDS; /* more would spill registers */
     size_t stride = (size_t)words * WORD_BYTES;
 
     for (; at + stride <= end; at += stride)
         fold_step(&fold, at, (struct form){type, op, words, 0});
     for (; at < end; at += WORD_BYTES)
         fold_step(&fold, at, (struct form){type, op, 1, end - at < WORD_BYTES ? end - at : 0});
+}
+
+/* Float32 partial results go to hosts with other kernel sets, so unlike a `struct wide` they keep
+ * the order of the elements. A word of them is half a word of 16-bit floats. */
+typedef uint16_t half_word __attribute__((vector_size(WORD_BYTES / 2)));
+
+INLINE word load_in_order(const char *from, size_t bytes, onecclDataType_t type)
+{
+    half_word packed = {0};
+
+    if (type == onecclFloat16 && !FLOAT16_ALTERNATES)
+        return widen(load_padded(from, bytes), type).part[0];
+    memcpy(&packed, from, bytes);
+    return widen(__builtin_convertvector(packed, word), type).part[0];
+}
+
+INLINE void store_in_order(char *to, word value, size_t bytes, onecclDataType_t type)
+{
+    word narrowed = narrow((struct wide){{value}}, type);
+    half_word packed = __builtin_convertvector(narrowed, half_word);
+
+    if (type == onecclFloat16 && !FLOAT16_ALTERNATES)
+        memcpy(to, &narrowed, bytes);
+    else
+        memcpy(to, &packed, bytes);
+}
+
+INLINE void convert_step(const struct fold *fold, size_t at, size_t bytes, struct form form,
+                         bool widens)
+{
+    word total = {0};
+
+    for (int source = 0; source < fold->source_count; source++) {
+        word term = widens ? load_in_order(fold->sources[source] + at, bytes, form.type)
+                           : load_padded(fold->sources[source] + 2 * at, 2 * bytes);
+
+        if (form.op == FOLD_PREMUL_SUM)
+            term = multiply(term, spread(fold->factors[source], form.type), onecclFloat32);
+        total = source == 0 ? term : combine(total, term, onecclFloat32, form.op);
+    }
+    if (form.op == FOLD_AVG)
+        total = divide(total, fold->divisor, onecclFloat32);
+    if (widens)
+        memcpy(fold->result + 2 * at, &total, 2 * bytes);
+    else
+        store_in_order(fold->result + at, unify_nans(total, onecclFloat32), bytes, form.type);
+}
+
+INLINE void convert_range(const struct fold *shared, size_t at, size_t end, struct form form,
+                          bool widens)
+{
+    const struct fold fold = *shared;
+
+    for (; at + sizeof(half_word) <= end; at += sizeof(half_word))
+        convert_step(&fold, at, sizeof(half_word), form, widens);
+    if (at < end)
+        convert_step(&fold, at, end - at, form, widens);
 }
 
 static void copy_lines(char *to, const char *from, size_t bytes)
@@ -325,6 +383,7 @@ static void stream_lines(char *to, const char *from, size_t bytes)
     EACH_OP(X, onecclInt64)   EACH_OP(X, onecclUint64) \
     EACH_OP(X, onecclFloat16) EACH_OP(X, onecclBfloat16) \
     EACH_OP(X, onecclFloat32) EACH_OP(X, onecclFloat64)
+#define EACH_16_BIT_KERNEL(X) EACH_OP(X, onecclFloat16) EACH_OP(X, onecclBfloat16)
 /* clang-format on */
 
 #define DEFINE_KERNEL(type, op)                                                \
@@ -334,11 +393,26 @@ static void stream_lines(char *to, const char *from, size_t bytes)
     }
 #define LIST_KERNEL(type, op) [type][op] = type##_##op,
 
+#define DEFINE_CONVERTERS(type, op)                                                     \
+    static void type##_##op##_widen(const struct fold *fold, size_t begin, size_t end)  \
+    {                                                                                   \
+        convert_range(fold, begin, end, (struct form){type, op}, true);                 \
+    }                                                                                   \
+    static void type##_##op##_narrow(const struct fold *fold, size_t begin, size_t end) \
+    {                                                                                   \
+        convert_range(fold, begin, end, (struct form){type, op}, false);                \
+    }
+#define LIST_WIDEN(type, op) [type][op] = type##_##op##_widen,
+#define LIST_NARROW(type, op) [type][op] = type##_##op##_narrow,
+
 EACH_KERNEL(DEFINE_KERNEL)
+EACH_16_BIT_KERNEL(DEFINE_CONVERTERS)
 
 const struct kernel_set KERNEL_SET = {
     .name = KERNEL_SET_NAME,
     .fold = {EACH_KERNEL(LIST_KERNEL)},
+    .widen = {EACH_16_BIT_KERNEL(LIST_WIDEN)},
+    .narrow = {EACH_16_BIT_KERNEL(LIST_NARROW)},
     .copy_lines = copy_lines,
     .stream_lines = stream_lines,
 };

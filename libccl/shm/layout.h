@@ -41,14 +41,16 @@ struct post {
     uint64_t factor; /* of a premultiplied sum; or the longest of blocks that differ */
 };
 
-/* How far a rank has come. The first three count laps of the pipeline. */
+/* How far a rank has come. Those before MARK_POSTED count laps. */
 enum mark {
     MARK_STAGED,
     MARK_REDUCED,
     MARK_DRAINED,
+    MARK_SHARED, /* only across hosts; see coll/shuttle.h */
     MARK_POSTED,
-    MARK_MAIL, /* it is to write to us, or to give a parcel back */
-    MARK_ROOM, /* it is to read its inbox */
+    MARK_MAIL,   /* it is to write to us, or to give a parcel back */
+    MARK_ROOM,   /* it is to read its inbox */
+    MARK_FABRIC, /* no rank of this host is awaited */
     LAP_MARKS = MARK_POSTED,
 };
 

@@ -1,0 +1,16 @@
+/* A collective across hosts: the roll call, and then, unless that has carried the data, the method
+ * that suits the call. */
+#ifndef COLL_FAR_H
+#define COLL_FAR_H
+
+#include "coll/op.h"
+
+enum progress far_advance(struct op *op);
+
+/* The communicator has failed: no transfer may touch the caller's buffers any more. */
+void far_withdraw(struct op *op);
+
+/* The transfers that a blocked collective may be waiting for. */
+const struct transfer *far_transfers(const struct op *op, size_t *count);
+
+#endif

@@ -1,0 +1,33 @@
+#include "coll/far_message.h"
+
+#include "coll/far_call.h"
+#include "coll/message.h"
+
+enum progress far_message_advance(struct op *op)
+{
+    struct endpoint *endpoint = op->comm->span->endpoint;
+    struct transfer *transfer = &op->transfer;
+    bool sends = op->call.kind == CALL_SEND;
+
+    if (!op->opened) {
+        op->opened = true;
+        op->await = (struct await){MARK_FABRIC};
+        far_transfer(transfer, op, op->call.root, CHANNEL_MESSAGE, 0,
+                     sends ? op->call.send : op->call.recv, op->block_bytes);
+        transfer->label = op_signature(op);
+        (sends ? endpoint_send : endpoint_receive)(endpoint, transfer);
+    }
+    if (transfer_state(transfer) != TRANSFER_DONE)
+        endpoint_poll(endpoint);
+    if (transfer_state(transfer) != TRANSFER_DONE)
+        return op_stalled(op);
+    if (!sends)
+        message_agrees(op, transfer->label);
+    return OP_ENDED;
+}
+
+void far_message_withdraw(struct op *op)
+{
+    if (transfer_state(&op->transfer) != TRANSFER_DONE)
+        endpoint_shut(op->comm->span->endpoint);
+}

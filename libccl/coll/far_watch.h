@@ -1,0 +1,14 @@
+/* Looks after the ranks of other hosts that a blocked call waits for; coll/stall.c calls it. */
+#ifndef COLL_FAR_WATCH_H
+#define COLL_FAR_WATCH_H
+
+#include "coll/op.h"
+
+/* Lists them, or the first few of many, and returns their number. */
+int far_watch_list(const struct op *op, int *ranks);
+
+/* Asks the sentry about them if `is_due` or there is news. Returns whether the communicator has
+ * failed. */
+bool far_watch_inspect(struct op *op, int64_t now_ns, bool is_due);
+
+#endif

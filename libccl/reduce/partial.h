@@ -1,0 +1,39 @@
+/* A reduction in stages: a host folds its ranks into a partial result, partial results combine, and
+ * the last stage divides and rounds. Those of 16-bit floats are float32. All counts of bytes here
+ * are those of the call's own type. */
+#ifndef REDUCE_PARTIAL_H
+#define REDUCE_PARTIAL_H
+
+#include "reduce/kernels.h"
+
+struct reduction {
+    const struct kernel_set *kernels;
+    onecclDataType_t type;
+    enum fold_op op;
+    int rank_count; /* on all hosts */
+};
+
+static inline size_t partial_bytes(onecclDataType_t type, size_t bytes)
+{
+    return element_is_16_bit(type) ? 2 * bytes : bytes;
+}
+
+/* Whether a lone rank's input is its partial result as it stands. */
+static inline bool partial_is_input(onecclDataType_t type, enum fold_op op)
+{
+    return !element_is_16_bit(type) && op != FOLD_PREMUL_SUM;
+}
+
+/* Like fold_bytes(), with a partial result. */
+void partial_fold(const struct kernel_set *kernels, const struct fold *fold, size_t begin,
+                  size_t end);
+
+/* `result` may be one of the two. */
+void partial_combine(const struct reduction *reduction, char *result, const char *left,
+                     const char *right, size_t bytes);
+
+/* The same with a finished result. `right` may be NULL. */
+void partial_finish(const struct reduction *reduction, char *result, const char *left,
+                    const char *right, size_t bytes);
+
+#endif
