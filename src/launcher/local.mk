@@ -49,6 +49,7 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/terminal.c src/launcher/terminal.h \
 	src/launcher/this_host.c src/launcher/this_host.h \
 	src/launcher/token.c src/launcher/token.h \
+	src/launcher/tree.c src/launcher/tree.h \
 	src/launcher/visit.c src/launcher/visit.h
 
 LAUNCHER_LIBS = src/launcher/liblauncher.a src/runtime/libruntime.a src/affinity/libaffinity.a \

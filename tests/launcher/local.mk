@@ -10,6 +10,7 @@ tests_launcher_launcher_test_SOURCES = \
 	tests/launcher/message.c \
 	tests/launcher/options.c \
 	tests/launcher/report.c \
+	tests/launcher/tree.c \
 	tests/launcher/site.c
 tests_launcher_launcher_test_LDADD = $(LAUNCHER_LIBS) $(SUITE_LIBS) $(CHECK_LIBS) \
 	$(PMIX_LIBS) $(HWLOC_LIBS)
