@@ -43,6 +43,18 @@ def comma_list(numbers: Sequence[int]) -> str:
     return ",".join(map(str, numbers))
 
 
+def read_cells(
+    title: str, output: str, ranks: int, cells: Sequence[tuple[str, int]]
+) -> dict[tuple[str, int], float]:
+    """The time that loop.c printed for each collective and size."""
+    lines = [line.split() for line in output.splitlines()]
+    times = {(line[1], int(line[2])): float(line[3]) for line in lines if line[:1] == ["cell"]}
+    # A launcher that does not match its library starts many jobs of one rank.
+    if ["ranks", str(ranks)] not in lines or set(times) != set(cells):
+        raise BenchError(f"{title} did not run the job that was asked for:\n{output}")
+    return times
+
+
 @dataclass(frozen=True)
 class Placement:
     """The CPU of each rank."""

@@ -2,9 +2,11 @@
 EXTRA_DIST += \
 	bench/arguments.py \
 	bench/backend.h bench/backend_ccl.c bench/backend_mpi.c \
+	bench/cluster \
 	bench/collectives \
 	bench/comparison.py \
 	bench/footprint.c \
+	bench/hosts.py \
 	bench/jobs.py \
 	bench/launch \
 	bench/launchers.py \
