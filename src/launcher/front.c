@@ -4,21 +4,16 @@
 
 #include "base/clock.h"
 #include "launcher/archive.h"
+#include "launcher/branch.h"
 #include "launcher/desk.h"
 #include "launcher/exit_status.h"
 #include "launcher/job.h"
-#include "launcher/link.h"
-#include "launcher/local_agent.h"
 #include "launcher/relay.h"
 #include "launcher/report.h"
 #include "launcher/screen.h"
 #include "launcher/signals.h"
 #include "launcher/terminal.h"
 #include "wire/descriptor.h"
-
-enum {
-    LOCAL_HOST = 0
-};
 
 /* How long a rank that others have missed gets to exit with a status of its own. */
 static const int64_t PATIENCE_NS = NS_PER_SECOND;
@@ -29,6 +24,7 @@ static const int64_t ANSWER_NS = 3 * NS_PER_SECOND;
 struct front {
     const struct options *options;
     const struct description *description;
+    const struct launch *launch;
     int64_t started_ns; /* of the first attempt */
     int listener;       /* of the desk; it lasts through all attempts */
     struct job *job;
@@ -37,12 +33,13 @@ struct front {
     struct signals signals;
     struct timer grace, patience, answers, time_limit;
     struct local_agent agent;
-    struct link link;
+    struct branch *branch;
     struct screen screen;
     struct relay relay;
     struct desk desk;
 
     struct error archive_fault; /* empty unless --output-dir has failed */
+    bool has_keeper_signal;
     bool must_suspend;
     bool has_concluded;
     bool restarts;
@@ -52,7 +49,7 @@ static void send_down(void *context, const struct message *message)
 {
     struct front *front = context;
 
-    link_send(&front->link, message);
+    branch_send(front->branch, message);
 }
 
 static int begin(void *context, int rank_count, struct error *error)
@@ -168,18 +165,32 @@ static void on_input(void *context, const char *data, size_t bytes)
     job_input(((struct front *)context)->job, data, bytes);
 }
 
-static void on_message(void *context, struct message *message)
+static void on_keeper_signal(struct front *front, const struct message *message)
 {
-    job_receive(((struct front *)context)->job, message);
+    struct error notice;
+
+    /* A scheduler signals them all. */
+    if (front->has_keeper_signal)
+        return;
+    front->has_keeper_signal = true;
+    error_format(&notice, "cclrun on %s got %s", launch_name_of(front->launch, message->host),
+                 signals_name(message->signal).text);
+    say(front, notice.text);
+    job_signal(front->job, message->signal);
 }
 
-static void on_closed(void *context, const struct error *fault)
+static void on_message(void *context, struct message *message)
 {
     struct front *front = context;
-    struct error ending = {"it closed its link"};
 
-    local_agent_finish(&front->agent, &ending);
-    job_host_lost(front->job, LOCAL_HOST, fault ? fault->text : ending.text);
+    if (message->type == MESSAGE_LOST)
+        job_host_lost(front->job, message->host, message->warning);
+    else if (message->type == MESSAGE_SIGNAL)
+        on_keeper_signal(front, message);
+    else if (message->type != MESSAGE_UNREACHED)
+        job_receive(front->job, message);
+    else if (!job_outcome(front->job))
+        job_fail(front->job, EXIT_OWN_ERROR, message->warning);
 }
 
 /* Returns whether nothing is left to write. */
@@ -220,12 +231,12 @@ static bool proceed(struct front *front)
 
     if (written)
         job_output_written(front->job);
-    link_flush(&front->link);
+    branch_flush(front->branch);
     if (front->must_suspend) {
         front->must_suspend = false;
         signals_suspend(front->options->interactive_rank >= 0);
         job_resume(front->job);
-        link_flush(&front->link);
+        branch_flush(front->branch);
     }
 
     const struct job_outcome *outcome = job_outcome(front->job);
@@ -244,8 +255,10 @@ static int run(struct front *front, struct error *error)
 {
     const struct options *options = front->options;
     const struct job_description *job = &front->description->job;
-    struct job_request request = {job, 1, front->description->site.ranks,
-                                  front->description->site.hosts, LOCAL_HOST};
+    const struct site *site = &front->description->site;
+    struct job_request request = {job, site->count, site->ranks,
+                                  options->node_count ? NULL : site->hosts,
+                                  front->launch->own_host};
     struct job_actions actions = {send_down, show_output, show_report, say,
                                   grant,     begin,       tell_status, front};
 
@@ -269,41 +282,56 @@ static int run(struct front *front, struct error *error)
     return job_outcome(front->job)->status;
 }
 
-/* Takes the socket over. */
-static int run_on_link(struct front *front, int socket, struct error *error)
+/* Leaves nothing in the loop but the branch. */
+static void withdraw(struct front *front)
 {
-    if (loop_open(&front->loop, error) < 0) {
-        close(socket);
-        return -1;
-    }
-    link_open(&front->link, &front->loop, socket,
-              (struct link_handler){on_message, on_closed, front});
-
-    int status = run(front, error);
-    link_close(&front->link);
+    loop_stop_timer(&front->loop, &front->grace);
+    loop_stop_timer(&front->loop, &front->patience);
+    loop_stop_timer(&front->loop, &front->answers);
+    loop_stop_timer(&front->loop, &front->time_limit);
     desk_close(&front->desk);
     relay_close(&front->relay);
     signals_close(&front->signals);
-    job_destroy(front->job);
     screen_close(&front->screen);
+}
+
+/* Takes over the socket of our own agent, if there is one. */
+static int run_on_branch(struct front *front, int socket, struct error *error)
+{
+    if (loop_open(&front->loop, error) < 0) {
+        if (socket >= 0)
+            close(socket);
+        return -1;
+    }
+    front->branch = branch_open(&front->loop, front->launch, &front->agent, socket, -1,
+                                (struct branch_handler){on_message, front}, error);
+
+    int status = front->branch ? run(front, error) : -1;
+    struct farewell farewell = {EXIT_OWN_ERROR, false, error->text};
+    if (status >= 0)
+        farewell = (struct farewell){status, front->restarts, job_outcome(front->job)->cause.text};
+    withdraw(front);
+    branch_close(front->branch, &farewell);
+    job_destroy(front->job);
     loop_close(&front->loop);
     return status;
 }
 
 static int attempt(struct front *front, struct error *error)
 {
+    const struct launch *launch = front->launch;
     struct terminal terminal = {0};
     struct error ending;
+    int socket = -1;
 
     if (front->options->interactive_rank >= 0)
         terminal_remember(&terminal, getpgrp());
+    if (launch->own_host != NO_HOST &&
+        (socket = local_agent_start(&front->agent, launch->run_id, launch->own_host, -1, error)) <
+            0)
+        return -1;
 
-    if (front->description->site.count > 1 || !front->description->site.hosts[0].is_local)
-        return error_set(error, "a job runs on this machine alone");
-
-    int socket =
-        local_agent_start(&front->agent, front->description->job.run_id, LOCAL_HOST, error);
-    int status = socket < 0 ? -1 : run_on_link(front, socket, error);
+    int status = run_on_branch(front, socket, error);
     /* A signal may have ended the job while the agent hangs in a file that it has to read. */
     if (status > EXIT_SIGNAL_BASE || status == EXIT_TIMED_OUT)
         local_agent_kill(&front->agent);
@@ -314,7 +342,7 @@ static int attempt(struct front *front, struct error *error)
 }
 
 static int run_attempts(const struct options *options, struct description *description,
-                        int listener)
+                        const struct launch *launch, int listener)
 {
     int64_t started_ns = clock_now_ns();
     struct error error;
@@ -324,6 +352,7 @@ static int run_attempts(const struct options *options, struct description *descr
         struct front front = {
             .options = options,
             .description = description,
+            .launch = launch,
             .started_ns = started_ns,
             .listener = listener,
             .grace = {.due = on_grace_ended, .context = &front},
@@ -342,11 +371,12 @@ static int run_attempts(const struct options *options, struct description *descr
     return EXIT_OWN_ERROR;
 }
 
-int front_run(const struct options *options, struct description *description)
+int front_run(const struct options *options, struct description *description,
+              const struct launch *launch)
 {
     /* A job that cannot be asked for its status is better than none. */
     int listener = options->dry_run ? -1 : descriptor_listen(desk_name(getpid()).text);
-    int status = run_attempts(options, description, listener);
+    int status = run_attempts(options, description, launch, listener);
 
     if (listener >= 0)
         close(listener);

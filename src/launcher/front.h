@@ -3,11 +3,11 @@
 #ifndef LAUNCHER_FRONT_H
 #define LAUNCHER_FRONT_H
 
-#include "launcher/description.h"
-#include "launcher/options.h"
+#include "launcher/launch.h"
 
 /* Runs the job to its end, restarts included, says what went wrong, and returns cclrun's exit
- * status. Each attempt has an agent of its own, and so its own PMIx server, folder and port. */
-int front_run(const struct options *options, struct description *description);
+ * status. Each attempt has agents of its own, and so its own PMIx servers, folders and port. */
+int front_run(const struct options *options, struct description *description,
+              const struct launch *launch);
 
 #endif

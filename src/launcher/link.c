@@ -4,11 +4,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 enum {
     READ_BYTES = 128 << 10
 };
 
-static bool is_open(const struct link *link)
+bool link_is_open(const struct link *link)
 {
     return link->watch.events != 0;
 }
@@ -16,8 +18,34 @@ static bool is_open(const struct link *link)
 static void hang_up(struct link *link, const struct error *fault)
 {
     loop_watch(link->loop, &link->watch, 0);
+    loop_stop_timer(link->loop, &link->vigil_timer);
     shutdown(link->watch.fd, SHUT_RDWR);
     link->handler.closed(link->handler.context, fault);
+}
+
+/* When packets go unanswered, the kernel reports the last thing that it has heard of the route. */
+static void note_fault(struct link *link, const char *action)
+{
+    link->is_silent =
+        errno == ETIMEDOUT || errno == EHOSTUNREACH || errno == ENETUNREACH || errno == EHOSTDOWN;
+    if (link->is_silent)
+        error_format(&link->fault, "the host has not answered for %d s (--host-timeout)",
+                     (int)(link->vigil.timeout_ns / NS_PER_SECOND));
+    else
+        error_format_errno(&link->fault, "cannot %s", action);
+}
+
+static void on_vigil(void *context)
+{
+    struct link *link = context;
+
+    if (tcp_vigil_finds_silence(&link->vigil, link->watch.fd)) {
+        errno = ETIMEDOUT;
+        note_fault(link, "receive");
+        hang_up(link, &link->fault);
+    } else {
+        loop_start_timer(link->loop, &link->vigil_timer, link->vigil.interval_ns);
+    }
 }
 
 static void deliver(struct link *link)
@@ -47,7 +75,7 @@ static void on_ready(void *context)
     } else if (bytes == 0 || errno == ECONNRESET) {
         hang_up(link, NULL);
     } else if (errno != EAGAIN) {
-        error_format_errno(&link->fault, "cannot receive");
+        note_fault(link, "receive");
         hang_up(link, &link->fault);
     }
 }
@@ -58,21 +86,37 @@ void link_open(struct link *link, struct loop *loop, int socket, struct link_han
         .loop = loop,
         .watch = {.fd = socket, .ready = on_ready, .context = link},
         .handler = handler,
+        .vigil_timer = {.due = on_vigil, .context = link},
     };
     loop_watch(loop, &link->watch, EPOLLIN);
 }
 
+void link_keep_vigil(struct link *link, double host_timeout)
+{
+    tcp_vigil_begin(&link->vigil, link->watch.fd, host_timeout);
+    if (link->vigil.interval_ns > 0)
+        loop_start_timer(link->loop, &link->vigil_timer, link->vigil.interval_ns);
+}
+
 void link_send(struct link *link, const struct message *message)
 {
-    if (is_open(link) && !link->broken)
+    if (link_is_open(link) && !link->broken)
         link->broken = message_encode(message, &link->output, &link->fault) < 0;
+}
+
+void link_send_frames(struct link *link, const struct buffer *frames)
+{
+    if (frames->bytes > 0 && buffer_append(&link->output, frames->data, frames->bytes) < 0) {
+        error_format(&link->fault, "out of memory");
+        link->broken = true;
+    }
 }
 
 void link_flush(struct link *link)
 {
     struct buffer *output = &link->output;
 
-    if (!is_open(link))
+    if (!link_is_open(link))
         return;
     if (output->bytes > 0 && !link->broken) {
         ssize_t sent =
@@ -84,7 +128,7 @@ void link_flush(struct link *link)
             /* The other side's last words may still be unread; reading finds the end. */
             buffer_consume(output, output->bytes);
         } else if (errno != EAGAIN) {
-            error_format_errno(&link->fault, "cannot send");
+            note_fault(link, "send");
             link->broken = true;
         }
     }
@@ -97,6 +141,7 @@ void link_flush(struct link *link)
 void link_close(struct link *link)
 {
     loop_watch(link->loop, &link->watch, 0);
+    loop_stop_timer(link->loop, &link->vigil_timer);
     close(link->watch.fd);
     buffer_free(&link->input);
     buffer_free(&link->output);

@@ -6,6 +6,7 @@
 
 #include "launcher/loop.h"
 #include "launcher/message.h"
+#include "wire/tcp.h"
 
 struct link_handler {
     /* The message lasts for the call, unless it is taken with message_keep(). */
@@ -22,12 +23,22 @@ struct link {
     struct buffer input, output;
     bool broken;
     struct error fault;
+
+    struct tcp_vigil vigil;
+    struct timer vigil_timer;
+    bool is_silent; /* it has closed because the other host stopped answering */
 };
 
 void link_open(struct link *link, struct loop *loop, int socket, struct link_handler handler);
 
+/* Makes a link over TCP close when the other host has been silent for `host_timeout`. */
+void link_keep_vigil(struct link *link, double host_timeout);
+
+bool link_is_open(const struct link *link);
+
 /* Queues the message, and makes no callback. A failure closes the link at the next flush. */
 void link_send(struct link *link, const struct message *message);
+void link_send_frames(struct link *link, const struct buffer *frames);
 
 /* Call it before each turn of the loop, so that a turn's messages cost one write. */
 void link_flush(struct link *link);

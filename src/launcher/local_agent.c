@@ -12,7 +12,7 @@
 #include "launcher/signals.h"
 #include "runtime/mpi_files.h"
 
-int local_agent_start(struct local_agent *agent, const char *run_id, int host_index,
+int local_agent_start(struct local_agent *agent, const char *run_id, int host_index, int uplink,
                       struct error *error)
 {
     int sockets[2];
@@ -27,6 +27,8 @@ int local_agent_start(struct local_agent *agent, const char *run_id, int host_in
     agent->pid = fork();
     if (agent->pid == 0) {
         close(sockets[0]);
+        if (uplink >= 0)
+            close(uplink);
         setpgid(0, 0);
         prctl(PR_SET_NAME, "cclrun-agent");
         exit(agent_run(sockets[1], host_index, &agent->folder));

@@ -15,8 +15,9 @@ struct local_agent {
 };
 
 /* Forks the agent, without exec and into a process group of its own, and returns the socket of its
- * link. Call it before opening what the agent should not hold. */
-int local_agent_start(struct local_agent *agent, const char *run_id, int host_index,
+ * link. Call it before opening what the agent should not hold, except for a keeper's
+ * `uplink`, which is otherwise -1. */
+int local_agent_start(struct local_agent *agent, const char *run_id, int host_index, int uplink,
                       struct error *error);
 
 /* For when the user does not want to wait; local_agent_finish() then cleans up for it. */

@@ -1,12 +1,16 @@
 /* cclrun: starts the ranks of a parallel job, and sees the job to its end. */
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "config.h"
 #include "launcher/exit_status.h"
 #include "launcher/front.h"
+#include "launcher/keeper.h"
 #include "launcher/option_table.h"
+#include "launcher/rehearsal.h"
+#include "launcher/remote_command.h"
 #include "launcher/visit.h"
 
 /* Otherwise a pipe or socket of ours would become a standard stream. */
@@ -32,13 +36,27 @@ static int inform(const struct options *options, struct error *error)
     return fflush(stdout) == 0 ? EXIT_SUCCESS : error_errno(error, "cannot write to stdout");
 }
 
+static int carry_out(const struct launch *launch, const struct options *options,
+                     struct description *description, struct error *error)
+{
+    if (launch->method == LAUNCH_NOTHING)
+        return rehearsal_run(description, error);
+    if (options->node_rank > 0)
+        return keeper_run_as_node(launch, options->node_rank, &description->job, error);
+    return front_run(options, description, launch);
+}
+
 static int launch(const struct options *options, struct error *error)
 {
     struct description description;
+    struct launch_plan plan = {0};
     int status = description_make(&description, options, (const char *const *)environ, warn, error);
 
     if (status == 0)
-        status = front_run(options, &description);
+        status = launch_plan_make(&plan, options, &description, error);
+    if (status == 0)
+        status = carry_out(&plan.launch, options, &description, error);
+    launch_plan_free(&plan);
     description_free(&description);
     return status;
 }
@@ -58,11 +76,12 @@ int main(int argc, char **argv)
     struct error error;
     int status = fill_closed_streams(&error);
 
-    if (status == 0)
+    if (status == 0 && argc == 2 && strcmp(argv[1], KEEPER_OPTION) == 0)
+        status = keeper_run(&error);
+    else if (status == 0)
         status = options_parse(&options, (const char *const *)argv + (argc > 0),
-                               (const char *const *)environ, &error);
-    if (status == 0)
-        status = act(&options, &error);
+                               (const char *const *)environ, &error)
+                     ?: act(&options, &error);
     options_free(&options);
     if (status >= 0)
         return status;

@@ -201,6 +201,33 @@ static void code_fetch(struct codec *codec, struct message *message)
     codec_bytes(codec, &message->fetch.data, &message->fetch.bytes);
 }
 
+static void code_hello(struct codec *codec, struct message *message)
+{
+    codec_text(codec, &message->hello.name);
+    codec_text(codec, &message->hello.terms);
+}
+
+static void code_route(struct codec *codec, struct message *message)
+{
+    struct route *route = &message->route;
+    const char **names =
+        codec_array(codec, route->names, &route->host_count, LIMIT_HOSTS, sizeof *names);
+
+    for (int i = 0; names && i < route->host_count; i++)
+        codec_text(codec, &names[i]);
+    route->names = names;
+    codec_int(codec, &route->fan_out, 2, INT32_MAX);
+    codec_optional_text(codec, &route->ssh_command);
+    codec_text(codec, &route->run_id);
+}
+
+static void code_farewell(struct codec *codec, struct message *message)
+{
+    codec_int(codec, &message->farewell.status, 0, UINT8_MAX);
+    codec_bool(codec, &message->farewell.restarts);
+    codec_text(codec, &message->farewell.cause);
+}
+
 static const struct {
     const char *name;
     void (*code)(struct codec *codec, struct message *message); /* NULL without fields */
@@ -230,6 +257,11 @@ static const struct {
     [MESSAGE_RELEASE] = {"RELEASE", code_fence},
     [MESSAGE_FETCH] = {"FETCH", code_fetch},
     [MESSAGE_FETCHED] = {"FETCHED", code_fetch},
+    [MESSAGE_HELLO] = {"HELLO", code_hello},
+    [MESSAGE_ROUTE] = {"ROUTE", code_route},
+    [MESSAGE_LOST] = {"LOST", code_warning},
+    [MESSAGE_UNREACHED] = {"UNREACHED", code_warning},
+    [MESSAGE_FAREWELL] = {"FAREWELL", code_farewell},
 };
 
 static void code_message(struct codec *codec, struct message *message)

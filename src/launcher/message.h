@@ -24,7 +24,16 @@
  *
  * An agent may send WARNING or FAILURE at any time. When its link closes, it ends all that it
  * started, and exits. Each message names the host that it is from or for, so one link can serve a
- * whole tree of agents, and an agent can pass frames on as they are. */
+ * whole tree of agents, and an agent can pass frames on as they are.
+ *
+ * Around all that, a keeper and its parent say:
+ *
+ *                HELLO      who has come
+ *     ROUTE                 the hosts that it answers for
+ *                LOST       a host's link has closed
+ *                UNREACHED  a host's keeper could not be started
+ *                SIGNAL     the keeper got one that stops the job
+ *     FAREWELL              the job is over */
 #ifndef LAUNCHER_MESSAGE_H
 #define LAUNCHER_MESSAGE_H
 
@@ -71,6 +80,11 @@ enum message_type {
     MESSAGE_RELEASE,
     MESSAGE_FETCH,
     MESSAGE_FETCHED,
+    MESSAGE_HELLO,
+    MESSAGE_ROUTE,
+    MESSAGE_LOST,
+    MESSAGE_UNREACHED,
+    MESSAGE_FAREWELL,
     MESSAGE_TYPE_COUNT,
 };
 
@@ -197,6 +211,26 @@ struct fetch {
     size_t bytes;
 };
 
+struct hello {
+    const char *name;
+    const char *terms; /* see struct launch */
+};
+
+/* For the span that begins with the message's host. */
+struct route {
+    const char *const *names;
+    int host_count;
+    int fan_out;
+    const char *ssh_command; /* or NULL */
+    const char *run_id;
+};
+
+struct farewell {
+    int status;
+    bool restarts;
+    const char *cause; /* lines; may be empty */
+};
+
 struct message {
     enum message_type type;
     int host; /* an index into the layout, or ALL_HOSTS */
@@ -211,11 +245,14 @@ struct message {
         struct rank_exit exit;
         struct rank_abort abort;
         int signal;
-        const char *warning; /* lines */
+        const char *warning; /* lines; also the cause of LOST and UNREACHED */
         struct host_failure failure;
         struct host_status status;
         struct fence fence;
         struct fetch fetch;
+        struct hello hello;
+        struct route route;
+        struct farewell farewell;
     };
     struct codec_storage *storage; /* of a decoded message */
 };

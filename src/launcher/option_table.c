@@ -88,11 +88,22 @@ static int store_status(const struct option_spec *spec, const char *argument,
     return argument ? store_number(spec, argument, options, error) : 0;
 }
 
+/* The text is kept, for the variable of the setting that the option sets. */
+static int store_setting(const struct option_spec *spec, const char *argument,
+                         struct options *options, struct error *error)
+{
+    struct setting_value value;
+
+    return store_text(spec, argument, options, error)
+               ?: setting_parse(spec->setting, argument, &value, error);
+}
+
 #define MEMBER(function, name) .store = (function), .member = offsetof(struct options, name)
 #define FLAG(name) MEMBER(store_flag, name)
 #define TEXT(name) MEMBER(store_text, name)
 #define SECONDS(name) MEMBER(store_seconds, name)
 #define CHOICE(name) MEMBER(store_choice, name)
+#define SETTING(name, id) MEMBER(store_setting, name), .setting = (id)
 #define NUMBER(name, low, high) MEMBER(store_number, name), .min = (low), .max = (high)
 
 /* clang-format off */
@@ -101,7 +112,7 @@ const struct option_spec OPTIONS[] = {
      NUMBER(rank_count, 1, LIMIT_RANKS), .default_yields_to = "-ppn"},
     {{"-ppn", "--npernode", "--nproc-per-node"}, "N", "start N ranks on each host",
      NUMBER(ranks_per_host, 1, LIMIT_LOCAL_RANKS), .default_yields_to = "-n"},
-    {{"-H", "--hosts", "--host"}, "HOST[:SLOTS]", "the host, which must be this machine",
+    {{"-H", "--hosts", "--host"}, "LIST", "the hosts, as in a,b:4,n[01-04]",
      TEXT(hosts), .default_yields_to = "-f"},
     {{"-f", "--hostfile", "-machinefile"}, "FILE", "the same, from a file",
      TEXT(hostfile), .default_yields_to = "-H"},
@@ -113,6 +124,27 @@ const struct option_spec OPTIONS[] = {
      TEXT(working_folder)},
     {{"--runtime"}, "bundled|none", "whether ranks get our libccl on their path",
      CHOICE(runtime)},
+
+    {{"--launcher"}, "auto|ssh|slurm", "what starts the agents on other hosts",
+     CHOICE(launcher)},
+    {{"--ssh"}, "COMMAND", "use this in place of ssh",
+     TEXT(ssh_command)},
+    {{"--fan-out"}, "N", "hosts that one host starts by ssh (default: 32)",
+     NUMBER(fan_out, 2, LIMIT_HOSTS)},
+    {{"--nnodes"}, "N", "join N cclruns that something else has started",
+     NUMBER(node_count, 1, LIMIT_HOSTS)},
+    {{"--node-rank"}, "I", "which of them this is, from 0",
+     NUMBER(node_rank, 0, LIMIT_HOSTS - 1)},
+    {{"--master-addr"}, "HOST[:PORT]", "where number 0 is (default port: 29450)",
+     TEXT(master_address)},
+    {{"--iface"}, "NAME", "the network interface of our own connections",
+     SETTING(interface, SETTING_KVS_IFACE), .default_yields_to = "CCL_KVS_IFACE"},
+    {{"--port-range"}, "A-B", "the ports on which we may listen",
+     SETTING(port_range, SETTING_PORT_RANGE), .default_yields_to = "CCL_PORT_RANGE"},
+    {{"--connect-timeout"}, "SECONDS", "time for a host to join (default: 30; --nnodes: 600)",
+     SECONDS(connect_timeout_seconds)},
+    {{"--host-timeout"}, "SECONDS", "silence after which a host is gone (default: 20)",
+     SETTING(host_timeout, SETTING_HOST_TIMEOUT), .default_yields_to = "CCL_HOST_TIMEOUT"},
 
     {{"-w", "--workers"}, "N", "worker threads of each rank (default: 1)",
      NUMBER(worker_count, 0, LIMIT_WORKERS), .default_yields_to = "CCL_WORKER_COUNT"},

@@ -2,6 +2,7 @@
 #ifndef LAUNCHER_OPTION_TABLE_H
 #define LAUNCHER_OPTION_TABLE_H
 
+#include "base/settings.h"
 #include "launcher/options.h"
 
 enum {
@@ -18,9 +19,10 @@ struct option_spec {
     int (*store)(const struct option_spec *spec, const char *argument, struct options *options,
                  struct error *error);
     size_t member;
-    long min, max;       /* of a number */
-    bool takes_pair;     /* two words, which are stored as FIRST=SECOND */
-    const char *refusal; /* what to write instead */
+    long min, max;           /* of a number */
+    enum setting_id setting; /* that it sets for the ranks */
+    bool takes_pair;         /* two words, which are stored as FIRST=SECOND */
+    const char *refusal;     /* what to write instead */
 
     bool has_no_default;
     /* An option or a variable that, if the user gives it, overrules this one's CCLRUN_ default. */

@@ -152,6 +152,23 @@ static int apply_defaults(struct options *options, uint64_t given, const char *c
     return 0;
 }
 
+static int check_nodes(const struct options *options, struct error *error)
+{
+    if (!options->node_count)
+        return options->node_rank >= 0 || options->master_address
+                   ? error_set(error, "--node-rank and --master-addr need --nnodes")
+                   : 0;
+    if (options->hosts || options->hostfile)
+        return error_set(error, "give --nnodes or a list of hosts, not both");
+    if (options->node_rank >= options->node_count)
+        return error_set(error, "--node-rank is %d, but with --nnodes %d the last is %d",
+                         options->node_rank, options->node_count, options->node_count - 1);
+    if (options->node_count > 1 && !options->topology &&
+        (options->node_rank < 0 || !options->master_address))
+        return error_set(error, "--nnodes needs --node-rank and --master-addr");
+    return 0;
+}
+
 static int check_together(const struct options *options, struct error *error)
 {
     if (options->hosts && options->hostfile)
@@ -164,7 +181,7 @@ static int check_together(const struct options *options, struct error *error)
         return error_set(error, "no program to run; see cclrun --help");
     if (options->command[0] && !*options->command[0])
         return error_set(error, "the program's name is empty");
-    return 0;
+    return check_nodes(options, error);
 }
 
 /* To mpirun a lone ':' starts another program; passing it on would silently run only the first. */
@@ -182,8 +199,11 @@ int options_parse(struct options *options, const char *const *words, const char 
 {
     uint64_t given = 0;
 
-    *options = (struct options){
-        .worker_count = -1, .interactive_rank = -1, .grace_seconds = DEFAULT_GRACE_SECONDS};
+    *options = (struct options){.worker_count = -1,
+                                .interactive_rank = -1,
+                                .node_rank = -1,
+                                .connect_timeout_seconds = -1,
+                                .grace_seconds = DEFAULT_GRACE_SECONDS};
     while (*words && (*words)[0] == '-' && (*words)[1] && strcmp(*words, "--") != 0) {
         int used = parse_option(options, words, &given, error);
 

@@ -11,6 +11,12 @@ enum runtime_choice {
     RUNTIME_NONE,
 };
 
+enum launcher_choice {
+    LAUNCHER_AUTO,
+    LAUNCHER_SSH,
+    LAUNCHER_SLURM,
+};
+
 /* The texts are borrowed from the command line or the environment. */
 struct options {
     int rank_count, ranks_per_host; /* 0 if not given */
@@ -18,6 +24,14 @@ struct options {
     struct environment exports; /* each NAME or NAME=VALUE, in the order given */
     const char *working_folder;
     int runtime;
+
+    int launcher;
+    const char *ssh_command;
+    int fan_out;               /* 0 if not given */
+    int node_count, node_rank; /* 0 and -1 if not given */
+    const char *master_address;
+    const char *interface, *port_range, *host_timeout; /* as their settings take them */
+    double connect_timeout_seconds;                    /* -1 if not given */
 
     int worker_count; /* -1 if not given */
     const char *worker_affinity;

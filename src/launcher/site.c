@@ -21,11 +21,27 @@ static bool is_local(struct sources *sources, const char *name)
            this_host_is(&sources->self, name);
 }
 
+/* With --nnodes the hosts are known only by their numbers, and the front is on the first. */
+static int number_nodes(struct sources *sources, int count, struct error *error)
+{
+    char name[32];
+
+    sources->own_node = "node-0";
+    for (int i = 0; i < count; i++) {
+        snprintf(name, sizeof name, "node-%d", i);
+        if (hosts_add(&sources->named, name, (struct host_details){0}, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int read_sources(struct sources *sources, const struct options *options,
                         const char *const *environment, struct error *error)
 {
     const char *pbs_file = environment_find(environment, "PBS_NODEFILE");
 
+    if (options->node_count)
+        return number_nodes(sources, options->node_count, error);
     if (allocation_read(&sources->nodes, environment, error) < 0)
         return -1;
     sources->own_node = environment_find(environment, "SLURMD_NODENAME");

@@ -1,0 +1,276 @@
+#include "launcher/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "launcher/branch.h"
+#include "launcher/exit_status.h"
+#include "launcher/signals.h"
+#include "launcher/starter.h"
+#include "wire/dial.h"
+
+enum {
+    RESOLVE_PAUSE_MS = 500
+};
+
+/* One attempt at the job. */
+struct keeper {
+    struct launch launch;              /* its span is known from the route on */
+    const struct job_description *own; /* or NULL */
+    struct loop loop;
+    struct link uplink;
+    struct signals signals;
+    struct message route, farewell;
+    struct local_agent agent;
+    struct branch *branch;
+    bool has_started;
+    bool is_over;
+    struct error fault; /* why, if there was no farewell */
+};
+
+static void send_up(void *context, struct message *message)
+{
+    link_send(&((struct keeper *)context)->uplink, message);
+}
+
+static int branch_out(struct keeper *keeper, struct error *error)
+{
+    const struct route *route = &keeper->route.route;
+    struct launch *launch = &keeper->launch;
+    int uplink = keeper->uplink.watch.fd;
+
+    launch->own_host = keeper->route.host;
+    launch->span = (struct tree_span){launch->own_host, route->host_count};
+    launch->names = route->names;
+    launch->fan_out = route->fan_out;
+    launch->ssh_command = route->ssh_command;
+    launch->run_id = route->run_id;
+
+    int socket = local_agent_start(&keeper->agent, route->run_id, launch->own_host, uplink, error);
+    if (socket >= 0)
+        keeper->branch = branch_open(&keeper->loop, launch, &keeper->agent, socket, uplink,
+                                     (struct branch_handler){send_up, keeper}, error);
+    return keeper->branch ? 0 : error_prefix(error, "on %s", route->names[0]);
+}
+
+static void pass_down(struct keeper *keeper, struct message message)
+{
+    keeper->has_started |= message.type == MESSAGE_START;
+    if (message.type == MESSAGE_JOB && keeper->own) {
+        message.job.environment = keeper->own->environment;
+        message.job.working_folder = keeper->own->working_folder;
+        message.job.front_folder = keeper->own->front_folder;
+    }
+    branch_send(keeper->branch, &message);
+}
+
+static void on_message(void *context, struct message *message)
+{
+    struct keeper *keeper = context;
+    struct error error;
+
+    if (keeper->is_over)
+        return;
+    if (message->type == MESSAGE_FAREWELL) {
+        message_keep(&keeper->farewell, message);
+        keeper->is_over = true;
+    } else if (message->type == MESSAGE_ROUTE && !keeper->route.route.names && message->host >= 0 &&
+               message->route.host_count > 0) {
+        message_keep(&keeper->route, message);
+        if (branch_out(keeper, &error) < 0)
+            send_up(keeper, &(struct message){.type = MESSAGE_UNREACHED,
+                                              .host = keeper->route.host,
+                                              .warning = error.text});
+    } else if (keeper->branch) {
+        pass_down(keeper, *message);
+    }
+}
+
+static void on_closed(void *context, const struct error *fault)
+{
+    struct keeper *keeper = context;
+
+    if (!keeper->is_over)
+        error_format(&keeper->fault, "lost %s: %s", keeper->own ? "node 0" : "the front",
+                     fault ? fault->text : "it closed its link");
+    keeper->is_over = true;
+}
+
+/* A scheduler signals every keeper, so each passes SIGUSR1 to its own ranks alone. */
+static void on_signal(void *context, int signal)
+{
+    struct keeper *keeper = context;
+    struct message message = {.type = MESSAGE_SIGNAL, .host = keeper->route.host, .signal = signal};
+
+    if (signal == SIGTSTP)
+        return;
+    if (signal == SIGUSR1 || signal == SIGUSR2) {
+        if (keeper->has_started)
+            branch_send(keeper->branch, &message);
+    } else if (keeper->branch) {
+        send_up(keeper, &message);
+    } else {
+        error_format(&keeper->fault, "stopped by %s", signals_name(signal).text);
+        keeper->is_over = true;
+    }
+}
+
+static void relay(struct keeper *keeper)
+{
+    if (signals_open(&keeper->signals, &keeper->loop, SIGNALS_FOR_THE_JOB, on_signal, keeper,
+                     &keeper->fault) < 0)
+        return;
+    do {
+        if (keeper->branch)
+            branch_flush(keeper->branch);
+        link_flush(&keeper->uplink);
+    } while (!keeper->is_over && loop_turn(&keeper->loop, &keeper->fault) == 0);
+}
+
+/* The uplink closes last, which tells the parent that this host is clean. */
+static int leave(struct keeper *keeper, struct error *error)
+{
+    struct farewell farewell = keeper->farewell.farewell;
+    bool was_told = farewell.cause;
+    struct error ignored;
+
+    keeper->is_over = true;
+    if (!was_told)
+        farewell = (struct farewell){EXIT_OWN_ERROR, false, keeper->fault.text};
+    signals_close(&keeper->signals);
+    /* The user does not want to wait, and the agent may hang in a file. */
+    if (farewell.status > EXIT_SIGNAL_BASE || farewell.status == EXIT_TIMED_OUT)
+        local_agent_kill(&keeper->agent);
+    branch_close(keeper->branch, &farewell);
+    local_agent_finish(&keeper->agent, &ignored);
+    link_close(&keeper->uplink);
+    loop_close(&keeper->loop);
+    error_format(error, "%s", farewell.cause);
+    message_free(&keeper->route);
+    message_free(&keeper->farewell);
+    return was_told ? farewell.status : -1;
+}
+
+/* Takes the socket over. Returns the job's status with its cause in `error`, or -1. */
+static int serve(struct keeper *keeper, int socket, int host, struct error *error)
+{
+    char own_name[HOST_NAME_MAX + 1] = "";
+    const char *node_name = keeper->own ? NULL : getenv("SLURMD_NODENAME");
+    struct hello hello = {node_name ?: own_name, keeper->launch.terms ?: ""};
+
+    gethostname(own_name, sizeof own_name - 1);
+    signals_block();
+    if (loop_open(&keeper->loop, error) < 0) {
+        close(socket);
+        return -1;
+    }
+    link_open(&keeper->uplink, &keeper->loop, socket,
+              (struct link_handler){on_message, on_closed, keeper});
+    link_keep_vigil(&keeper->uplink, keeper->launch.tcp.host_timeout);
+    send_up(keeper, &(struct message){.type = MESSAGE_HELLO, .host = host, .hello = hello});
+    relay(keeper);
+    return leave(keeper, error);
+}
+
+static int follow(const struct ticket *ticket, struct error *error)
+{
+    struct keeper keeper = {.launch = {.secret = ticket->secret,
+                                       .tcp = ticket->tcp,
+                                       .connect_timeout = ticket->connect_timeout}};
+    struct handshake_key key = launch_key(ticket->secret, ticket->parent_host);
+    struct address_list addresses;
+    struct dial_request request = {&addresses, ticket->port, &key, &ticket->tcp,
+                                   ticket->connect_timeout};
+
+    if (!freopen("/dev/null", "r", stdin))
+        return error_errno(error, "cannot open /dev/null");
+    if (address_list_parse(ticket->addresses, &addresses, error) < 0)
+        return -1;
+    fputs(KEEPER_GREETING "\n", stderr);
+
+    int socket = dial_and_wait(&request, error);
+    if (socket < 0)
+        return -1;
+    return serve(&keeper, socket, ticket->host, error) < 0 ? -1 : 0;
+}
+
+int keeper_run(struct error *error)
+{
+    struct ticket ticket;
+
+    prctl(PR_SET_NAME, "cclrun-keeper");
+
+    int status = ticket_read(&ticket, STDIN_FILENO, error) ?: follow(&ticket, error);
+    ticket_free(&ticket);
+    return status;
+}
+
+/* Waits for the descriptor, if it is not -1, or a while. Returns a signal that should end us. As
+ * the first process of a container we would not die of one. */
+static int await(int fd)
+{
+    static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    sigset_t pending;
+
+    poll(&(struct pollfd){fd, POLLIN}, 1, RESOLVE_PAUSE_MS);
+    sigpending(&pending);
+    for (size_t i = 0; i < ARRAY_LENGTH(fatal); i++)
+        if (sigismember(&pending, fatal[i]))
+            return fatal[i];
+    return 0;
+}
+
+/* Node 0 may not run yet, and its name may not exist before it does. */
+static int call_master(const struct launch *launch, int *signal, struct error *error)
+{
+    int64_t deadline_ns = clock_now_ns() + clock_seconds_to_ns(launch->connect_timeout);
+    struct handshake_key key = launch_key(launch->secret, NO_HOST);
+    struct address_list addresses;
+    struct dial_request request = {&addresses,   launch->master_port,     &key,
+                                   &launch->tcp, launch->connect_timeout, true};
+    int socket = -1;
+
+    while (address_list_resolve(launch->master_host, &addresses, error) < 0)
+        if ((*signal = await(-1)) || (launch->connect_timeout > 0 && clock_now_ns() > deadline_ns))
+            return -1;
+
+    struct dial *dial = dial_begin(&request, error);
+    while (dial && (socket = dial_step(dial, error)) == POLLER_PENDING &&
+           !(*signal = await(dial_fd(dial))))
+        continue;
+    if (socket == -1 && errno == EACCES)
+        error_format_line(error, "every node needs the same CCL_JOB_SECRET");
+    dial_end(dial);
+    return socket;
+}
+
+int keeper_run_as_node(const struct launch *launch, int node, const struct job_description *own,
+                       struct error *error)
+{
+    signals_block();
+    for (;;) {
+        struct keeper keeper = {.launch = *launch, .own = own};
+        int signal = 0;
+        int socket = call_master(launch, &signal, error);
+
+        if (signal)
+            return EXIT_SIGNAL_BASE + signal;
+        if (socket < 0)
+            return error_prefix(error, "cannot join node 0 at %s", launch->master_host);
+        keeper.launch.is_front = false;
+
+        int status = serve(&keeper, socket, node, error);
+        if (status >= 0 && error->text[0])
+            error_print(error, "cclrun", stderr);
+        if (status < 0 || !keeper.farewell.farewell.restarts)
+            return status;
+    }
+}

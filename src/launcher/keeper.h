@@ -1,0 +1,19 @@
+/* The keeper: what runs on every host but the front's. It calls its parent, forks the host's agent
+ * and cleans up if that is killed, starts its own children in the tree, and passes messages on.
+ *
+ * When its parent is gone or silent, it ends all below it. Its functions return cclrun's exit
+ * status, or -1 with an error. */
+#ifndef LAUNCHER_KEEPER_H
+#define LAUNCHER_KEEPER_H
+
+#include "launcher/launch.h"
+
+/* As started by ssh or srun, with a ticket on stdin. */
+int keeper_run(struct error *error);
+
+/* As a node other than 0 of --nnodes. It stays through restarts, its ranks get the environment and
+ * folder of this description, and its status is the job's. */
+int keeper_run_as_node(const struct launch *launch, int node, const struct job_description *own,
+                       struct error *error);
+
+#endif

@@ -1,0 +1,58 @@
+/* How a job's agents get started and connected: the decision, as plain data. The front makes it
+ * from the options; a keeper gets its part from its parent. */
+#ifndef LAUNCHER_LAUNCH_H
+#define LAUNCHER_LAUNCH_H
+
+#include "launcher/description.h"
+#include "launcher/tree.h"
+#include "wire/tcp.h"
+
+enum launch_method {
+    LAUNCH_BY_SSH, /* also where there is no other host */
+    LAUNCH_BY_SLURM,
+    LAUNCH_BY_OTHERS, /* --nnodes */
+    LAUNCH_NOTHING,   /* --topology */
+};
+
+/* It borrows all that it points to. */
+struct launch {
+    enum launch_method method;
+    struct tree_span span;
+    int own_host;             /* whose agent is our fork; or NO_HOST */
+    const char *const *names; /* of the span's hosts, as ssh takes them; ends with NULL */
+    int fan_out;
+    const char *ssh_command; /* NULL for our own */
+    const char *run_id;
+
+    bool is_front;
+    const char *secret;
+    struct tcp_settings tcp;
+    double connect_timeout; /* in seconds; 0 for none */
+
+    /* With --nnodes: where node 0 listens, and what all nodes must agree on. */
+    const char *master_host;
+    int master_port;
+    const char *terms;
+};
+
+/* The front's launch, and what that points to. */
+struct launch_plan {
+    struct launch launch;
+    struct environment names;
+    struct token secret;
+    char *master_host;
+    struct buffer terms;
+};
+
+/* Also gives the ranks the network's settings, and keeps the job's secret from them. The caller
+ * frees the plan, after an error too. */
+int launch_plan_make(struct launch_plan *plan, const struct options *options,
+                     struct description *description, struct error *error);
+void launch_plan_free(struct launch_plan *plan);
+
+const char *launch_name_of(const struct launch *launch, int host);
+
+/* The key of the door that the keeper of this host opens, or with NO_HOST the front. */
+struct handshake_key launch_key(const char *secret, int host);
+
+#endif

@@ -1,0 +1,30 @@
+/* Brings the keepers of a member's children in: it opens a door, runs ssh or srun, hears who each
+ * caller is, and tells it what it answers for. It owns the links and the starters. */
+#ifndef LAUNCHER_MUSTER_H
+#define LAUNCHER_MUSTER_H
+
+#include "launcher/launch.h"
+#include "launcher/link.h"
+
+struct muster_handler {
+    /* The callee sets the link's handler and flushes it from now on. */
+    void (*joined)(void *context, int child, struct link *link);
+    /* Not all will come. */
+    void (*failed)(void *context, const char *lines);
+    /* What ssh, srun or a keeper wrote to stderr later on. */
+    void (*warn)(void *context, const char *lines);
+    void *context;
+};
+
+struct muster;
+
+/* Borrows the launch and the tree, and makes no callback yet. */
+struct muster *muster_open(struct loop *loop, const struct launch *launch, const struct tree *tree,
+                           struct muster_handler handler, struct error *error);
+
+/* Sends `farewell` to all who have come, and turns the loop for a short while, until they have
+ * cleaned up and gone. Nothing else may be left in the loop. It makes no callback, and takes NULL.
+ */
+void muster_close(struct muster *muster, const struct farewell *farewell);
+
+#endif
