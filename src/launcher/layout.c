@@ -40,7 +40,7 @@ static void spread(struct job_host *hosts, int host_count, int rank_count, int r
 {
     int least = rank_count < room ? 1 : 0;
     long long to_share = rank_count - least * host_count;
-    long long weights = room - least * host_count;
+    long long weights = MAX(room - least * host_count, 1);
     long long left = to_share;
 
     for (int i = 0; i < host_count; i++)
@@ -81,7 +81,7 @@ int layout_deal(struct job_host *hosts, int host_count, const struct layout_requ
                          rank_count);
     for (int i = 0; i < host_count; i++) {
         hosts[i].rank_count = room_of(request, i) ?: rank_count ? 1 : hosts[i].rank_count;
-        room += MIN(hosts[i].rank_count, LIMIT_LOCAL_RANKS);
+        room += room_of(request, i) ?: 1;
     }
     if (rank_count && rank_count < room && fills_in_order(request))
         hosts[host_count - 1].rank_count -= room - rank_count;
