@@ -93,20 +93,36 @@ static bool wants_colour(const struct options *options, const char *const *envir
            isatty(options->dry_run ? STDOUT_FILENO : STDERR_FILENO);
 }
 
+/* Where links lead may differ between hosts, and the folder need not exist on this one. */
+static char *name_for_any_host(const char *folder)
+{
+    char *ours = *folder == '/' ? NULL : get_current_dir_name();
+    char *path = NULL;
+
+    if (*folder == '/')
+        path = strdup(folder);
+    else if (ours && asprintf(&path, "%s/%s", ours, folder) < 0)
+        path = NULL;
+    free(ours);
+    return path;
+}
+
 static int choose_working_folder(struct description *description, const struct options *options,
                                  struct error *error)
 {
-    if (!options->working_folder) {
-        /* By the name in PWD, which more likely holds on other hosts than where its links lead. A
-         * folder that has been removed has no name, and serves only a local rank. */
-        description->working_folder = get_current_dir_name();
-        description->job.front_folder = description->working_folder;
+    const struct site *site = &description->site;
+    const char *folder = options->working_folder;
+
+    if (!folder) {
+        /* One that has been removed has no name, and serves only local ranks. */
+        description->job.front_folder = description->working_folder = get_current_dir_name();
         return 0;
     }
-    description->working_folder = realpath(options->working_folder, NULL);
+    description->working_folder = site->count == 1 && site->hosts[0].is_local
+                                      ? realpath(folder, NULL)
+                                      : name_for_any_host(folder);
     if (!description->working_folder)
-        return error_errno(error, "cannot enter the working folder %.512s",
-                           options->working_folder);
+        return error_errno(error, "cannot enter the working folder %.512s", folder);
     description->job.working_folder = description->working_folder;
     environment_set(&description->inherited, "PWD", "%s", description->working_folder);
     return 0;

@@ -197,21 +197,25 @@ void job_resume(struct job *job)
     send_signal(job, MESSAGE_RESUME, 0);
 }
 
-/* Like hosts have like warnings. */
-void job_warn(struct job *job, const char *lines)
+void job_warn(struct job *job, const char *host, const char *lines)
 {
+    char *named;
+
     if (job->last_warnings && strcmp(lines, job->last_warnings) == 0)
         return;
     free(job->last_warnings);
     job->last_warnings = strdup(lines);
-    job->actions.warn(job->actions.context, lines);
+    if (!host || asprintf(&named, "on %s: %s", host, lines) < 0)
+        named = NULL;
+    job->actions.warn(job->actions.context, named ?: lines);
+    free(named);
 }
 
 void job_fail(struct job *job, int status, const char *cause)
 {
     /* Lost output is worth a word, even when it is not the cause. */
     if (job->stopping && *cause && strcmp(cause, job->outcome.cause.text) != 0)
-        job_warn(job, cause);
+        job_warn(job, NULL, cause);
     job->outcome.may_restart = false;
     job_stop(job, SIGTERM, status, "%s", cause);
 }

@@ -4,9 +4,14 @@
 #include "launcher/exit_status.h"
 #include "launcher/job_state.h"
 
+static bool is_all_local(const struct job *job)
+{
+    return job->request.host_count == 1 && job->request.local_host == 0;
+}
+
 static bool take_warning(struct job *job, const struct message *message)
 {
-    job_warn(job, message->warning);
+    job_warn(job, is_all_local(job) ? NULL : job_host_name(job, message->host), message->warning);
     return true;
 }
 
@@ -128,7 +133,7 @@ static bool take_failure(struct job *job, const struct message *message)
 {
     const struct host_failure *failure = &message->failure;
 
-    if (job->request.host_count == 1 && job->request.local_host == 0)
+    if (is_all_local(job))
         job_stop(job, SIGTERM, failure->status, "%s", failure->text);
     else
         job_stop(job, SIGTERM, failure->status, "on %s: %s", job_host_name(job, message->host),

@@ -93,7 +93,8 @@ void job_stop_for_rank(struct job *job, const struct cause *cause);
 void job_stop_for_desertion(struct job *job, int host_index, int world_rank, const char *how);
 
 void job_suspend(struct job *job);
-void job_warn(struct job *job, const char *lines);
+/* `host` may be NULL. Like hosts have like warnings, so only the first is named. */
+void job_warn(struct job *job, const char *host, const char *lines);
 
 /* Each returns false for a message that cannot be true. */
 bool job_take_offer(struct job *job, const struct message *message);

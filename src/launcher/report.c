@@ -122,6 +122,8 @@ static int join_tables(const char *const *parts, const struct job_host *hosts, i
         int last_rank = rank + (end - first) * hosts[first].rank_count - 1;
         if (count == 1)
             error_format(&heading, "%s: ", hosts[0].name);
+        else if (rank == last_rank)
+            error_format(&heading, "%s has rank %d, numbered 0 here\n", hosts[first].name, rank);
         else if (end - first == 1)
             error_format(&heading, "%s has ranks %d-%d, numbered from 0 here\n", hosts[first].name,
                          rank, last_rank);

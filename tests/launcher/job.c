@@ -157,7 +157,7 @@ START_TEST(a_dry_run_reports_in_host_order_and_starts_nothing)
     RECEIVE(PLAN, 1, .report = "plan b");
     RECEIVE(WARNING, 0, .warning = "alike");
     RECEIVE(PLAN, 0, .report = "plan a");
-    expect("LAYOUT a:2 b:4 at a:1000;warn alike;plan a;plan b;");
+    expect("LAYOUT a:2 b:4 at a:1000;warn on b: alike;plan a;plan b;");
     expect_end(0, "");
 }
 END_TEST
