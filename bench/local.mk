@@ -23,3 +23,9 @@ EXTRA_PROGRAMS = bench/plan
 bench_plan_SOURCES = bench/plan.c
 bench_plan_LDADD = src/affinity/libaffinity.a src/base/libbase.a $(HWLOC_LIBS)
 CLEANFILES += bench/plan
+
+# Likewise, by `make bench/agents`.
+EXTRA_PROGRAMS += bench/agents
+bench_agents_SOURCES = bench/agents.c bench/swarm.c bench/swarm.h
+bench_agents_LDADD = $(LAUNCHER_LIBS) $(PMIX_LIBS) $(HWLOC_LIBS)
+CLEANFILES += bench/agents

@@ -2,6 +2,7 @@ TESTS += tests/launcher/launcher.test
 check_PROGRAMS += tests/launcher/launcher.test
 tests_launcher_launcher_test_SOURCES = \
 	tests/launcher/digest.c \
+	tests/launcher/growth.c bench/swarm.c \
 	tests/launcher/hosts.c tests/launcher/hosts_trial.c tests/launcher/hosts_trial.h \
 	tests/launcher/job.c \
 	tests/launcher/layout.c \

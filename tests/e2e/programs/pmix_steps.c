@@ -33,21 +33,22 @@ static char next_byte(unsigned *state)
 
 static pmix_status_t put(size_t bytes)
 {
-    pmix_value_t value = {PMIX_BYTE_OBJECT, .data.bo = {malloc(bytes), bytes}};
+    char *data = malloc(bytes);
+    pmix_value_t value = {PMIX_BYTE_OBJECT, .data.bo = {data, bytes}};
     unsigned state = self.rank;
 
     for (size_t i = 0; i < bytes; i++)
-        value.data.bo.bytes[i] = next_byte(&state);
+        data[i] = next_byte(&state);
 
     pmix_status_t status = PMIx_Put(PMIX_GLOBAL, KEY, &value);
-    free(value.data.bo.bytes);
+    free(data);
     return status == PMIX_SUCCESS ? PMIx_Commit() : status;
 }
 
 static pmix_status_t collect(pmix_rank_t stride)
 {
     pmix_info_t with_data = {.key = PMIX_COLLECT_DATA, .value = {PMIX_BOOL, .data.flag = true}};
-    pmix_rank_t size = (pmix_rank_t)strtoul(getenv("WORLD_SIZE"), NULL, 10);
+    pmix_rank_t size = (pmix_rank_t)strtoul(getenv("WORLD_SIZE") ?: "1", NULL, 10);
     pmix_proc_t members[64];
     size_t count = 0;
 
