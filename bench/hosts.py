@@ -33,6 +33,18 @@ TRANSPORTS: Mapping[type[Library], Mapping[str, Mapping[str, str]]] = {
     },
 }
 
+# MPICH cannot yield a core, but it can nap after a few idle polls. Its transports then do alike.
+NAP = {
+    "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
+    "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "4",
+}
+
+
+def transports(library: Library, placement: Placement) -> Mapping[str, Mapping[str, str]]:
+    if isinstance(library, Mpich) and placement.shares_cores:
+        return {"OFI": {**TRANSPORTS[Mpich]["OFI"], **NAP}}
+    return TRANSPORTS[type(library)]
+
 
 @dataclass(frozen=True)
 class Hosts:
