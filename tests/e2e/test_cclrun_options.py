@@ -98,7 +98,7 @@ def test_the_runtime_is_the_bundled_one_or_none():
         ("-n 3 -ppn 2", ["3", "2"]),
         ("-ppn 0", ["-ppn"]),
         ("-ppn 4097", ["4096"]),
-        ("--dry-run -H elsewhere.invalid", ["elsewhere.invalid"]),
+        ("-H localhost,-v", ["--hosts", "'-v' is not a host name"]),
         ("-H localhost:0", ["slots", "'0'"]),
         ("-H localhost:many", ["many"]),
         ("--timeout soon", ["--timeout", "soon"]),
