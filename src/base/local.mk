@@ -12,4 +12,5 @@ src_base_libbase_a_SOURCES = \
 	src/base/numlist.c src/base/numlist.h \
 	src/base/plural.h \
 	src/base/settings.c src/base/settings.h \
-	src/base/spelling.c src/base/spelling.h
+	src/base/spelling.c src/base/spelling.h \
+	src/base/thread.h

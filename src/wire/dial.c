@@ -28,15 +28,22 @@ struct dial {
     struct address_list sources; /* empty for any */
     double host_timeout, timeout_seconds;
     int64_t deadline_ns;
-    bool awaits_door;
+    bool awaits_door, awaits_process;
     int port;
     struct line lines[ADDRESS_LIST_MAX];
     int line_count;
 };
 
-static void hang_up(const struct dial *dial, struct line *line, int fault)
+static int64_t deadline_from_now(double timeout_seconds)
+{
+    return timeout_seconds > 0 ? clock_now_ns() + clock_seconds_to_ns(timeout_seconds) : INT64_MAX;
+}
+
+static void hang_up(struct dial *dial, struct line *line, int fault)
 {
     bool is_final = fault == EKEYREJECTED || fault == EPROTO;
+    bool was_dropped = fault == ECONNRESET || fault == EPIPE; /* as a crowded door does */
+    bool was_unheard = !was_dropped && fault != ECONNREFUSED;
 
     if (line->socket >= 0) {
         poller_remove(&dial->poller, line->socket);
@@ -44,8 +51,9 @@ static void hang_up(const struct dial *dial, struct line *line, int fault)
     }
     line->socket = -1;
     line->fault = fault;
-    /* A crowded door drops callers. */
-    if (!is_final && (dial->awaits_door || fault == ECONNRESET || fault == EPIPE)) {
+    if (dial->awaits_process && was_dropped && line->pause_ns < LONGEST_PAUSE_NS)
+        dial->deadline_ns = deadline_from_now(dial->timeout_seconds);
+    if (!is_final && (dial->awaits_door || was_dropped || (dial->awaits_process && was_unheard))) {
         line->pause_ns = MIN(MAX(2 * line->pause_ns, FIRST_PAUSE_NS), LONGEST_PAUSE_NS);
         line->next_call_ns = clock_now_ns() + line->pause_ns;
     }
@@ -74,12 +82,14 @@ static bool calls_itself(const struct line *line)
 }
 
 /* The door speaks first, so the socket becomes readable whether it connects or fails. */
-static void call(const struct dial *dial, struct line *line)
+static void call(struct dial *dial, struct line *line)
 {
     const struct address *address = &line->address;
 
     line->next_call_ns = 0;
     line->socket = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (line->socket >= 0 && dial->awaits_process)
+        tcp_tune(line->socket, dial->host_timeout);
     if (line->socket < 0 || bind_source(dial, line) < 0 ||
         (connect(line->socket, &address->any, address_bytes(address)) < 0 &&
          errno != EINPROGRESS) ||
@@ -107,10 +117,9 @@ struct dial *dial_begin(const struct dial_request *request, struct error *error)
         .key = *request->key,
         .host_timeout = request->settings->host_timeout,
         .timeout_seconds = request->timeout_seconds,
-        .deadline_ns = request->timeout_seconds > 0
-                           ? now_ns + clock_seconds_to_ns(request->timeout_seconds)
-                           : INT64_MAX,
+        .deadline_ns = deadline_from_now(request->timeout_seconds),
         .awaits_door = request->awaits_door,
+        .awaits_process = request->awaits_process,
         .port = request->port,
     };
     if (poller_open(&dial->poller, error) < 0 ||
@@ -188,7 +197,7 @@ static int give_up(const struct dial *dial, bool is_late, struct error *error)
 }
 
 /* Returns whether the line has passed. */
-static bool advance(const struct dial *dial, struct line *line)
+static bool advance(struct dial *dial, struct line *line)
 {
     if (line->next_call_ns && line->next_call_ns <= clock_now_ns())
         call(dial, line);
@@ -201,9 +210,19 @@ static bool advance(const struct dial *dial, struct line *line)
     return line->socket >= 0 && line->handshake.state == HANDSHAKE_PASSED;
 }
 
+static bool awaits_an_answer(const struct dial *dial)
+{
+    struct address peer;
+
+    for (int i = 0; dial->awaits_process && i < dial->line_count; i++)
+        if (dial->lines[i].socket >= 0 && address_of_peer(dial->lines[i].socket, &peer) == 0)
+            return true;
+    return false;
+}
+
 int dial_step(struct dial *dial, struct error *error)
 {
-    int64_t wake_ns = dial->deadline_ns;
+    int64_t wake_ns = INT64_MAX;
     bool has_hope = false;
 
     for (int i = 0; i < dial->line_count; i++) {
@@ -221,9 +240,11 @@ int dial_step(struct dial *dial, struct error *error)
         if (line->next_call_ns)
             wake_ns = MIN(wake_ns, line->next_call_ns);
     }
-    if (!has_hope || clock_now_ns() >= dial->deadline_ns)
+
+    bool is_late = clock_now_ns() >= dial->deadline_ns;
+    if (!has_hope || (is_late && !awaits_an_answer(dial)))
         return give_up(dial, has_hope, error);
-    poller_set_deadline(&dial->poller, wake_ns);
+    poller_set_deadline(&dial->poller, is_late ? wake_ns : MIN(wake_ns, dial->deadline_ns));
     return POLLER_PENDING;
 }
 

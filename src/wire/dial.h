@@ -14,6 +14,9 @@ struct dial_request {
     const struct tcp_settings *settings; /* with an interface, calls come from its addresses */
     double timeout_seconds;              /* 0 for none */
     bool awaits_door;                    /* it may not be open yet, so a failed call is repeated */
+    /* The time counts only while the host is silent. So a stopped process is waited for, and a
+     * host that cannot be reached is called again. */
+    bool awaits_process;
 };
 
 struct dial;

@@ -1,0 +1,56 @@
+/* What the ranks of a new communicator say to find each other. No I/O happens here.
+ *
+ * They meet in rounds. In each, every rank hands in one entry, and then gets those of all ranks
+ * and an end. The notes pass from a rank to its host's delegate, on to the convener, and back. */
+#ifndef WIRE_RENDEZVOUS_H
+#define WIRE_RENDEZVOUS_H
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+#include "wire/frame.h"
+
+enum {
+    RENDEZVOUS_VERSION = 1,
+    RENDEZVOUS_ROUNDS = 3,
+    NOTE_MAX_DATA = 1023,
+    NOTE_MAX_BYTES = 1088, /* with its frame */
+};
+
+enum note_type {
+    NOTE_HELLO,      /* a delegate's first; it comes back to all in the first round */
+    NOTE_ENTRY,      /* a rank's part of a round */
+    NOTE_END,        /* of a round */
+    NOTE_IMPATIENCE, /* a rank has waited long; the answer is a warning or a failure */
+    NOTE_WARNING,
+    NOTE_FAILURE,
+    NOTE_TYPE_COUNT,
+};
+
+/* A field that its type does not have is 0. */
+struct note {
+    enum note_type type;
+    uint64_t meeting[2], host_key; /* hello */
+    int rank;                      /* entry; impatience; failure, or -1 */
+    int size;                      /* entry */
+    int host;                      /* entry: which hello its delegate's was */
+    int waited_ms;                 /* impatience */
+    bool gives_up;                 /* impatience */
+    int result;                    /* failure */
+
+    /* An entry's bytes, a hello's host name, an end's address, or a message. Borrowed, and without
+     * a null at the end. */
+    const char *data;
+    size_t bytes;
+};
+
+int note_write(const struct note *note, struct buffer *output, struct error *error);
+
+/* Returns the length of the note that `data` begins with, or 0 if it is not all there yet. One that
+ * is too long is an error as soon as NOTE_MAX_BYTES of it are there. */
+ssize_t note_parse(const char *data, size_t bytes, struct note *note, struct error *error);
+
+/* Its data as a string, cut to fit. */
+void note_text(const struct note *note, char *text, size_t capacity);
+
+#endif
