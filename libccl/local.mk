@@ -30,9 +30,20 @@ libccl_libcore_a_SOURCES = \
 	libccl/api/streams.c \
 	libccl/api/submit.c libccl/api/submit.h \
 	libccl/api/version.c \
+	libccl/bootstrap/convener.c libccl/bootstrap/convener.h \
+	libccl/bootstrap/delegate.c libccl/bootstrap/delegate.h \
 	libccl/bootstrap/founding.c libccl/bootstrap/founding.h \
+	libccl/bootstrap/host.c libccl/bootstrap/host.h \
 	libccl/bootstrap/id.c libccl/bootstrap/id.h \
 	libccl/bootstrap/join.c libccl/bootstrap/join.h \
+	libccl/bootstrap/launcher.c libccl/bootstrap/launcher.h \
+	libccl/bootstrap/lobby.c libccl/bootstrap/lobby.h \
+	libccl/bootstrap/muster.c libccl/bootstrap/muster.h \
+	libccl/bootstrap/roll.c libccl/bootstrap/roll.h \
+	libccl/bootstrap/spanning.c libccl/bootstrap/spanning.h \
+	libccl/bootstrap/split.c libccl/bootstrap/split.h \
+	libccl/bootstrap/torchrun.c libccl/bootstrap/torchrun.h \
+	libccl/bootstrap/uplink.c libccl/bootstrap/uplink.h \
 	libccl/bootstrap/world.c libccl/bootstrap/world.h \
 	libccl/coll/comm.c libccl/coll/comm.h \
 	libccl/coll/direct.c libccl/coll/direct.h \
@@ -69,7 +80,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/wait.c libccl/coll/wait.h \
 	libccl/ofi/endpoint.h \
 	libccl/ofi/provider.c libccl/ofi/provider.h \
-	libccl/ofi/sentry.h \
+	libccl/ofi/sentry.c libccl/ofi/sentry.h \
 	libccl/reduce/element.h \
 	libccl/reduce/fold.c libccl/reduce/fold.h \
 	libccl/reduce/kernels.h \

@@ -7,6 +7,9 @@
 #include "api/submit.h"
 #include "base/limits.h"
 #include "base/number.h"
+#include "bootstrap/convener.h"
+#include "bootstrap/host.h"
+#include "bootstrap/split.h"
 #include "bootstrap/world.h"
 
 static _Thread_local int chosen_device = -1;
@@ -49,27 +52,32 @@ onecclResult_t onecclGetUniqueId(onecclUniqueId *id)
         return result_bad_argument(NULL, __func__, "id is NULL");
     if (id_create(&contents, &error) < 0)
         return result_report(NULL, onecclSystemError, &error);
+    convener_invite(&contents);
     id_pack(&contents, id);
     return onecclSuccess;
 }
 
 onecclResult_t onecclCommInitRank(onecclComm_t *comm, size_t nranks, onecclUniqueId id, int rank)
 {
-    struct founding founding = {comm, .rank = rank, .size = (int)nranks,
-                                .device = current_device()};
+    struct founding founding = {comm, .rank = rank, .size = (int)nranks, .device = current_device(),
+                                .host_tag = host_tag};
     struct error error;
 
     if (!comm)
         return result_bad_argument(NULL, __func__, "comm is NULL");
     *comm = NULL;
-    if (nranks < 1 || nranks > LIMIT_LOCAL_RANKS)
-        return result_bad_argument(NULL, __func__, "nranks is %zu, but a host takes 1 to %d ranks",
-                                   nranks, LIMIT_LOCAL_RANKS);
+    if (nranks < 1 || nranks > LIMIT_RANKS)
+        return result_bad_argument(NULL, __func__,
+                                   "nranks is %zu, but a communicator takes 1 to %d ranks", nranks,
+                                   LIMIT_RANKS);
     if (rank < 0 || (size_t)rank >= nranks)
         return result_bad_argument(NULL, __func__, "rank is %d, but the ranks are 0 to %zu", rank,
                                    nranks - 1);
     if (id_unpack(&id, &founding.id, &error) < 0)
         return result_report(NULL, onecclInvalidArgument, &error);
+    if (founding.id.reach == REACH_ONE_HOST && nranks > LIMIT_LOCAL_RANKS)
+        return result_bad_argument(NULL, __func__, "nranks is %zu, but a host takes 1 to %d ranks",
+                                   nranks, LIMIT_LOCAL_RANKS);
     if (group_is_open())
         return group_add_founding(&founding) ? onecclSuccess : result_no_memory(NULL);
     return result_pass_on(founding_run(&founding, &error), &error);
@@ -127,39 +135,11 @@ onecclResult_t onecclCommInitAll(onecclComm_t *comms, int ndev, const int *devic
     return result_pass_on(result, &error);
 }
 
-/* What each rank of a split tells the others. A part takes the id of its first rank. */
-struct wish {
-    int color, key, rank;
-    struct id id;
-};
-
-static int compare_wishes(const void *left, const void *right)
+static onecclResult_t share(struct onecclComm *comm, const void *own, void *all, size_t bytes)
 {
-    const struct wish *a = left, *b = right;
+    struct call call = {CALL_SPLIT, onecclUint8, .count = bytes, .send = own, .recv = all};
 
-    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->rank - b->rank;
-}
-
-/* `members` has room for all ranks. */
-static onecclResult_t found_part(struct onecclComm *comm, struct wish *wishes, int *members,
-                                 onecclComm_t *part)
-{
-    struct founding founding = {part, .device = comm->device, .parent = comm,
-                                .parent_ranks = members};
-    int color = wishes[comm->rank].color;
-    struct error error;
-
-    qsort(wishes, (size_t)comm->size, sizeof *wishes, compare_wishes);
-    for (const struct wish *wish = wishes; wish < wishes + comm->size; wish++) {
-        if (wish->color != color)
-            continue;
-        if (founding.size == 0)
-            founding.id = wish->id;
-        if (wish->rank == comm->rank)
-            founding.rank = founding.size;
-        members[founding.size++] = wish->rank;
-    }
-    return result_pass_on(founding_run(&founding, &error), &error);
+    return submit_call("onecclCommSplit", comm, NULL, &call);
 }
 
 onecclResult_t onecclCommSplit(onecclComm_t comm, int color, int key, onecclComm_t *part,
@@ -177,19 +157,6 @@ onecclResult_t onecclCommSplit(onecclComm_t comm, int color, int key, onecclComm
     if (group_is_open())
         return result_not_in_group(comm, __func__);
 
-    struct wish own = {color, key, comm->rank};
-    if (id_create(&own.id, &error) < 0)
-        return result_report(comm, onecclSystemError, &error);
-
-    struct wish *wishes = calloc((size_t)comm->size, sizeof *wishes);
-    int *members = calloc((size_t)comm->size, sizeof *members);
-    struct call call = {CALL_SPLIT, onecclUint8, .count = sizeof own, .send = (char *)&own,
-                        .recv = (char *)wishes};
-    onecclResult_t result =
-        wishes && members ? submit_call(__func__, comm, NULL, &call) : result_no_memory(comm);
-    if (result == onecclSuccess && wishes && members && color != ONECCL_SPLIT_NOCOLOR)
-        result = found_part(comm, wishes, members, part);
-    free(wishes);
-    free(members);
-    return result;
+    onecclResult_t result = split_run(&(struct split){comm, color, key, share}, part, &error);
+    return *error.text ? result_pass_on(result, &error) : result;
 }

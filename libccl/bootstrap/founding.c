@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "bootstrap/join.h"
+#include "bootstrap/spanning.h"
 #include "bootstrap/world.h"
 #include "coll/failure.h"
 #include "coll/resources.h"
@@ -33,12 +34,8 @@ static void warn_of_typos(void)
     settings_find_typos(log_warning);
 }
 
-static int64_t to_ns(double seconds)
-{
-    return (int64_t)(seconds * (double)NS_PER_SECOND);
-}
-
-static int apply_settings(struct onecclComm *comm, const struct id *id, struct error *error)
+static int read_settings(const struct id *id, struct comm_settings *settings,
+                         const struct kernel_set **kernels, struct error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct setting_value values[SETTING_COUNT];
@@ -46,15 +43,16 @@ static int apply_settings(struct onecclComm *comm, const struct id *id, struct e
     founding_read_log_level();
     pthread_once(&once, warn_of_typos);
     if (settings_read(values, error) < 0 ||
-        !(comm->kernels = kernels_find(values[SETTING_KERNELS].text, error)))
+        !(*kernels = kernels_find(values[SETTING_KERNELS].text, error)))
         return error_prefix(error, "settings");
-    comm->settings = (struct comm_settings){
-        .timeout_ns = to_ns(values[SETTING_TIMEOUT].seconds),
-        .warn_ns = to_ns(values[SETTING_WARN_AFTER].seconds),
+    *settings = (struct comm_settings){
+        .timeout_ns = clock_seconds_to_ns(values[SETTING_TIMEOUT].seconds),
+        .warn_ns = clock_seconds_to_ns(values[SETTING_WARN_AFTER].seconds),
         .traces = values[SETTING_TRACE].given,
     };
-    if (!comm->settings.traces)
+    if (!settings->traces)
         return 0;
+    status_attach();
     return trace_open(values[SETTING_TRACE].text, status_job_id() ?: id->name[0], error);
 }
 
@@ -68,41 +66,56 @@ static void tell_choices(const struct onecclComm *comm, enum log_level level)
         return;
 
     char *cpus = resources_describe_cpus(&comm_own_seat(comm)->resources);
-    if (comm->rank == 0)
-        log_write(level, "%d ranks; launcher: %s; transport: shared memory", comm->size,
-                  comm->is_whole_job ? world_launcher() : "none, a unique id");
+    const char *launcher = comm->is_whole_job ? world_launcher() : "none, a unique id";
+    if (comm->rank == 0 && comm->span)
+        log_write(level, "%d ranks on %d hosts; launcher: %s; transport: shared memory, and %s",
+                  comm->size, comm->span->host_count, launcher,
+                  endpoint_describe(comm->span->endpoint));
+    else if (comm->rank == 0)
+        log_write(level, "%d ranks; launcher: %s; transport: shared memory", comm->size, launcher);
     log_write(level, "rank %d: kernels: %s; pinning: CPUs %s; waits by %s", comm->rank,
               comm->kernels->name, cpus ? cpus : "?", styles[comm->wait_style]);
     free(cpus);
 }
 
-static onecclResult_t refuse(onecclResult_t result, int rank, struct error *error)
+onecclResult_t founding_abandon(struct span *span, int rank, onecclResult_t result,
+                                struct error *error)
 {
     failure_locate(error, rank);
     log_write(LOG_ERROR, "%s", error->text);
+    if (span && span->sentry)
+        sentry_fail(span->sentry, &(struct farewell){result, -1, 0, *error});
+    span_destroy(span);
     return result;
 }
 
 onecclResult_t founding_run(const struct founding *founding, struct error *error)
 {
     const struct id *id = &founding->id;
-    struct onecclComm *comm =
-        comm_create(founding->rank, founding->size, id->name[0] + id->name[1], NULL);
-    onecclResult_t result = onecclSuccess;
+    struct span *span = founding->span;
+    const struct kernel_set *kernels;
+    struct comm_settings settings;
+    onecclResult_t result;
 
     *founding->comm = NULL;
+    if (read_settings(id, &settings, &kernels, error) < 0)
+        return founding_abandon(span, founding->rank, onecclInvalidArgument, error);
+    if (id->reach == REACH_ANY_HOST && founding->size > 1 &&
+        (result = spanning_meet(founding, &settings, &span, error)) != onecclSuccess)
+        return result;
+
+    struct onecclComm *comm = comm_create(founding->rank, founding->size, id_number(id), span);
     if (!comm) {
         error_format(error, "out of memory");
-        return refuse(onecclAllocFailureCPU, founding->rank, error);
+        return founding_abandon(NULL, founding->rank, onecclAllocFailureCPU, error);
     }
+    comm->settings = settings;
+    comm->kernels = kernels;
     comm->device = founding->device;
     comm->parent = founding->parent;
     comm->parent_ranks = founding->parent_ranks;
-    if (apply_settings(comm, id, error) < 0)
-        result = refuse(onecclInvalidArgument, founding->rank, error);
-    else if ((result = join(comm, id)) != onecclSuccess)
+    if ((result = join(comm, id)) != onecclSuccess) {
         *error = comm->error;
-    if (result != onecclSuccess) {
         comm_destroy(comm);
         return result;
     }
@@ -161,5 +174,5 @@ onecclResult_t founding_run_together(const struct founding *foundings, int count
     if (may_run)
         return result;
     error_format(error, "bootstrap: cannot start a thread for each of %d ranks", count);
-    return refuse(onecclSystemError, -1, error);
+    return founding_abandon(NULL, -1, onecclSystemError, error);
 }

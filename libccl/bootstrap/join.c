@@ -1,12 +1,12 @@
 #include "bootstrap/join.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "bootstrap/lobby.h"
 #include "coll/failure.h"
 #include "coll/resources.h"
 #include "coll/run.h"
@@ -15,14 +15,8 @@
 #include "wire/descriptor.h"
 
 enum {
-    CHECK_MS = 100, /* how often the greeter looks up from its socket */
-    CONNECT_TRIES = 10000,
+    CHECK_MS = 100 /* how often the greeter looks up from its socket */
 };
-
-static void pause_a_millisecond(void)
-{
-    poll(NULL, 0, 1);
-}
 
 static int fail(struct onecclComm *comm, onecclResult_t result, struct error *cause)
 {
@@ -31,48 +25,21 @@ static int fail(struct onecclComm *comm, onecclResult_t result, struct error *ca
     return -1;
 }
 
-static int receive_memory(int connection, struct error *error)
+/* Returns the shared memory. The rank that made it also gets the listener. */
+static int find_memory(const struct onecclComm *comm, const struct id *id, int *listener,
+                       struct error *error)
 {
-    char byte;
-    int memory;
-    ssize_t bytes = descriptor_receive(connection, &byte, 1, &memory);
+    struct lobby lobby = lobby_of(id, "memory", comm->span ? comm->span->host : 0);
+    int connection = -1;
 
-    if (bytes < 0 && errno != ECONNRESET)
-        error_format_errno(error, "cannot receive the shared memory");
-    else if (memory < 0)
-        error_format(error, "the first rank to arrive went away before it let this one in\n"
-                            "it has ended, or more ranks came than it expected");
+    if (comm->seats > 1 && lobby_enter(&lobby, listener, &connection, error) < 0)
+        return -1;
+    if (connection < 0)
+        return segment_create(comm->seats, error);
+
+    int memory = lobby_receive(connection, error);
     close(connection);
     return memory;
-}
-
-/* Returns the shared memory. The rank that made it also gets the listener. */
-static int find_memory(int size, const struct id *id, int *listener, struct error *error)
-{
-    char name[64];
-
-    if (size == 1)
-        return segment_create(size, error);
-    snprintf(name, sizeof name, "ccl-%016" PRIx64 "%016" PRIx64, id->name[0], id->name[1]);
-    /* Both fail only between the greeter's bind and its listen. */
-    for (int tries = 0; tries < CONNECT_TRIES; tries++) {
-        *listener = descriptor_listen(name);
-        if (*listener >= 0)
-            return segment_create(size, error);
-        if (errno != EADDRINUSE)
-            break;
-
-        int connection = descriptor_connect(name);
-        if (connection >= 0)
-            return receive_memory(connection, error);
-        if (errno != ECONNREFUSED)
-            break;
-        pause_a_millisecond();
-    }
-    if (errno == EACCES)
-        return error_set(error, "another rank runs as a different user\n"
-                                "run all ranks of a communicator as one user");
-    return error_errno(error, "cannot meet the other ranks at the socket @%s", name);
 }
 
 static int sit_down(struct onecclComm *comm, int memory)
@@ -112,7 +79,7 @@ static int let_in(int listener, int memory)
         return errno == EAGAIN || errno == EACCES || errno == ECONNABORTED ? 0 : -1;
     /* A user may have only as many descriptors in flight as open. */
     while ((sent = descriptor_send(connection, "", 1, memory)) < 0 && errno == ETOOMANYREFS)
-        pause_a_millisecond();
+        poll(NULL, 0, 1);
     close(connection);
     return sent == 0;
 }
@@ -149,7 +116,7 @@ static void meet(struct op *init, const struct id *id)
     struct onecclComm *comm = init->comm;
     struct error error;
     int listener = -1;
-    int memory = find_memory(comm->seats, id, &listener, &error);
+    int memory = find_memory(comm, id, &listener, &error);
 
     if (memory < 0)
         fail(comm, onecclSystemError, &error);

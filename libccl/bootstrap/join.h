@@ -1,6 +1,6 @@
-/* Brings the ranks of a new communicator together, with nothing but their id.
+/* Brings together the ranks of a new communicator that are on this host.
  *
- * The id names a socket. Whoever comes first listens on it, makes the shared memory, and hands
+ * The id names a lobby. Whoever comes first listens on it, makes the shared memory, and hands
  * that to the others as they come, holding one connection at a time. So no rank polls for another,
  * and no order is asked of them. The first collective then tells that all have come. */
 #ifndef BOOTSTRAP_JOIN_H

@@ -6,12 +6,18 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/limits.h"
 #include "base/log.h"
 #include "base/number.h"
 #include "base/settings.h"
+#include "bootstrap/convener.h"
+#include "bootstrap/launcher.h"
+#include "bootstrap/torchrun.h"
+#include "driver/pmi1_client.h"
 #include "driver/pmix_client.h"
 #include "wire/job_key.h"
 
+static const char ID_KEY[] = "ccl.id";
 static const char *_Atomic launcher = "none";
 
 const char *world_launcher(void)
@@ -28,7 +34,7 @@ static bool has_just_passed(enum setting_id id, int tenths)
            limit.seconds * 10 <= tenths;
 }
 
-/* PMIx does not say who is missing from a fence. */
+/* Neither PMIx nor PMI says who is missing from a fence. */
 static int still_waiting(int tenths, struct error *error)
 {
     error_format(error,
@@ -39,38 +45,72 @@ static int still_waiting(int tenths, struct error *error)
     return has_just_passed(SETTING_TIMEOUT, tenths) ? error_prefix(error, "CCL_TIMEOUT") : 0;
 }
 
-/* cclrun has made one for the job. Under other launchers rank 0 does. */
-static int learn_id(struct id *id, struct error *error)
+/* Rank 0's goes to all. */
+static int make_id(struct world *world, bool spans_hosts, struct error *error)
+{
+    if (id_create(&world->id, error) < 0)
+        return -1;
+    if (world->rank == 0 && spans_hosts)
+        convener_invite(&world->id);
+    return 0;
+}
+
+/* On one host cclrun's id serves, which spares the ranks a fence. */
+static int learn_id(struct world *world, bool spans_hosts, struct error *error)
 {
     char *text = pmix_client_job_text(JOB_ID_KEY);
-    bool is_given = text && id_from_text(id, text);
+    bool is_given = text && id_from_text(&world->id, text);
 
     free(text);
     launcher = is_given ? "cclrun, through PMIx" : "PMIx";
-    if (is_given)
+    if (is_given && !spans_hosts)
         return 0;
-    if (id_create(id, error) < 0)
+    if (make_id(world, spans_hosts, error) < 0)
         return -1;
-    if (pmix_client_broadcast("ccl.id", id, sizeof *id, still_waiting, error) < 0)
-        return error_prefix(error, "bootstrap");
-    return 0;
+    return pmix_client_broadcast(ID_KEY, &world->id, sizeof world->id, still_waiting, error);
 }
 
 static int ask_pmix(struct world *world, struct error *error)
 {
     struct pmix_job job;
-    int status;
 
     if (pmix_client_open(&job, error) < 0)
-        return error_prefix(error, "bootstrap");
+        return -1;
     world->rank = job.rank;
     world->size = job.size;
-    if (job.local_size < job.size)
-        status = error_set(error, "bootstrap: the job spans hosts, and libccl works within one");
-    else
-        status = learn_id(&world->id, error);
+
+    int status = learn_id(world, job.local_size < job.size, error);
     pmix_client_close();
     return status;
+}
+
+static int read_number(const char *name, long min, long max, long *number, struct error *error)
+{
+    if (number_parse(getenv(name) ?: "", min, max, number, error) < 0)
+        return error_prefix(error, "%s", name);
+    return 0;
+}
+
+static int ask_pmi1(struct world *world, struct error *error)
+{
+    long fd, rank, size, local_size;
+    struct error ignored;
+
+    launcher = "PMI-1";
+    if (read_number("PMI_FD", 0, INT_MAX, &fd, error) < 0 ||
+        read_number("PMI_SIZE", 1, LIMIT_RANKS, &size, error) < 0 ||
+        read_number("PMI_RANK", 0, size - 1, &rank, error) < 0)
+        return -1;
+    world->rank = (int)rank;
+    world->size = (int)size;
+    if (size == 1)
+        return id_create(&world->id, error);
+
+    bool spans_hosts = read_number("MPI_LOCALNRANKS", size, size, &local_size, &ignored) < 0;
+    if (pmi1_client_open((int)fd, error) < 0 || make_id(world, spans_hosts, error) < 0)
+        return -1;
+    return pmi1_client_broadcast(ID_KEY, &world->id, sizeof world->id, world->rank, still_waiting,
+                                 error);
 }
 
 /* Running as a job of one where a launcher has started several would give wrong results. */
@@ -85,37 +125,29 @@ static int refuse_unknown_launcher(struct error *error)
 
         if (text && number_parse(text, 2, INT_MAX, &size, error) == 0)
             return error_set(error,
-                             "bootstrap: %s says that the job has %ld ranks, but the launcher "
-                             "offers no PMIx to reach them\n"
+                             "%s says that the job has %ld ranks, but the launcher offers no way "
+                             "to reach them\n"
                              "start the program with cclrun, or with srun --mpi=pmix",
                              size_variables[i], size);
     }
     return 0;
 }
 
-/* In `cclrun -n 1 torchrun ...` PMIx would describe the outer job, not this rank's. */
-static bool has_inner_launcher(void)
-{
-    static const char *const inner_variables[] = {"WORLD_SIZE", "PMI_SIZE"};
-    const char *outer = getenv("OMPI_COMM_WORLD_SIZE") ?: getenv("SLURM_STEP_NUM_TASKS");
-
-    for (size_t i = 0; outer && i < ARRAY_LENGTH(inner_variables); i++) {
-        const char *inner = getenv(inner_variables[i]);
-
-        if (inner && strcmp(inner, outer) != 0)
-            return true;
-    }
-    return false;
-}
-
 static int ask_launcher(struct world *world, struct error *error)
 {
-    if (getenv("PMIX_NAMESPACE") && !has_inner_launcher())
+    switch (launcher_find()) {
+    case LAUNCHER_PMIX:
         return ask_pmix(world, error);
-    if (refuse_unknown_launcher(error) < 0)
-        return -1;
+    case LAUNCHER_PMI1:
+        return ask_pmi1(world, error);
+    case LAUNCHER_TORCHRUN:
+        launcher = "torchrun";
+        return torchrun_ask(world, error);
+    case LAUNCHER_NONE:
+        break;
+    }
     *world = (struct world){.size = 1};
-    return id_create(&world->id, error);
+    return refuse_unknown_launcher(error) < 0 ? -1 : id_create(&world->id, error);
 }
 
 int world_discover(struct world *world, struct error *error)
@@ -133,5 +165,5 @@ int world_discover(struct world *world, struct error *error)
         known = *world;
     }
     pthread_mutex_unlock(&lock);
-    return status;
+    return status < 0 ? error_prefix(error, "bootstrap") : 0;
 }

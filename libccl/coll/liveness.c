@@ -31,6 +31,8 @@ bool liveness_is_gone(const struct onecclComm *comm, int seat)
     if (parent)
         return segment_rank_is_gone(&parent->segment,
                                     comm_seat_of(parent, comm->parent_ranks[rank]));
+    if (comm->span)
+        return sentry_ask(comm->span->sentry, rank, NULL) != FATE_THERE;
     return status_has_ended(liveness_world_rank(comm, rank));
 }
 

@@ -21,12 +21,19 @@ struct span_host {
     char name[72];
 };
 
+/* How this rank reaches the other hosts. A split keeps its parent's. */
+struct span_route {
+    char provider[PROVIDER_NAME_BYTES];
+    struct address_text local_address;
+};
+
 struct span {
     int host, host_count;
     int fewest_seats, most_seats;
     struct member *members; /* by rank */
     struct span_host *hosts;
     int *by_host; /* the ranks, by host and then by seat */
+    struct span_route route;
 
     /* The span's own, once the caller has put them here. Their threads ring the bell. */
     struct endpoint *endpoint;

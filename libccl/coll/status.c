@@ -45,11 +45,16 @@ static void attach(void)
     close(memory);
 }
 
-void status_take_lane(struct status_pen *pen, uint64_t comm_id, int comm_size)
+void status_attach(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
     pthread_once(&once, attach);
+}
+
+void status_take_lane(struct status_pen *pen, uint64_t comm_id, int comm_size)
+{
+    status_attach();
     *pen = (struct status_pen){0};
     for (int i = 0; board && !pen->lane && i < STATUS_LANES; i++) {
         struct status_record *record = &board->records[local_rank];

@@ -13,7 +13,9 @@ struct status_pen {
     int lane_index;
 };
 
-/* Looks for the board, the first time that it is called. */
+/* Looks for the board, the first time that it is called. Taking a lane does too. */
+void status_attach(void);
+
 void status_take_lane(struct status_pen *pen, uint64_t comm_id, int comm_size);
 void status_free_lane(struct status_pen *pen);
 

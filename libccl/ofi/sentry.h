@@ -8,7 +8,7 @@
 
 #include <stdint.h>
 
-#include "base/error.h"
+#include "wire/address.h"
 
 enum fate {
     FATE_THERE,  /* as far as is known */
@@ -25,9 +25,25 @@ struct farewell {
     struct error error;
 };
 
+/* Plain bytes, to be sent to the other ranks. */
+struct sentry_address {
+    struct address door; /* of its process, which has one for all its sentries */
+    uint8_t secret[16];
+    uint64_t serial;
+};
+
 struct sentry;
 
-/* Begins to watch the rank, the first time. With FATE_FAILED it fills in `farewell`. */
+/* `local_address` is numeric. `wake` is called in any thread when a fate has changed, with a lock
+ * that a fork takes too: call nothing here from it, or under another lock that a fork takes. */
+struct sentry *sentry_open(const char *local_address, int size, void (*wake)(void *context),
+                           void *context, struct sentry_address *own, struct error *error);
+
+/* Before the first question, for each rank. No peer is contacted before it is asked about. */
+void sentry_learn(struct sentry *sentry, int rank, const struct sentry_address *address);
+
+/* Begins to watch the rank, the first time. With FATE_FAILED it fills in `farewell`, unless
+ * that is NULL. */
 enum fate sentry_ask(struct sentry *sentry, int rank, struct farewell *farewell);
 
 /* Counts the fates that have changed. It costs a load. */

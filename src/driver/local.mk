@@ -3,6 +3,7 @@ src_driver_libdriver_a_SOURCES = \
 	src/driver/fabric.h src/driver/fabric_list.h \
 	src/driver/fabric_choice.c src/driver/fabric_choice.h \
 	src/driver/library.c src/driver/library.h \
+	src/driver/pmi1_client.c src/driver/pmi1_client.h \
 	src/driver/pmix_client.c src/driver/pmix_client.h
 if HAVE_LIBFABRIC
 src_driver_libdriver_a_SOURCES += src/driver/fabric.c src/driver/fabric_list.c

@@ -152,12 +152,10 @@ def test_intels_benchmark_runs_even_where_the_site_names_slurms_pmi():
 
 
 @pytest.mark.parametrize("outer", [[], [CCLRUN, "-n", 1]])
-def test_under_hydra_a_libccl_program_says_so(build, outer):
+def test_libccl_runs_under_hydra(build, outer):
     hydra = [*outer, installed("mpiexec.mpich"), "-hosts", "127.0.0.1", "-n", 2]
     result = run(*hydra, build("world"), env={"LD_LIBRARY_PATH": ROOT / "lib"})
-    assert result.status != 0
-    assert " of 1:" not in result.stdout
-    assert "PMI_SIZE says that the job has 2 ranks" in result.stderr
+    assert sorted(result.ok().splitlines()) == ["0 of 2: 1 2", "1 of 2: 1 2"]
 
 
 @pytest.mark.parametrize("rank", [0, 2])

@@ -2,7 +2,7 @@
 
 import pytest
 from conda import conda_environment
-from harness import PROGRAMS, ROOT, cclrun, run
+from harness import PROGRAMS, cclrun
 
 pytestmark = pytest.mark.unsanitized
 
@@ -37,8 +37,6 @@ def test_torchrun_runs_as_the_one_rank(torchrun):
     assert lines(result) == TRAINED
 
 
-def test_under_torchrun_a_libccl_program_says_so(torchrun, build):
-    result = run(*torchrun, "--no-python", build("world"), env={"LD_LIBRARY_PATH": ROOT / "lib"})
-    assert result.status != 0
-    assert result.stdout == ""
-    assert "WORLD_SIZE says that the job has 2 ranks" in result.stderr
+def test_libccl_follows_torchrun_inside_cclrun(torchrun, build):
+    result = cclrun("-n", 1, "--bind-to", "none", *torchrun, "--no-python", build("world"))
+    assert lines(result) == ["0 of 2: 1 2", "1 of 2: 1 2"]

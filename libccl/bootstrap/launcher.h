@@ -1,0 +1,17 @@
+/* Tells from the environment which launcher started this process.
+ *
+ * Launchers nest, as in `srun torchrun ...`, and each leaves its variables to all below it. The
+ * innermost is the one whose variables the fewest of this process's ancestors have. */
+#ifndef BOOTSTRAP_LAUNCHER_H
+#define BOOTSTRAP_LAUNCHER_H
+
+enum launcher {
+    LAUNCHER_PMIX,     /* cclrun, Open MPI's mpirun, srun --mpi=pmix */
+    LAUNCHER_PMI1,     /* Hydra */
+    LAUNCHER_TORCHRUN, /* or anything else that sets RANK, WORLD_SIZE and MASTER_PORT */
+    LAUNCHER_NONE,
+};
+
+enum launcher launcher_find(void);
+
+#endif
