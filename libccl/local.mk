@@ -102,6 +102,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/stream/workers.c libccl/stream/workers.h
 if HAVE_LIBFABRIC
 libccl_libcore_a_SOURCES += \
+	libccl/ofi/card.c libccl/ofi/card.h \
 	libccl/ofi/descriptors.c libccl/ofi/descriptors.h \
 	libccl/ofi/endpoint.c \
 	libccl/ofi/keeper.c libccl/ofi/keeper.h \

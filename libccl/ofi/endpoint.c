@@ -27,6 +27,7 @@ struct endpoint {
     void (*wake)(void *context);
     void *context;
     bool is_shut;
+    bool is_exiting;
     bool is_inherited;        /* this is a forked child, which must leave the provider alone */
     int64_t last_work_ns;     /* when a round last ended something */
     unsigned contacts_sealed; /* for how many the sockets have been marked close-on-exec */
@@ -127,23 +128,39 @@ static void await_answers(struct endpoint *endpoint, int64_t start)
     }
 }
 
+/* exit() may be called by a signal handler that has interrupted the lock's holder. */
+static bool lock_at_exit(pthread_mutex_t *mutex)
+{
+    struct timespec limit;
+
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec++;
+    return pthread_mutex_timedlock(mutex, &limit) == 0;
+}
+
 /* The keepers must not be in libfabric when its destructor runs. The endpoints still work when
  * polled, for the program's own exit handlers. */
 static void before_exit(void)
 {
-    int64_t start = clock_now_ns();
     struct endpoint *endpoint;
+    int64_t start;
 
-    pthread_mutex_lock(&all_lock);
+    if (!lock_at_exit(&all_lock))
+        return;
     LIST_FOREACH(endpoint, &all, link)
     {
-        lock(endpoint);
+        endpoint->is_exiting = lock_at_exit(&endpoint->keeper.lock);
+        if (!endpoint->is_exiting)
+            continue;
         protocol_take_leave(&endpoint->protocol, PACKET_EXITING);
         keeper_summon(&endpoint->keeper);
         unlock(endpoint);
     }
+    start = clock_now_ns();
     LIST_FOREACH(endpoint, &all, link)
     {
+        if (!endpoint->is_exiting)
+            continue;
         keeper_stop(&endpoint->keeper);
         lock(endpoint);
         await_answers(endpoint, start);
@@ -251,7 +268,15 @@ static void begin(struct endpoint *endpoint, struct transfer *transfer,
     if (endpoint->is_shut) {
         protocol_break(&endpoint->protocol, transfer, FI_ECANCELED);
     } else {
+        size_t early = endpoint->protocol.early.count;
+
         start(&endpoint->protocol, transfer);
+        /* Or an owner that always finds its message waiting would never poll, and each message
+         * would cost a switch of threads. */
+        if (endpoint->protocol.early.count < early)
+            keeper_relieve(&endpoint->keeper);
+        if (!endpoint->port.wait_is_whole)
+            endpoint->last_work_ns = clock_now_ns();
         if (!TAILQ_EMPTY(&endpoint->protocol.queue.refused) || !endpoint->port.wait_is_whole)
             keeper_alert(&endpoint->keeper);
     }

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/settings.h"
 #include "driver/fabric_choice.h"
 
 /* Wait sets are deprecated in 2.x, and used only with 1.17. */
@@ -80,6 +81,42 @@ static int open_ep(struct port *port)
     return result;
 }
 
+static void set_tcp_port(struct fi_info *info, long number)
+{
+    struct sockaddr *address = info->src_addr;
+
+    if (address->sa_family == AF_INET6)
+        ((struct sockaddr_in6 *)address)->sin6_port = htons((uint16_t)number);
+    else
+        ((struct sockaddr_in *)address)->sin_port = htons((uint16_t)number);
+}
+
+/* The providers' own variables for this would also bind the program's MPI. The ranks of a host
+ * begin at different ports. */
+static int open_ep_in_range(struct port *port, int rank, struct error *error)
+{
+    struct setting_value range;
+    int result = -FI_EADDRINUSE;
+
+    if (setting_read(SETTING_PORT_RANGE, &range, error) < 0)
+        return -1;
+    if (!range.given || !port->info->src_addr ||
+        fabric_grade(port->info->fabric_attr->prov_name) != FABRIC_PLAIN) {
+        result = open_ep(port);
+        return result < 0 ? fail(port, "fi_endpoint", result, error) : 0;
+    }
+    for (long i = 0, count = range.last - range.number + 1; i < count && result < 0; i++) {
+        set_tcp_port(port->info, range.number + (rank + i) % count);
+        result = open_ep(port);
+        if (result < 0 && result != -FI_EADDRINUSE && result != -FI_EACCES)
+            return fail(port, "fi_endpoint", result, error);
+    }
+    if (result < 0)
+        return error_set(error, "%s: no port of CCL_PORT_RANGE=%s is free", port->description,
+                         range.text);
+    return 0;
+}
+
 /* libfabric lists only some of an interface's addresses. */
 static void bind_to(struct fi_info *info, const char *address)
 {
@@ -134,8 +171,7 @@ int port_open(struct port *port, const struct endpoint_options *options, struct 
     result = fi_av_open(port->domain, &av, &port->av, NULL);
     if (result < 0)
         return fail(port, "fi_av_open", result, error);
-    result = open_ep(port);
-    return result < 0 ? fail(port, "fi_endpoint", result, error) : 0;
+    return open_ep_in_range(port, options->rank, error);
 }
 
 int port_name(struct port *port, void *name, size_t *bytes, struct error *error)

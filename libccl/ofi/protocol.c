@@ -3,26 +3,17 @@
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include "base/array.h"
+#include "ofi/card.h"
 
 enum {
     LISTENERS = 8,
     TRANSFER_TAG_BITS = 48,
-    LARGEST_PIECE = 1 << 30, /* some providers count bytes in an int, whatever they claim */
 };
 
 /* In a packet, it sets a delivery apart from a send with the same tag. */
 static const uint64_t DELIVERY = UINT64_C(1) << TRANSFER_TAG_BITS;
-
-/* What an endpoint_address holds. */
-struct __attribute__((packed)) card {
-    uint64_t key;
-    uint32_t piece_bytes;
-    uint8_t tag_bits;
-    char name[sizeof((struct endpoint_address){0}.data) - 13];
-};
 
 /* A packet that must wait, for its receive or for its turn. */
 struct copy {
@@ -217,6 +208,8 @@ static void take_packet(struct protocol *protocol, const struct packet *packet, 
             move(protocol, operation, OPERATION_PUT, packet->bytes);
         else if (operation)
             finish(protocol, operation, 0);
+        else if (packet->kind == PACKET_READY)
+            keep(protocol, &protocol->readies, packet->tag, packet, data);
         break;
     case PACKET_ANSWER:
         excuse(protocol, rank);
@@ -264,6 +257,19 @@ static void end_packet(struct protocol *protocol, struct operation *operation, i
         finish(protocol, offer, failure);
 }
 
+/* The receiver may be ready for it before the provider has told us that the last one has gone. */
+static void put_next_piece(struct protocol *protocol, struct operation *operation)
+{
+    struct copy *ready =
+        (struct copy *)match_take(&protocol->readies, operation->peer, operation->transfer_tag);
+
+    if (ready)
+        move(protocol, operation, OPERATION_PUT, ready->packet.bytes);
+    else
+        match_put(&protocol->offers, &operation->match, operation->peer, operation->transfer_tag);
+    free(ready);
+}
+
 static void end_piece(struct protocol *protocol, struct operation *operation, size_t bytes,
                       int failure)
 {
@@ -277,7 +283,7 @@ static void end_piece(struct protocol *protocol, struct operation *operation, si
     else if (gets)
         get_piece(protocol, operation);
     else
-        match_put(&protocol->offers, &operation->match, operation->peer, operation->transfer_tag);
+        put_next_piece(protocol, operation);
 }
 
 static void on_ended(void *context, struct operation *operation, size_t bytes, int failure)
@@ -416,42 +422,28 @@ bool protocol_may_leave(const struct protocol *protocol)
 int protocol_init(struct protocol *protocol, struct port *port, int rank, int size,
                   struct endpoint_address *own, struct error *error)
 {
-    struct card card = {
-        .piece_bytes = (uint32_t)MIN(port->info->ep_attr->max_msg_size, LARGEST_PIECE),
-        .tag_bits = (uint8_t)port_tag_bits(port),
-    };
-    size_t name_bytes = sizeof card.name;
+    struct queue_client client = {on_posted, on_ended, protocol};
+    struct card card;
 
     *protocol = (struct protocol){.rank = rank, .size = size};
     protocol->peers = calloc((size_t)size, sizeof *protocol->peers);
-    if (queue_init(&protocol->queue, port, size,
-                   (struct queue_client){on_posted, on_ended, protocol}) < 0 ||
-        !protocol->peers)
+    if (queue_init(&protocol->queue, port, size, client) < 0 || !protocol->peers)
         return error_no_memory(error);
-    if (getrandom(&protocol->key, sizeof protocol->key, 0) < 0)
-        return error_errno(error, "getrandom");
-    if (port_name(port, card.name, &name_bytes, error) < 0)
+    if (card_make(port, &card, own, error) < 0)
         return -1;
-    card.key = protocol->key;
+    protocol->key = card.key;
     protocol->piece_bytes = card.piece_bytes;
     protocol->tag_bits = card.tag_bits;
-    own->bytes = (uint32_t)(offsetof(struct card, name) + name_bytes);
-    memcpy(own->data, &card, sizeof card);
     return 0;
 }
 
 static int learn_peer(struct protocol *protocol, int rank, const struct endpoint_address *address,
                       struct error *error)
 {
+    struct queue *queue = &protocol->queue;
     struct card card;
-    _Alignas(8) char name[sizeof card.name + 1] = "";
 
-    memcpy(&card, address->data, sizeof card);
-    if (address->bytes <= offsetof(struct card, name) || address->bytes > sizeof card ||
-        card.piece_bytes < PACKET_MAX_BYTES || card.tag_bits < 16)
-        return error_set(error, "it is malformed");
-    memcpy(name, card.name, address->bytes - offsetof(struct card, name));
-    if (port_insert(protocol->queue.port, name, &protocol->queue.routes[rank].address, error) < 0)
+    if (card_read(queue->port, address, &card, &queue->routes[rank].address, error) < 0)
         return -1;
     protocol->peers[rank] = (struct protocol_peer){.key = card.key, .is_known = true};
     protocol->piece_bytes = MIN(protocol->piece_bytes, card.piece_bytes);
@@ -497,6 +489,7 @@ void protocol_destroy(struct protocol *protocol)
     match_drain(&protocol->receives);
     match_drain(&protocol->offers);
     free_copies(&protocol->early);
+    free_copies(&protocol->readies);
     free_copies(&protocol->out_of_turn);
     for (struct operation *each = protocol->queue.newest; each; each = each->older)
         if (each->transfer)

@@ -23,10 +23,11 @@ struct protocol {
     int rank, size;
     uint64_t key;
     struct protocol_peer *peers;
-    size_t piece_bytes;  /* that all providers can carry */
-    int tag_bits;        /* that all can match */
-    uint64_t next_token; /* for the tags of pieces */
-    struct match_table receives, offers, early, out_of_turn;
+    size_t piece_bytes;                             /* that all providers can carry */
+    int tag_bits;                                   /* that all can match */
+    uint64_t next_token;                            /* for the tags of pieces */
+    struct match_table receives, offers;            /* operations that wait for a packet */
+    struct match_table early, readies, out_of_turn; /* copies of packets that wait */
     unsigned answers_owed;
     unsigned contacts; /* grows when a peer is first sent to or heard from */
     bool has_ended;    /* a transfer has; the caller clears it */

@@ -51,8 +51,10 @@ void provider_survey(struct provider_offer *offer)
             used += (size_t)snprintf(offer->text + used, OFFER_BYTES - used, "%s ", name);
     }
     if (list && used == 0)
-        error_format(&error, "only providers such as %s, which FI_PROVIDER must name",
-                     list->domains[0].provider);
+        error_format(&error, "only %s, which %s", list->domains[0].provider,
+                     fabric_grade(list->domains[0].provider) == FABRIC_LOCAL
+                         ? "cannot reach another host"
+                         : "FI_PROVIDER must name");
     if (used == 0)
         snprintf(offer->text, OFFER_BYTES, "!%.*s", OFFER_BYTES - 2, error.text);
 }

@@ -45,10 +45,8 @@ static void *open_under(const char *root, struct error *error)
 static void *open_library(struct error *error)
 {
     const char *root = getenv("LIBFABRIC_ROOT");
-    void *library = dlopen(SONAME, RTLD_LAZY | RTLD_NOLOAD);
+    void *library;
 
-    if (library)
-        return library;
     if (root && *root)
         return open_under(root, error);
     library = dlopen(SONAME, RTLD_LAZY);
@@ -103,17 +101,48 @@ static void load_providers(void)
         fabric.freeinfo(providers);
 }
 
-static void load(void)
+/* setenv() could free the array under another thread's getenv(). Returns whether it added it. */
+static bool lend_variable(const char *name, char *assignment)
 {
-    struct sigaction handlers[ARRAY_LENGTH(TAKEN_SIGNALS)];
-    void *library;
+    static char **variables;
+    size_t count = 0;
 
-    for (size_t i = 0; i < ARRAY_LENGTH(TAKEN_SIGNALS); i++)
-        sigaction(TAKEN_SIGNALS[i], NULL, &handlers[i]);
-    library = open_library(&failure);
+    if (getenv(name) || !environ)
+        return false;
+    while (environ[count])
+        count++;
+    variables = calloc(count + 2, sizeof *variables);
+    if (!variables)
+        return false;
+    memcpy(variables, environ, count * sizeof *variables);
+    variables[count] = assignment;
+    __atomic_store_n(&environ, variables, __ATOMIC_RELEASE);
+    return true;
+}
+
+/* In 2.x, each domain of tcp's clears 1,024 buffers for messages that come early, and only a
+ * variable sets their size. libccl needs none. A copy that the program has loaded is not tuned. */
+static void load_library(void)
+{
+    void *library = dlopen(SONAME, RTLD_LAZY | RTLD_NOLOAD);
+    bool has_lent = !library && lend_variable("FI_TCP_MAX_RX_SIZE", "FI_TCP_MAX_RX_SIZE=512");
+
+    if (!library)
+        library = open_library(&failure);
     is_loaded = library && find_functions(library, &failure) == 0;
     if (is_loaded)
         load_providers();
+    if (has_lent)
+        unsetenv("FI_TCP_MAX_RX_SIZE");
+}
+
+static void load(void)
+{
+    struct sigaction handlers[ARRAY_LENGTH(TAKEN_SIGNALS)];
+
+    for (size_t i = 0; i < ARRAY_LENGTH(TAKEN_SIGNALS); i++)
+        sigaction(TAKEN_SIGNALS[i], NULL, &handlers[i]);
+    load_library();
     for (size_t i = 0; i < ARRAY_LENGTH(TAKEN_SIGNALS); i++)
         sigaction(TAKEN_SIGNALS[i], &handlers[i], NULL);
 }

@@ -27,8 +27,8 @@ struct fabric {
 };
 
 /* Takes the copy that the process has loaded, else the one under LIBFABRIC_ROOT if that is set,
- * else the one that the loader finds. Signal handlers stay as they were. From any thread; the
- * first outcome stands. */
+ * else the one that the loader finds. Signal handlers and the environment are left as found. From
+ * any thread; the first outcome stands. */
 const struct fabric *fabric_load(struct error *error);
 
 #endif

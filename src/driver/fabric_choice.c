@@ -23,6 +23,8 @@ static const struct provider {
     {"net;ofi_rxm", FABRIC_PLAIN, "FI_NET_IFACE"},
     {"sockets", FABRIC_ON_REQUEST, "FI_SOCKETS_IFACE"},
     {"udp;ofi_rxd", FABRIC_ON_REQUEST, "FI_UDP_IFACE"},
+    {"shm", FABRIC_LOCAL},
+    {"sm2", FABRIC_LOCAL},
     {NULL, FABRIC_ON_REQUEST},
 };
 
@@ -65,9 +67,10 @@ bool fabric_is_same(const char *provider, const char *other)
 bool fabric_is_eligible(const char *provider)
 {
     const char *wanted = read_variable("FI_PROVIDER");
+    enum fabric_grade grade = fabric_grade(provider);
 
     /* A list that begins with '^' names those to leave out. */
-    return fabric_grade(provider) != FABRIC_ON_REQUEST || (wanted && wanted[0] != '^');
+    return grade < FABRIC_ON_REQUEST || (grade == FABRIC_ON_REQUEST && wanted && wanted[0] != '^');
 }
 
 struct fabric_wish fabric_wish(const char *provider, const char *address, int turn)

@@ -9,7 +9,8 @@
 enum fabric_grade {
     FABRIC_FAST,       /* it drives a NIC of its own */
     FABRIC_PLAIN,      /* TCP */
-    FABRIC_ON_REQUEST, /* slow, within one host, or unknown: only if FI_PROVIDER names it */
+    FABRIC_ON_REQUEST, /* slow or unknown: only if FI_PROVIDER names it */
+    FABRIC_LOCAL,      /* it cannot reach another host */
 };
 
 enum fabric_grade fabric_grade(const char *provider);

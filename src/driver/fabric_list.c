@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "driver/fabric_choice.h"
 
@@ -28,6 +29,9 @@ static struct fi_info *make_hints(const struct fabric *fabric)
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
     hints->domain_attr->mr_mode =
         FI_MR_LOCAL | FI_MR_ENDPOINT | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_VIRT_ADDR;
+    /* verbs reads all of /proc/kallsyms before it finds that there is no device. */
+    if (access("/dev/infiniband", F_OK) < 0)
+        hints->fabric_attr->prov_name = strdup("^verbs");
     return hints;
 }
 

@@ -21,3 +21,21 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/tuning.c \
 	tests/libccl/withdrawal.c
 tests_libccl_libccl_test_LDADD = libccl/libcore.a $(CORE_NEEDS) $(SUITE_LIBS) $(CHECK_LIBS) -lm
+
+if HAVE_LIBFABRIC
+TESTS += tests/libccl/ofi/ofi.test
+check_PROGRAMS += tests/libccl/ofi/ofi.test
+tests_libccl_ofi_ofi_test_SOURCES = \
+	tests/libccl/ofi/choice.c \
+	tests/libccl/ofi/departure.c \
+	tests/libccl/ofi/loading.c \
+	tests/libccl/ofi/rig.c tests/libccl/ofi/rig.h \
+	tests/libccl/ofi/transfers.c
+tests_libccl_ofi_ofi_test_LDADD = libccl/libcore.a $(CORE_NEEDS) $(SUITE_LIBS) $(CHECK_LIBS)
+
+check_PROGRAMS += tests/libccl/ofi/lib/libfabric.so.1
+tests_libccl_ofi_lib_libfabric_so_1_SOURCES = tests/libccl/ofi/strict.c tests/libccl/ofi/strict.h
+tests_libccl_ofi_lib_libfabric_so_1_LDFLAGS = -shared \
+	-Wl,--version-script=$(srcdir)/tests/libccl/ofi/strict.map
+endif
+EXTRA_DIST += tests/libccl/ofi/strict.map

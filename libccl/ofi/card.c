@@ -1,0 +1,52 @@
+#include "ofi/card.h"
+
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/array.h"
+#include "ofi/packet.h"
+
+enum {
+    LARGEST_PIECE = 1 << 30, /* a provider may count bytes in an int, whatever it claims */
+    LEAST_TAG_BITS = 16,
+    NAME_BYTES = sizeof((struct endpoint_address){0}.data) - sizeof(struct card),
+};
+
+int card_make(struct port *port, struct card *card, struct endpoint_address *own,
+              struct error *error)
+{
+    _Alignas(8) char name[NAME_BYTES];
+    size_t name_bytes = sizeof name;
+    uint64_t key;
+
+    if (getrandom(&key, sizeof key, 0) < 0)
+        return error_errno(error, "getrandom");
+    if (port_name(port, name, &name_bytes, error) < 0)
+        return -1;
+    *card = (struct card){
+        .key = key,
+        .piece_bytes = (uint32_t)MIN(port->info->ep_attr->max_msg_size, LARGEST_PIECE),
+        .format = (uint16_t)port->info->addr_format,
+        .tag_bits = (uint8_t)port_tag_bits(port),
+    };
+    *own = (struct endpoint_address){.bytes = (uint32_t)(sizeof *card + name_bytes)};
+    memcpy(own->data, card, sizeof *card);
+    memcpy(own->data + sizeof *card, name, name_bytes);
+    return 0;
+}
+
+int card_read(struct port *port, const struct endpoint_address *address, struct card *card,
+              fi_addr_t *handle, struct error *error)
+{
+    _Alignas(8) char name[NAME_BYTES + 1] = "";
+
+    memcpy(card, address->data, sizeof *card);
+    if (address->bytes <= sizeof *card || address->bytes > sizeof address->data ||
+        card->piece_bytes < PACKET_MAX_BYTES || card->tag_bits < LEAST_TAG_BITS)
+        return error_set(error, "it is malformed");
+    if (card->format != port->info->addr_format)
+        return error_set(error, "it is of another family than that of %s, as IPv6 is to IPv4",
+                         port->description);
+    memcpy(name, address->data + sizeof *card, address->bytes - sizeof *card);
+    return port_insert(port, name, handle, error);
+}

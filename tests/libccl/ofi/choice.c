@@ -1,0 +1,97 @@
+/* The choice of a provider among hosts, and of a domain on one, from lists that are made up. */
+#include "base/array.h"
+#include "driver/fabric_choice.h"
+#include "ofi/provider.h"
+#include "support/suite.h"
+
+static const char *const HOSTS[] = {"a", "b", "c"};
+
+/* The provider, or the error. */
+static const char *choose(const char *a, const char *b, const char *c)
+{
+    static char chosen[PROVIDER_NAME_BYTES];
+    static struct error error;
+    const char *texts[] = {a, b, c};
+    struct provider_offer offers[3] = {0};
+
+    for (int i = 0; i < 3; i++)
+        memcpy(offers[i].text, texts[i], strnlen(texts[i], sizeof offers[i].text));
+    return provider_choose(offers, HOSTS, 3, chosen, &error) == 0 ? chosen : error.text;
+}
+
+START_TEST(the_best_common_provider_is_chosen)
+{
+    ck_assert_str_eq(choose("efa verbs;ofi_rxm tcp ", "verbs;ofi_rxm tcp ", "verbs;ofi_rxm "),
+                     "verbs;ofi_rxm");
+    ck_assert_str_eq(choose("net tcp;ofi_rxm ", "tcp tcp;ofi_rxm ", "net tcp;ofi_rxm "), "net");
+    ck_assert_str_eq(choose("tcp tcp;ofi_rxm ", "tcp;ofi_rxm ", "tcp;ofi_rxm "), "tcp;ofi_rxm");
+}
+END_TEST
+
+START_TEST(a_fast_nic_is_not_passed_over_in_silence)
+{
+    ck_assert_str_eq(choose("tcp ", "cxi tcp ", "tcp "),
+                     "libfabric: the hosts have no fast provider in common, though some have one\n"
+                     "a and 1 more: tcp\nb: cxi tcp\n"
+                     "to run over TCP instead, set FI_PROVIDER=tcp,net");
+}
+END_TEST
+
+START_TEST(hosts_with_nothing_in_common_are_listed)
+{
+    char endless[300] = "";
+
+    ck_assert_str_eq(choose("tcp ", "!no library", "shm "),
+                     "libfabric: the hosts have no provider in common\n"
+                     "a: tcp\nb: no library\nc: shm");
+    memset(endless, 'x', sizeof endless - 1);
+    assert_contains(choose(endless, "", endless), "no provider in common");
+}
+END_TEST
+
+static struct fabric_domain domains[] = {
+    {"efa", "efa_1-rdm"},       {"efa", "efa_10-rdm"},       {"efa", "efa_2-rdm"},
+    {"net", "eth0", "fe80::1"}, {"net", "eth0", "10.0.0.1"}, {"net", "eth1", "10.1.0.1"},
+    {"net", "lo", "127.0.0.1"},
+};
+
+static long pick(struct fabric_wish wish)
+{
+    struct fabric_list list = {.domains = domains, .count = ARRAY_LENGTH(domains)};
+    struct error error;
+    const struct fabric_domain *domain = fabric_choose(&list, &wish, &error);
+
+    return domain ? domain - domains : -1;
+}
+
+START_TEST(a_rank_takes_its_own_nic_or_else_the_nearest)
+{
+    struct fabric_wish wish = {"efa"};
+
+    CPU_SET(0, &domains[0].near_cpus);
+    CPU_SET(8, &domains[1].near_cpus);
+    CPU_SET(8, &domains[2].near_cpus);
+    CPU_SET(8, &wish.cpus);
+    for (wish.turn = 0; wish.turn < 4; wish.turn++)
+        ck_assert_int_eq(pick(wish), 1 + wish.turn % 2);
+    wish.nic = "efa_1";
+    ck_assert_int_eq(pick(wish), 0);
+    wish.nic = "mlx5_0";
+    ck_assert_int_eq(pick(wish), 1);
+    ck_assert_int_eq(pick((struct fabric_wish){"cxi"}), -1);
+}
+END_TEST
+
+START_TEST(tcp_takes_the_named_interface_or_else_the_one_that_reached_the_peers)
+{
+    ck_assert_int_eq(pick((struct fabric_wish){"tcp", .turn = 1}), 4);
+    ck_assert_int_eq(pick((struct fabric_wish){"tcp", .address = "10.1.0.1"}), 5);
+    ck_assert_int_eq(pick((struct fabric_wish){"tcp", .address = "127.0.1.1"}), 6);
+    ck_assert_int_eq(pick((struct fabric_wish){"tcp", "eth0", "10.1.0.1"}), 4);
+    ck_assert_int_eq(pick((struct fabric_wish){"tcp", "eth", "10.1.0.1"}), -1);
+}
+END_TEST
+
+SUITE(choice, the_best_common_provider_is_chosen, a_fast_nic_is_not_passed_over_in_silence,
+      hosts_with_nothing_in_common_are_listed, a_rank_takes_its_own_nic_or_else_the_nearest,
+      tcp_takes_the_named_interface_or_else_the_one_that_reached_the_peers)

@@ -1,0 +1,173 @@
+/* Endpoints whose process closes, exits, dies or forks. Rank 0 is the test, and rank 1 its child.
+ */
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "libccl/ofi/rig.h"
+
+enum {
+    MESSAGES = 200 /* of ENDPOINT_EAGER_BYTES: more than the sockets hold */
+};
+
+/* Returns the child's pid, and 0 in the child. `prepare` may be NULL. */
+static pid_t fork_ranks(struct rig *rig, void (*prepare)(void))
+{
+    struct endpoint_address addresses[RIG_RANKS] = {0};
+    struct error error;
+    int line[2];
+
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, line), 0);
+    pid_t child = check_fork();
+    int rank = child == 0;
+
+    if (rank == 1 && prepare)
+        prepare();
+    *rig = (struct rig){0};
+    rig_open_one(rig, rig_tcp(), rank, &addresses[rank]);
+    ck_assert_int_gt(write(line[rank], &addresses[rank], sizeof *addresses), 0);
+    ck_assert_int_gt(read(line[rank], &addresses[!rank], sizeof *addresses), 0);
+    ck_assert_msg(endpoint_learn(rig->ranks[rank], addresses, &error) == 0, "%s", error.text);
+    close(line[0]);
+    close(line[1]);
+    return child;
+}
+
+static void exchange(struct rig *rig, int rank)
+{
+    struct transfer send = rig_outgoing(!rank, 1000, 8), receive = rig_incoming(!rank, 1000, 8);
+
+    endpoint_send(rig->ranks[rank], &send);
+    endpoint_receive(rig->ranks[rank], &receive);
+    rig_received(rig, rank, &receive, 8);
+    rig_sent(rig, rank, &send);
+}
+
+static void await_exit(pid_t child)
+{
+    int status;
+
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert_int_eq(status, 0);
+}
+
+static void send_and_exit(struct rig *rig, bool closes)
+{
+    for (uint64_t tag = 0; tag < MESSAGES; tag++) {
+        struct transfer send = rig_outgoing(0, tag, ENDPOINT_EAGER_BYTES);
+
+        endpoint_send(rig->ranks[1], &send);
+        rig_sent(rig, 1, &send);
+    }
+    if (closes)
+        rig_close(rig);
+    exit(0);
+}
+
+static void what_was_sent_outlives_its_sender(bool closes, void (*prepare)(void))
+{
+    static struct rig rig;
+    pid_t child = fork_ranks(&rig, prepare);
+
+    if (child == 0)
+        send_and_exit(&rig, closes);
+    await_exit(child);
+    for (uint64_t tag = 0; tag < MESSAGES; tag++) {
+        struct transfer receive = rig_incoming(1, tag, ENDPOINT_EAGER_BYTES);
+
+        endpoint_receive(rig.ranks[0], &receive);
+        rig_received(&rig, 0, &receive, ENDPOINT_EAGER_BYTES);
+    }
+    rig_close(&rig);
+}
+
+static void closing_does_not_wait_for_the_dead(void)
+{
+    struct rig rig;
+    pid_t child = fork_ranks(&rig, NULL);
+    struct transfer send;
+
+    exchange(&rig, child == 0);
+    while (child == 0)
+        pause();
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    send = rig_outgoing(1, 1, 100000);
+    endpoint_send(rig.ranks[0], &send);
+    rig_close(&rig);
+    ck_assert_int_eq(transfer_state(&send), TRANSFER_BROKEN);
+    free(send.data);
+}
+
+static int count_tcp_sockets(void)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    int count = 0, family;
+
+    ck_assert_ptr_nonnull(folder);
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        count += getsockopt((int)strtol(entry->d_name, NULL, 10), SOL_SOCKET, SO_DOMAIN, &family,
+                            &(socklen_t){sizeof family}) == 0 &&
+                 family == AF_INET;
+    closedir(folder);
+    return count;
+}
+
+static void a_forked_child_holds_no_socket_and_harms_none(void)
+{
+    static struct rig rig;
+    int before = count_tcp_sockets();
+    pid_t peer = fork_ranks(&rig, NULL), child;
+
+    exchange(&rig, peer == 0);
+    if (peer == 0) {
+        exchange(&rig, 1);
+        exit(0);
+    }
+    ck_assert_int_ge(count_tcp_sockets(), before + 2);
+    child = check_fork();
+    if (child == 0) {
+        rig_close(&rig);
+        exit(count_tcp_sockets() != before);
+    }
+    await_exit(child);
+    exchange(&rig, 0);
+    await_exit(peer);
+    rig_close(&rig);
+}
+
+static void depart_in_every_way(void)
+{
+    rig_tcp();
+    what_was_sent_outlives_its_sender(true, NULL);
+    what_was_sent_outlives_its_sender(false, NULL);
+    closing_does_not_wait_for_the_dead();
+    a_forked_child_holds_no_socket_and_harms_none();
+}
+
+START_TEST(ranks_depart_on_the_system_library)
+{
+    depart_in_every_way();
+}
+END_TEST
+
+START_TEST(ranks_depart_on_version_2)
+{
+    rig_use_version_2();
+    depart_in_every_way();
+}
+END_TEST
+
+START_TEST(the_two_versions_talk_to_each_other)
+{
+    what_was_sent_outlives_its_sender(true, rig_use_version_2);
+}
+END_TEST
+
+SUITE(departure, ranks_depart_on_the_system_library)
+SUITE_UNLESS(rig_lacks_version_2(), departure_2, ranks_depart_on_version_2,
+             the_two_versions_talk_to_each_other)

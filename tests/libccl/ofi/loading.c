@@ -1,0 +1,152 @@
+/* Finding libfabric, and the settings that reach it. */
+#include <arpa/inet.h>
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "driver/fabric.h"
+#include "libccl/ofi/rig.h"
+
+static void assert_survey_fails(const char *cause)
+{
+    struct provider_offer offer;
+    char chosen[PROVIDER_NAME_BYTES];
+    struct error error;
+
+    provider_survey(&offer);
+    ck_assert_int_eq(provider_choose(&offer, (const char *[]){"a"}, 1, chosen, &error), -1);
+    assert_contains(error.text, cause);
+}
+
+START_TEST(a_root_without_libfabric_is_named)
+{
+    setenv("LIBFABRIC_ROOT", "/dev", 1);
+    assert_survey_fails("a: LIBFABRIC_ROOT is /dev, which has no libfabric.so.1");
+}
+END_TEST
+
+START_TEST(a_missing_provider_lists_those_there_are)
+{
+    setenv("FI_PROVIDER", "carrier-pigeon", 1);
+    assert_survey_fails("a: FI_PROVIDER=carrier-pigeon names nothing usable");
+    assert_survey_fails(" tcp");
+}
+END_TEST
+
+START_TEST(a_provider_for_one_host_is_refused)
+{
+    setenv("FI_PROVIDER", "shm", 1);
+    assert_survey_fails("a: only shm, which cannot reach another host");
+}
+END_TEST
+
+START_TEST(the_copy_that_the_process_has_loaded_comes_first)
+{
+    struct error error;
+
+    ck_assert_ptr_nonnull(dlopen("libfabric.so.1", RTLD_LAZY));
+    setenv("LIBFABRIC_ROOT", "/dev", 1);
+    ck_assert_ptr_nonnull(fabric_load(&error));
+}
+END_TEST
+
+static size_t measure_environment(void)
+{
+    size_t bytes = 0;
+
+    for (char **variable = environ; *variable; variable++)
+        bytes += strlen(*variable);
+    return bytes;
+}
+
+static void loading_leaves_no_trace(void)
+{
+    struct sigaction before[SIGSYS], after;
+    size_t bytes = measure_environment();
+    struct provider_offer offer;
+
+    for (int number = 1; number < SIGSYS; number++)
+        sigaction(number, NULL, &before[number]);
+    provider_survey(&offer);
+    assert_contains(offer.text, rig_tcp());
+    ck_assert_ptr_null(strstr(offer.text, "sockets"));
+    ck_assert_uint_eq(measure_environment(), bytes);
+    for (int number = 1; number < SIGSYS; number++) {
+        sigaction(number, NULL, &after);
+        ck_assert_msg(after.sa_handler == before[number].sa_handler, "signal %d", number);
+    }
+}
+
+static void assert_open_fails(const char *cause)
+{
+    struct endpoint_options options = {rig_tcp(), "127.0.0.1", .size = 1};
+    struct endpoint_address address;
+    struct error error;
+
+    ck_assert_ptr_null(endpoint_open(&options, &address, &error));
+    assert_contains(error.text, cause);
+}
+
+/* A socket that is bound but does not listen keeps the kernel from giving the port away, and with
+ * SO_REUSEADDR lets the provider have it. */
+static void the_port_range_is_kept(void)
+{
+    struct sockaddr_in place = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int holder = socket(AF_INET, SOCK_STREAM, 0);
+    struct endpoint_address address;
+    struct rig rig = {0};
+    char range[32];
+
+    setsockopt(holder, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    ck_assert_int_eq(bind(holder, (struct sockaddr *)&place, sizeof place), 0);
+    getsockname(holder, (struct sockaddr *)&place, &(socklen_t){sizeof place});
+    snprintf(range, sizeof range, "%d-%d", ntohs(place.sin_port), ntohs(place.sin_port));
+    setenv("CCL_PORT_RANGE", range, 1);
+    rig_open_one(&rig, rig_tcp(), 0, &address);
+    ck_assert_ptr_nonnull(memmem(address.data, address.bytes, &place, 8));
+    assert_open_fails("no port of CCL_PORT_RANGE=");
+    rig_close(&rig);
+    unsetenv("CCL_PORT_RANGE");
+    close(holder);
+}
+
+static void a_malformed_address_is_refused(void)
+{
+    struct endpoint_address addresses[RIG_RANKS] = {[2].bytes = 1000};
+    struct rig rig = {0};
+    struct error error;
+
+    rig_open_one(&rig, rig_tcp(), 0, &addresses[0]);
+    ck_assert_int_eq(endpoint_learn(rig.ranks[0], addresses, &error), -1);
+    ck_assert_str_eq(error.text, "libfabric: rank 2's address: it is malformed");
+    rig_close(&rig);
+}
+
+static void open_with_settings(void)
+{
+    the_port_range_is_kept();
+    a_malformed_address_is_refused();
+    setenv("FI_TCP_IFACE", "nowhere0", 1);
+    assert_open_fails("has no interface nowhere0");
+}
+
+START_TEST(the_system_library_loads_cleanly_and_heeds_settings)
+{
+    loading_leaves_no_trace();
+    open_with_settings();
+}
+END_TEST
+
+START_TEST(version_2_heeds_settings)
+{
+    rig_use_version_2();
+    open_with_settings();
+}
+END_TEST
+
+SUITE(loading, a_root_without_libfabric_is_named, a_missing_provider_lists_those_there_are,
+      a_provider_for_one_host_is_refused, the_copy_that_the_process_has_loaded_comes_first,
+      the_system_library_loads_cleanly_and_heeds_settings)
+SUITE_UNLESS(rig_lacks_version_2(), loading_2, version_2_heeds_settings)

@@ -1,0 +1,246 @@
+/* The endpoint's contract, on every provider that needs no hardware. Only one endpoint is polled at
+ * a time, so the others' threads do their part. */
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "driver/fabric_choice.h"
+#include "libccl/ofi/rig.h"
+
+static const size_t SIZES[] = {
+    0,      1, 60, 500, 9000, ENDPOINT_EAGER_BYTES, ENDPOINT_EAGER_BYTES + 1, STRICT_MESSAGE_BYTES,
+    300001,
+};
+static const uint64_t HIGH_TAG = UINT64_C(0xff) << 40;
+
+static void sends_and_receives_match_in_either_order(struct rig *rig)
+{
+    for (size_t i = 0; i < 2 * ARRAY_LENGTH(SIZES); i++) {
+        size_t bytes = SIZES[i / 2];
+        struct transfer send = rig_outgoing(1, HIGH_TAG + i, bytes);
+        struct transfer receive = rig_incoming(0, HIGH_TAG + i, bytes + 5);
+
+        if (i % 2)
+            endpoint_receive(rig->ranks[1], &receive);
+        endpoint_send(rig->ranks[0], &send);
+        if (bytes <= ENDPOINT_EAGER_BYTES)
+            ck_assert_int_eq(rig_await(rig, 0, &send), TRANSFER_DONE);
+        if (i % 2 == 0)
+            endpoint_receive(rig->ranks[1], &receive);
+        rig_received(rig, 1, &receive, bytes);
+        rig_sent(rig, 0, &send);
+        ck_assert(signature_equal(receive.label, send.label));
+    }
+}
+
+static void a_send_that_does_not_fit_writes_nothing(struct rig *rig)
+{
+    for (size_t bytes = 100; bytes <= 100000; bytes *= 1000) {
+        struct transfer send = rig_outgoing(0, 1, bytes), receive = rig_incoming(1, 1, bytes - 1);
+
+        endpoint_send(rig->ranks[1], &send);
+        endpoint_receive(rig->ranks[0], &receive);
+        ck_assert_int_eq(rig_await(rig, 0, &receive), TRANSFER_DONE);
+        ck_assert_uint_eq(receive.bytes, bytes);
+        ck_assert_int_eq((unsigned char)receive.data[0], 0xff);
+        rig_sent(rig, 1, &send);
+        free(receive.data);
+    }
+}
+
+/* A send, and another peer's delivery, bear the same tag, and are each a byte longer. */
+static void deliveries_match_only_their_own(struct rig *rig)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(SIZES); i++) {
+        uint64_t tag = HIGH_TAG + i;
+        struct transfer in[3], out[3];
+
+        for (int k = 0; k < 3; k++) {
+            in[k] = rig_incoming(k == 1 ? 2 : 1, tag, SIZES[i] + (size_t)k);
+            out[k] = rig_outgoing(0, tag, SIZES[i] + (size_t)k);
+            (k < 2 ? endpoint_expect : endpoint_receive)(rig->ranks[0], &in[k]);
+        }
+        for (int k = 2; k >= 0; k--) {
+            (k < 2 ? endpoint_deliver : endpoint_send)(rig->ranks[in[k].peer], &out[k]);
+            rig_received(rig, 0, &in[k], SIZES[i] + (size_t)k);
+            rig_sent(rig, in[k].peer, &out[k]);
+        }
+    }
+}
+
+/* More than any provider's queue, or the buffers that are posted. */
+static void a_flood_is_received_backwards(struct rig *rig)
+{
+    static struct transfer sends[600];
+
+    for (size_t i = 0; i < ARRAY_LENGTH(sends); i++) {
+        sends[i] = rig_outgoing(1, i, i % 100 ? i : 40000);
+        endpoint_send(rig->ranks[2], &sends[i]);
+    }
+    for (size_t i = ARRAY_LENGTH(sends); i-- > 0;) {
+        struct transfer receive = rig_incoming(2, i, 40000);
+
+        endpoint_receive(rig->ranks[1], &receive);
+        rig_received(rig, 1, &receive, sends[i].bytes);
+        rig_sent(rig, 2, &sends[i]);
+    }
+}
+
+static void a_tag_that_is_used_again_keeps_its_order(struct rig *rig)
+{
+    for (size_t bytes = 0; bytes < 40; bytes++) {
+        struct transfer send = rig_outgoing(2, 9, bytes);
+
+        endpoint_send(rig->ranks[0], &send);
+        rig_sent(rig, 0, &send);
+    }
+    for (size_t bytes = 0; bytes < 40; bytes++) {
+        struct transfer receive = rig_incoming(0, 9, 40);
+
+        endpoint_receive(rig->ranks[2], &receive);
+        rig_received(rig, 2, &receive, bytes);
+    }
+}
+
+static void run_on(const char *provider)
+{
+    struct rig rig;
+
+    rig_open(&rig, provider);
+    assert_contains(endpoint_describe(rig.ranks[0]), provider);
+    sends_and_receives_match_in_either_order(&rig);
+    a_send_that_does_not_fit_writes_nothing(&rig);
+    deliveries_match_only_their_own(&rig);
+    a_flood_is_received_backwards(&rig);
+    a_tag_that_is_used_again_keeps_its_order(&rig);
+    rig_close(&rig);
+}
+
+static void run_on_every_provider(void)
+{
+    struct error error;
+    const struct fabric_list *list = fabric_list(&error);
+    const char *last = "";
+    int count = 0;
+
+    ck_assert_msg(list, "%s", error.text);
+    for (size_t i = 0; i < list->count; i++) {
+        const char *provider = list->domains[i].provider;
+        /* No job gets shm, but it is one more to run on. 2.6's crashes when a peer that it has
+         * connected to first sends it more than can be injected. */
+        bool is_sound_shm = strcmp(provider, "shm") == 0 && list->fabric->major < 2;
+
+        if (strcmp(provider, last) != 0 && (fabric_uses_sockets(provider) || is_sound_shm)) {
+            run_on(provider);
+            count++;
+        }
+        last = provider;
+    }
+    ck_assert_int_ge(count, 2);
+}
+
+START_TEST(every_provider_of_the_system_keeps_the_contract)
+{
+    run_on_every_provider();
+}
+END_TEST
+
+START_TEST(every_provider_of_version_2_keeps_the_contract)
+{
+    rig_use_version_2();
+    run_on_every_provider();
+}
+END_TEST
+
+START_TEST(the_demands_of_rdma_providers_are_met)
+{
+    struct strict *strict = rig_use_strict("1ffffffffffff");
+
+    run_on(rig_tcp());
+    ck_assert_int_gt(strict->refusals, 0);
+    ck_assert_int_gt(strict->reversals, 0);
+    ck_assert_int_eq(strict->regions, 0);
+}
+END_TEST
+
+static void assert_broken(struct rig *rig, int rank, struct transfer *transfer, const char *cause)
+{
+    struct error error;
+
+    ck_assert_int_eq(rig_await(rig, rank, transfer), TRANSFER_BROKEN);
+    endpoint_fault(rig->ranks[rank], &error);
+    assert_contains(error.text, cause);
+    free(transfer->data);
+}
+
+START_TEST(narrow_tags_serve_and_failures_break_transfers)
+{
+    struct strict *strict = rig_use_strict("ffffff");
+    struct transfer send = rig_outgoing(1, 1, 50000), receive = rig_incoming(0, 1, 50000);
+    struct rig rig;
+
+    run_on(rig_tcp());
+    rig_open(&rig, rig_tcp());
+    strict->fail_tagged = true;
+    endpoint_send(rig.ranks[0], &send);
+    endpoint_receive(rig.ranks[1], &receive);
+    assert_broken(&rig, 1, &receive, "a transfer with rank 0 failed: Input/output error");
+    rig_sent(&rig, 0, &send);
+
+    strict->fail_regions = true;
+    send = rig_outgoing(0, 2, 1000);
+    endpoint_send(rig.ranks[2], &send);
+    assert_broken(&rig, 2, &send, "Cannot allocate memory");
+
+    receive = rig_incoming(1, 3, 10);
+    endpoint_receive(rig.ranks[0], &receive);
+    for (int i = 0; i < 2 * RIG_RANKS; i++)
+        endpoint_shut(rig.ranks[i / 2]);
+    assert_broken(&rig, 0, &receive, "Operation canceled");
+    send = rig_outgoing(1, 4, 10);
+    endpoint_send(rig.ranks[0], &send);
+    assert_broken(&rig, 0, &send, "Operation canceled");
+    rig_close(&rig);
+    ck_assert_int_eq(strict->regions, 0);
+}
+END_TEST
+
+/* All of it but the last window is one small file, again and again. */
+static char *map_windows(size_t window, size_t count)
+{
+    char *start = mmap(NULL, window * count, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int file = memfd_create("window", MFD_CLOEXEC);
+
+    ck_assert(start != MAP_FAILED && ftruncate(file, 2 * (off_t)window) == 0);
+    for (size_t i = 0; i < count; i++)
+        ck_assert(mmap(start + i * window, window, PROT_READ | PROT_WRITE,
+                       MAP_SHARED | MAP_FIXED | MAP_POPULATE, file,
+                       i + 1 == count ? (off_t)window : 0) != MAP_FAILED);
+    close(file);
+    return start;
+}
+
+START_TEST(a_send_may_exceed_two_gibibytes)
+{
+    size_t window = 8 << 20, count = 257, bytes = window * count;
+    struct transfer send = {.peer = 1, .data = map_windows(window, count), .bytes = bytes};
+    struct transfer receive = {.data = map_windows(window, count), .bytes = bytes};
+    struct rig rig;
+
+    send.data[0] = 'a';
+    send.data[bytes - 1] = 'z';
+    rig_open(&rig, rig_tcp());
+    endpoint_send(rig.ranks[0], &send);
+    endpoint_receive(rig.ranks[1], &receive);
+    ck_assert_int_eq(rig_await(&rig, 1, &receive), TRANSFER_DONE);
+    ck_assert_int_eq(rig_await(&rig, 0, &send), TRANSFER_DONE);
+    ck_assert(receive.bytes == bytes && receive.data[0] == 'a' && receive.data[bytes - 1] == 'z');
+    rig_close(&rig);
+}
+END_TEST
+
+SUITE(transfers, every_provider_of_the_system_keeps_the_contract,
+      the_demands_of_rdma_providers_are_met, narrow_tags_serve_and_failures_break_transfers,
+      a_send_may_exceed_two_gibibytes)
+SUITE_UNLESS(rig_lacks_version_2(), transfers_2, every_provider_of_version_2_keeps_the_contract)
