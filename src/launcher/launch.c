@@ -146,6 +146,9 @@ static int plan_nodes(struct launch_plan *plan, const struct options *options, s
 {
     struct setting_value secret;
 
+    if (plan->launch.span.count < options->node_count)
+        return error_set(error, "only %d of the %d nodes would get a rank", plan->launch.span.count,
+                         options->node_count);
     if (setting_read(SETTING_JOB_SECRET, &secret, error) < 0)
         return -1;
     if (!secret.given) {

@@ -37,7 +37,8 @@ static const char *const OF_HOST[] = {
     "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK",
     /* what Slurm and Kubernetes say of one node or pod */
     "SLURMD_NODENAME", "SLURM_CPUS_ON_NODE", "SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS",
-    "SLURM_STEP_GPUS", "SLURM_TOPOLOGY_ADDR", "JOB_COMPLETION_INDEX", NULL};
+    "SLURM_STEP_GPUS", "SLURM_STEP_ID", "SLURM_STEPID", "SLURM_TOPOLOGY_ADDR",
+    "JOB_COMPLETION_INDEX", NULL};
 
 static bool matches(const char *const *patterns, const char *name)
 {

@@ -11,6 +11,9 @@
 
 static const int64_t FIRST_PAUSE_NS = 2 * NS_PER_MS;
 static const int64_t LONGEST_PAUSE_NS = 250 * NS_PER_MS;
+/* How long IPv6 waits for IPv4. The address that wins is handed on to programs, so it should be the
+ * same each time, and one that needs no brackets. */
+static const int64_t HEAD_START_NS = NS_PER_SECOND;
 
 /* The calls to one address. */
 struct line {
@@ -27,7 +30,7 @@ struct dial {
     struct handshake_key key;
     struct address_list sources; /* empty for any */
     double host_timeout, timeout_seconds;
-    int64_t deadline_ns;
+    int64_t begun_ns, deadline_ns;
     bool awaits_door, awaits_process;
     int port;
     struct line lines[ADDRESS_LIST_MAX];
@@ -118,6 +121,7 @@ struct dial *dial_begin(const struct dial_request *request, struct error *error)
         .host_timeout = request->settings->host_timeout,
         .timeout_seconds = request->timeout_seconds,
         .deadline_ns = deadline_from_now(request->timeout_seconds),
+        .begun_ns = now_ns,
         .awaits_door = request->awaits_door,
         .awaits_process = request->awaits_process,
         .port = request->port,
@@ -220,6 +224,19 @@ static bool awaits_an_answer(const struct dial *dial)
     return false;
 }
 
+/* Returns until when the line must wait, or 0. */
+static int64_t yields_until(const struct dial *dial, const struct line *line)
+{
+    int64_t end_ns = dial->begun_ns + MIN(HEAD_START_NS, (dial->deadline_ns - dial->begun_ns) / 2);
+
+    if (line->address.any.sa_family == AF_INET || line->socket >= 0 || clock_now_ns() >= end_ns)
+        return 0;
+    for (const struct line *other = dial->lines; other < line; other++)
+        if (other->address.any.sa_family == AF_INET && other->socket >= 0)
+            return end_ns;
+    return 0;
+}
+
 int dial_step(struct dial *dial, struct error *error)
 {
     int64_t wake_ns = INT64_MAX;
@@ -227,7 +244,12 @@ int dial_step(struct dial *dial, struct error *error)
 
     for (int i = 0; i < dial->line_count; i++) {
         struct line *line = &dial->lines[i];
+        int64_t held_until_ns = yields_until(dial, line);
 
+        if (held_until_ns) {
+            wake_ns = MIN(wake_ns, held_until_ns);
+            continue;
+        }
         if (advance(dial, line)) {
             int socket = line->socket;
 

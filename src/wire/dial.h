@@ -1,4 +1,4 @@
-/* Calls a door (door.h) at all the addresses that it may have, at once, and keeps the first
+/* Calls a door (door.h) at all the addresses that it may have, IPv4 first, and keeps the first
  * connection that passes the handshake. So an address that leads nowhere, back to this host or to a
  * stranger does no harm, and nobody has to know which network the hosts share. */
 #ifndef WIRE_DIAL_H
