@@ -80,10 +80,12 @@ bool endpoint_doze(struct endpoint *endpoint);
 /* Why the first transfer broke. */
 void endpoint_fault(struct endpoint *endpoint, struct error *error);
 
-/* Gives up all transfers. After it no caller's memory is touched. It may be called again. */
+/* Breaks all transfers, and any begun later. After it no caller's memory is touched. It may be
+ * called again. */
 void endpoint_shut(struct endpoint *endpoint);
 
-/* Unless it has been shut, what was sent still arrives. Takes NULL. */
+/* Unless it has been shut, what was sent still arrives: it waits for the peers to say so, or for a
+ * second of silence. exit() does the same. Transfers that are still pending break. Takes NULL. */
 void endpoint_close(struct endpoint *endpoint);
 
 static inline enum transfer_state transfer_state(const struct transfer *transfer)
