@@ -21,6 +21,9 @@ static int try_port(int port)
 
     if (probe < 0)
         return -1;
+    /* As PyTorch does: a range may be full of the last job's closed connections. */
+    if (port > 0)
+        setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
 
     bool is_free = bind(probe, (struct sockaddr *)&address, length) == 0 &&
                    getsockname(probe, (struct sockaddr *)&address, &length) == 0;
@@ -30,21 +33,18 @@ static int try_port(int port)
     return is_free ? ntohs(address.sin_port) : -1;
 }
 
-/* Jobs that start together in one range begin to look at different ports. */
+/* Jobs that start together in one range begin to look at different ports. Most jobs never use the
+ * port, so a full range is only worth a warning, which the front gives. */
 static int find_free_port(const struct job_description *job, struct error *error)
 {
-    int count = job->last_port - job->first_port + 1;
+    int count = job->last_port > 0 ? job->last_port - job->first_port + 1 : 0;
+    int port = -1;
 
-    for (int i = 0; i < count; i++) {
-        int port = try_port(job->first_port + (getpid() + i) % count);
-
-        if (port >= 0)
-            return port;
-    }
-    if (job->last_port == 0)
-        return error_errno(error, "cannot find a free port for MASTER_PORT");
-    return error_errno(error, "cannot find a free port for MASTER_PORT in %d-%d (--port-range)",
-                       job->first_port, job->last_port);
+    for (int i = 0; port < 0 && i < count; i++)
+        port = try_port(job->first_port + (getpid() + i) % count);
+    if (port < 0)
+        port = try_port(0);
+    return port < 0 ? error_errno(error, "cannot find a free port for MASTER_PORT") : port;
 }
 
 static int adopt_job(struct host *host, const struct job_description *job, struct error *error)

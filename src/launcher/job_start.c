@@ -72,13 +72,26 @@ static bool copy_text(const char *text, const char **copy)
     return *copy || !text;
 }
 
+static void note_master_port(struct job *job, int port)
+{
+    const struct job_description *description = job->request.description;
+    struct error warning;
+
+    job->master_port = port;
+    if (port == 0 || description->last_port == 0 || job->request.host_count == 1 ||
+        (port >= description->first_port && port <= description->last_port))
+        return;
+    error_format(&warning, "no port of --port-range is free, so MASTER_PORT is %d", port);
+    job_warn(job, job_host_name(job, 0), warning.text);
+}
+
 static bool note_offer(struct job *job, int host_index, const struct host_offer *offer)
 {
     struct job_host *host = &job->hosts[host_index];
 
     host->rank_count = offer->default_rank_count;
     if (host_index == 0)
-        job->master_port = offer->free_port;
+        note_master_port(job, offer->free_port);
     return copy_text(job->request.hosts ? job->request.hosts[host_index].name : offer->name,
                      &host->name) &&
            copy_text(offer->interface, &host->interface) &&

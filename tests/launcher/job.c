@@ -485,8 +485,26 @@ START_TEST(hosts_go_by_the_users_names_or_else_by_different_ones)
 }
 END_TEST
 
-SUITE(job, fences_are_told_apart_by_kind_members_and_order,
-      a_large_fence_is_one_broadcast_in_pieces, a_rank_that_a_fence_lacks_is_named_whenever_it_left,
+START_TEST(a_master_port_outside_the_range_is_worth_a_warning)
+{
+    static const struct named_host named[] = {{"a"}, {"b"}};
+
+    description = (struct job_description){.first_port = 5000, .last_port = 5001};
+    for (int port = 5001; port <= 5002; port++) {
+        create_from(&(struct job_request){&description, 2, .hosts = named});
+        RECEIVE(OFFER, 0, .offer = {"a", 1, port});
+        expect(port == 5001
+                   ? ""
+                   : "warn on a: no port of --port-range is free, so MASTER_PORT is 5002;");
+        abandon();
+    }
+    description = (struct job_description){0};
+}
+END_TEST
+
+SUITE(job, a_master_port_outside_the_range_is_worth_a_warning,
+      fences_are_told_apart_by_kind_members_and_order, a_large_fence_is_one_broadcast_in_pieces,
+      a_rank_that_a_fence_lacks_is_named_whenever_it_left,
       a_host_that_is_done_gives_data_and_is_missed_only_when_asked,
       hosts_go_by_the_users_names_or_else_by_different_ones,
       a_silent_host_is_named_and_its_late_answer_is_dropped,
