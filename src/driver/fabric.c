@@ -104,7 +104,7 @@ static void load_providers(void)
 /* setenv() could free the array under another thread's getenv(). Returns whether it added it. */
 static bool lend_variable(const char *name, char *assignment)
 {
-    static char **variables;
+    static char **variables __attribute__((used)); /* never freed, for the same reason */
     size_t count = 0;
 
     if (getenv(name) || !environ)

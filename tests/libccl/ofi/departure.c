@@ -103,16 +103,19 @@ static void closing_does_not_wait_for_the_dead(void)
     free(send.data);
 }
 
-static int count_tcp_sockets(void)
+static int count_tcp_sockets(bool only_inheritable)
 {
     DIR *folder = opendir("/proc/self/fd");
     int count = 0, family;
 
     ck_assert_ptr_nonnull(folder);
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        count += getsockopt((int)strtol(entry->d_name, NULL, 10), SOL_SOCKET, SO_DOMAIN, &family,
-                            &(socklen_t){sizeof family}) == 0 &&
-                 family == AF_INET;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+
+        if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family}) == 0 &&
+            family == AF_INET)
+            count += !only_inheritable || !(fcntl(fd, F_GETFD) & FD_CLOEXEC);
+    }
     closedir(folder);
     return count;
 }
@@ -120,7 +123,7 @@ static int count_tcp_sockets(void)
 static void a_forked_child_holds_no_socket_and_harms_none(void)
 {
     static struct rig rig;
-    int before = count_tcp_sockets();
+    int before = count_tcp_sockets(false);
     pid_t peer = fork_ranks(&rig, NULL), child;
 
     exchange(&rig, peer == 0);
@@ -128,11 +131,13 @@ static void a_forked_child_holds_no_socket_and_harms_none(void)
         exchange(&rig, 1);
         exit(0);
     }
-    ck_assert_int_ge(count_tcp_sockets(), before + 2);
+    ck_assert_int_ge(count_tcp_sockets(false), before + 2);
+    while (count_tcp_sockets(true) > before)
+        usleep(1000);
     child = check_fork();
     if (child == 0) {
         rig_close(&rig);
-        exit(count_tcp_sockets() != before);
+        exit(count_tcp_sockets(false) != before);
     }
     await_exit(child);
     exchange(&rig, 0);
