@@ -232,17 +232,19 @@ def test_pmi1_values_cross_hosts_at_each_barrier(cluster):
     ]
 
 
-@pytest.mark.parametrize("wait", ["fence", "get", "barrier"])
+@pytest.mark.parametrize("wait", ["fence", "get", "barrier", "libccl"])
 @pytest.mark.parametrize("hosts", ["h1:2,h2:1", "h1:1,h2:2"], ids=["alone", "with-another"])
-def test_a_rank_that_other_hosts_wait_for_is_named(cluster, steps, wait, hosts):
+def test_a_rank_that_other_hosts_wait_for_is_named(cluster, steps, build, wait, hosts):
     waiter = {
         "fence": f"exec {steps} init fence",
         "get": f"exec {steps} init get=2",
         "barrier": f"{PMI1}; ask barrier_in",
+        "libccl": f"exec {build('world')}",
     }[wait]
     result = cluster.cclrun("-H", hosts, *by_rank(waiter, waiter, "exit"))
     assert result.status == 1
-    assert result.stderr == said(f"rank 2 on h2 {AWAITED}")
+    assert result.stderr.splitlines()[-1].startswith("cclrun: rank 2 on h2 exited with status 0 wh")
+    assert wait == "libccl" or result.stderr == said(f"rank 2 on h2 {AWAITED}")
 
 
 # Debian's MPICH hangs at its exit across hosts, under its own launcher too.
