@@ -97,7 +97,6 @@ libccl_libcore_a_SOURCES = \
 	libccl/stream/crew.c libccl/stream/crew.h \
 	libccl/stream/engine.c libccl/stream/engine.h \
 	libccl/stream/request.c libccl/stream/request.h \
-	libccl/stream/unreached.c \
 	libccl/stream/worker_plan.c libccl/stream/worker_plan.h \
 	libccl/stream/workers.c libccl/stream/workers.h
 if HAVE_LIBFABRIC

@@ -15,8 +15,10 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/mixed.c \
 	tests/libccl/reduce.c \
 	tests/libccl/reference.c tests/libccl/reference.h \
+	tests/libccl/spanning.c \
 	tests/libccl/streams.c \
 	tests/libccl/team.c tests/libccl/team.h \
+	tests/libccl/tree.c \
 	tests/libccl/trial.c tests/libccl/trial.h \
 	tests/libccl/tuning.c \
 	tests/libccl/withdrawal.c

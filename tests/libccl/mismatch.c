@@ -57,6 +57,8 @@ START_TEST(every_rank_sees_both_sides_and_stays_failed)
 
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
         team_run(3, disagree, &cases[i]);
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
+        team_run(team_spread(i % 2 ? "abcde" : "abbc"), disagree, &cases[i]);
 }
 END_TEST
 

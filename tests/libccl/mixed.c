@@ -141,7 +141,7 @@ static void play(int rank, void *context)
     const struct script *script = context;
     struct player player = {.common = script->seed, .own = ~script->seed * 31 + (uint64_t)rank};
 
-    expect_success(onecclCommInitRank(&player.comms[0], (size_t)script->size, script->id, rank));
+    expect_success(team_join(&player.comms[0], script->size, script->id, rank));
     expect_success(onecclCommSplit(player.comms[0], rank % 2, rank, &player.comms[1], NULL));
     expect_success(onecclCommSplit(player.comms[0], rank / 3, -rank, &player.comms[2], NULL));
     for (int i = 0; i < STREAMS; i++)
@@ -211,6 +211,33 @@ START_TEST(a_rank_killed_at_any_moment_is_an_error_for_all_and_never_a_wrong_res
 }
 END_TEST
 
-SUITE(mixed, mixed_calls_of_threads_match_the_reference,
+/* For the four sizes. The splits give parts on one host and parts on several. */
+static const char *const SPREADS[] = {"ab", "aab", "abba", "abcab"};
+
+START_TEST(mixed_calls_across_hosts_match_the_reference)
+{
+    for (int seed = 24; seed < 28; seed++) {
+        struct script script = prepare(seed, BATCHES / 2);
+
+        team_spread(SPREADS[seed % 4]);
+        threads_run(script.size, play, &script);
+    }
+}
+END_TEST
+
+START_TEST(a_rank_killed_on_one_host_is_an_error_on_all)
+{
+    for (int seed = 28; seed < 32; seed++) {
+        struct script script = prepare(seed, 2);
+
+        team_spread(SPREADS[seed % 4]);
+        script.victim = seed % 3;
+        ck_assert_int_eq(processes_run(script.size, play, &script), 1);
+    }
+}
+END_TEST
+
+SUITE(mixed, mixed_calls_across_hosts_match_the_reference,
+      a_rank_killed_on_one_host_is_an_error_on_all, mixed_calls_of_threads_match_the_reference,
       mixed_calls_of_processes_match_the_reference,
       a_rank_killed_at_any_moment_is_an_error_for_all_and_never_a_wrong_result)

@@ -24,7 +24,7 @@ static void check_fold(struct fold fold, size_t count, size_t misalignment)
     char *results = expected + room;
 
     reference_fold(expected + misalignment, fold.sources, fold.source_count, count, fold.type,
-                   fold.op, fold.factors);
+                   fold.op, fold.factors, NULL);
     fold.result = results + misalignment;
     fold.second_result = fold.result + room;
     fold.streams_both = fold.streaming && count % 2;

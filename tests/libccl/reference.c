@@ -107,20 +107,49 @@ struct column {
     int count;
     size_t index;
     const uint64_t *factors;
+    const int *hosts;
 };
 
-static uint64_t fold_floats(struct column column, onecclDataType_t type, enum fold_op op)
+static double fold_host(struct column column, int host, onecclDataType_t type, enum fold_op op)
 {
     double total = 0;
 
-    for (int i = 0; i < column.count; i++) {
+    for (int i = 0, terms = 0; i < column.count; i++) {
         double term = decode(element_at(column.sources[i], column.index, type), type);
 
+        if (column.hosts && column.hosts[i] != host)
+            continue;
         if (op == FOLD_PREMUL_SUM)
             term = rounded(term * decode(column.factors[i], type), type);
-        total = i == 0 ? term : rounded(combine_floats(total, term, op), type);
+        total = terms++ == 0 ? term : rounded(combine_floats(total, term, op), type);
     }
-    return reference_encode(op == FOLD_AVG ? rounded(total / column.count, type) : total, type);
+    return total;
+}
+
+static uint64_t fold_floats(struct column column, onecclDataType_t type, enum fold_op op)
+{
+    double parts[REFERENCE_MAX_HOSTS];
+    int count = 1;
+
+    for (int i = 0; column.hosts && i < column.count; i++)
+        count = MAX(count, column.hosts[i] + 1);
+    for (int host = 0; host < count; host++)
+        parts[host] = fold_host(column, host, type, op);
+    /* Neighbours pair up from the left, until a power of two is left. */
+    while (count > 1) {
+        int left = 1, from = 0;
+
+        while (2 * left < count)
+            left *= 2;
+        for (int to = 0; to < left; to++, from++) {
+            parts[to] = parts[from];
+            if (to < count - left)
+                parts[to] = rounded(combine_floats(parts[to], parts[++from], op), type);
+        }
+        count = left;
+    }
+    return reference_encode(op == FOLD_AVG ? rounded(parts[0] / column.count, type) : parts[0],
+                            type);
 }
 
 static __int128 as_integer(uint64_t bits, onecclDataType_t type)
@@ -153,10 +182,10 @@ static uint64_t fold_integers(struct column column, onecclDataType_t type, enum 
 }
 
 void reference_fold(char *result, const char *const *sources, int source_count, size_t count,
-                    onecclDataType_t type, enum fold_op op, const uint64_t *factors)
+                    onecclDataType_t type, enum fold_op op, const uint64_t *factors, const int *hosts)
 {
     for (size_t i = 0; i < count; i++) {
-        struct column column = {sources, source_count, i, factors};
+        struct column column = {sources, source_count, i, factors, hosts};
         uint64_t bits =
             is_float(type) ? fold_floats(column, type, op) : fold_integers(column, type, op);
 

@@ -7,8 +7,13 @@
 /* Small numbers, any bits, and the special values, mixed. */
 void reference_fill(char *buffer, size_t count, onecclDataType_t type, uint64_t seed);
 
+enum {
+    REFERENCE_MAX_HOSTS = 16
+};
+
+/* `hosts` has the host of each source, or is NULL. */
 void reference_fold(char *result, const char *const *sources, int source_count, size_t count,
-                    onecclDataType_t type, enum fold_op op, const uint64_t *factors);
+                    onecclDataType_t type, enum fold_op op, const uint64_t *factors, const int *hosts);
 
 /* The bits of an element nearest to `value`. */
 uint64_t reference_encode(double value, onecclDataType_t type);

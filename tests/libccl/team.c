@@ -6,6 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "bootstrap/host.h"
+
 struct thread {
     pthread_t handle;
     int index;
@@ -60,6 +62,20 @@ int processes_run(int count, void (*body)(int index, void *context), void *conte
     return killed;
 }
 
+static const char *spread;
+
+int team_spread(const char *hosts)
+{
+    spread = hosts;
+    return hosts ? (int)strlen(hosts) : 0;
+}
+
+onecclResult_t team_join(onecclComm_t *comm, int size, onecclUniqueId id, int rank)
+{
+    host_tag = spread ? spread[rank] : 0;
+    return onecclCommInitRank(comm, (size_t)size, id, rank);
+}
+
 struct team {
     onecclUniqueId id;
     int size;
@@ -72,7 +88,7 @@ static void member_main(int rank, void *context)
     const struct team *team = context;
     onecclComm_t comm;
 
-    expect_success(onecclCommInitRank(&comm, (size_t)team->size, team->id, rank));
+    expect_success(team_join(&comm, team->size, team->id, rank));
     team->body(comm, rank, team->context);
     expect_success(onecclCommDestroy(comm));
 }

@@ -10,6 +10,13 @@
 /* Runs `body` in `count` threads, and waits for them all. */
 void threads_run(int count, void (*body)(int index, void *context), void *context);
 
+/* From now on rank r of a new communicator acts as if it were on the host `hosts[r]`, as in "aab",
+ * and reaches the others over loopback. NULL is one host. Returns the number of ranks. */
+int team_spread(const char *hosts);
+
+/* onecclCommInitRank() on the rank's host. */
+onecclResult_t team_join(onecclComm_t *comm, int size, onecclUniqueId id, int rank);
+
 /* Runs `body` on each rank of a new communicator, which each destroys when its body returns. */
 void team_run(int size, void (*body)(onecclComm_t comm, int rank, void *context), void *context);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "coll/comm.h"
 #include "libccl/reference.h"
 #include "libccl/team.h"
 #include "support/random.h"
@@ -85,14 +86,16 @@ static void expect_fold(struct trial *trial)
 {
     char(*inputs)[PERIOD * 8] = calloc((size_t)trial->size, sizeof *inputs);
     const char *sources[TRIAL_MAX_RANKS];
+    int hosts[TRIAL_MAX_RANKS];
     size_t count = MIN(trial->count, PERIOD);
 
     for (int from = 0; from < trial->size; from++) {
         reference_fill(inputs[from], count, trial->type, block_seed(trial, from, trial->rank));
         sources[from] = inputs[from];
+        hosts[from] = trial->comm->span ? trial->comm->span->members[from].host : 0;
     }
     reference_fold(trial->expected, sources, trial->size, count, trial->type, trial->op,
-                   trial->factors);
+                   trial->factors, hosts);
     repeat_period(trial->expected, trial->count, trial->type);
     free(inputs);
 }

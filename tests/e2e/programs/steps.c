@@ -48,6 +48,29 @@ static onecclResult_t join(size_t size)
     return onecclCommInitRank(&comm, size, id, rank);
 }
 
+static onecclResult_t reduce_32_mib(onecclDataType_t type, size_t element_bytes)
+{
+    size_t count = ((size_t)32 << 20) / element_bytes;
+    void *values = calloc(count, element_bytes);
+    onecclResult_t result = onecclAllReduce(values, values, count, type, onecclSum, comm, NULL);
+
+    free(values);
+    return result;
+}
+
+static onecclResult_t send_rank(int peer)
+{
+    data[0] = (float)rank;
+    return onecclSend(data, COUNT, onecclFloat32, peer, comm, NULL);
+}
+
+static onecclResult_t receive_rank(int peer)
+{
+    onecclResult_t result = onecclRecv(data, COUNT, onecclFloat32, peer, comm, NULL);
+
+    return result == onecclSuccess && data[0] != (float)peer ? onecclInternalError : result;
+}
+
 static onecclResult_t call(const char *step)
 {
     if (strcmp(step, "init") == 0)
@@ -58,6 +81,14 @@ static onecclResult_t call(const char *step)
         return join(strtoul(step + 5, NULL, 10));
     if (strcmp(step, "allreduce") == 0)
         return onecclAllReduce(data, data, COUNT, onecclFloat32, onecclSum, comm, NULL);
+    if (strcmp(step, "large-float32") == 0)
+        return reduce_32_mib(onecclFloat32, 4);
+    if (strcmp(step, "large-bfloat16") == 0)
+        return reduce_32_mib(onecclBfloat16, 2);
+    if (strncmp(step, "send=", 5) == 0)
+        return send_rank((int)strtol(step + 5, NULL, 10));
+    if (strncmp(step, "receive=", 8) == 0)
+        return receive_rank((int)strtol(step + 8, NULL, 10));
     if (strcmp(step, "barrier") == 0)
         return cclBarrier(comm, NULL);
     if (strcmp(step, "open") == 0)
