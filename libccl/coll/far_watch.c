@@ -1,5 +1,7 @@
 #include "coll/far_watch.h"
 
+#include <poll.h>
+
 #include "base/clock.h"
 #include "coll/failure.h"
 #include "coll/far.h"
@@ -10,8 +12,8 @@ enum {
     MOST_WATCHED = 32
 };
 
-/* Waits that are only long are not worth a connection. */
-static const int64_t FIRST_ASK_NS = 50 * NS_PER_MS;
+/* Several times what a rank that begins to wait takes to connect. */
+static const int LINGER_MS = 100;
 /* What a rank sent before it went may still be on its way. */
 static const int64_t GRACE_NS = 250 * NS_PER_MS;
 
@@ -96,7 +98,7 @@ bool far_watch_inspect(struct op *op, int64_t now_ns, bool is_due)
     enum fate worst = FATE_THERE;
     int lost = -1;
 
-    if (now_ns - stall->since_ns < FIRST_ASK_NS || (!is_due && sentry_news(sentry) == stall->news))
+    if (!is_due && sentry_news(sentry) == stall->news)
         return false;
     stall->news = sentry_news(sentry);
     for (int i = 0, count = list_awaited(op, awaited); i < count && worst != FATE_FAILED; i++) {
@@ -116,4 +118,11 @@ bool far_watch_inspect(struct op *op, int64_t now_ns, bool is_due)
         return false;
     declare(op, lost, worst, &farewell);
     return true;
+}
+
+void far_watch_linger(struct onecclComm *comm)
+{
+    if (!comm->span->has_lingered)
+        poll(NULL, 0, LINGER_MS);
+    comm->span->has_lingered = true;
 }

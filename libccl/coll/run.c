@@ -6,6 +6,7 @@
 #include "coll/direct.h"
 #include "coll/far.h"
 #include "coll/far_message.h"
+#include "coll/far_watch.h"
 #include "coll/message.h"
 #include "coll/oneshot.h"
 #include "coll/ragged.h"
@@ -68,12 +69,14 @@ inline void op_begin(struct op *op)
 /* So that nothing touches the caller's buffers once it has the error. */
 __attribute__((cold)) static void withdraw(struct op *op)
 {
-    if (op->advance == direct_advance)
+    if (op->advance == direct_advance && op->opened)
         direct_withdraw(op);
     else if (op->advance == far_advance)
         far_withdraw(op);
-    else if (op->advance == far_message_advance)
+    else if (op->advance == far_message_advance && op->opened)
         far_message_withdraw(op);
+    if (op->comm->span)
+        far_watch_linger(op->comm);
 }
 
 inline void op_end(struct op *op)
@@ -81,7 +84,7 @@ inline void op_end(struct op *op)
     struct onecclComm *comm = op->comm;
 
     stall_end(op);
-    if (comm_state(comm) != onecclSuccess && op->opened)
+    if (comm_state(comm) != onecclSuccess)
         withdraw(op);
     if (!op_traits(op)->is_message)
         atomic_store_explicit(&comm->ended, op->sequence + 1, memory_order_relaxed);

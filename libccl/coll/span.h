@@ -39,6 +39,7 @@ struct span {
     struct endpoint *endpoint;
     struct sentry *sentry;
     struct bell bell;
+    bool has_lingered; /* see far_watch_linger() */
 
     struct far_call *call; /* of the collective that is running; see coll/far_call.h */
 };

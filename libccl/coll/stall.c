@@ -112,7 +112,8 @@ int64_t stall_inspect(struct op *op, int64_t now_ns)
     struct stall *stall = &op->stall;
 
     if (!stall->since_ns)
-        *stall = (struct stall){now_ns, now_ns + FIRST_LOOK_NS, .suspect = -1};
+        *stall = (struct stall){now_ns, now_ns + FIRST_LOOK_NS, .suspect = -1,
+                                .news = op->comm->span ? sentry_news(op->comm->span->sentry) : 0};
     if (failure_poll(op->comm, !op_traits(op)->is_message))
         return 0;
     /* It may have done its part just before it went, so the call has been polled once more. */

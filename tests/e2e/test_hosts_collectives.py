@@ -52,14 +52,18 @@ def finish(job):
         lines.append(job.stdout.readline())
         assert lines[-1], job.stderr.read()
     Path("end").touch()
-    return "".join(lines), job.communicate(timeout=TIMEOUT)[1]
+    return "".join(lines), job.stderr.read()
 
 
 @pytest.mark.parametrize("victim", [2, 3])
 def test_a_killed_rank_is_named_on_every_host(cluster, build, victim):
     words = f"init say {victim}:await=never large-float32"
-    with start_steps(cluster, build, words, {"CCL_LOG_LEVEL": "info"}) as job:
-        os.kill(read_pids(job)[victim], signal.SIGKILL)
+    settings = {"CCL_LOG_LEVEL": "info", "CCL_WARN_AFTER": 0.2}
+    with start_steps(cluster, build, words, settings) as job:
+        pids = read_pids(job)
+        while "rank 0 on h1: collectives: in allreduce" not in (line := job.stderr.readline()):
+            assert line
+        os.kill(pids[victim], signal.SIGKILL)
         output, errors = finish(job)
     assert output.count("onecclError") == 3
     for rank in {0, 1, 2, 3} - {victim}:
