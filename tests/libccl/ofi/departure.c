@@ -92,8 +92,9 @@ static void closing_does_not_wait_for_the_dead(void)
     struct transfer send;
 
     exchange(&rig, child == 0);
-    while (child == 0)
-        pause();
+    if (child == 0)
+        for (;;)
+            pause();
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
     send = rig_outgoing(1, 1, 100000);
