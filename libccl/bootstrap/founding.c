@@ -92,6 +92,7 @@ onecclResult_t founding_abandon(struct span *span, int rank, onecclResult_t resu
 onecclResult_t founding_run(const struct founding *founding, struct error *error)
 {
     const struct id *id = &founding->id;
+    bool may_span = id->reach == REACH_ANY_HOST && founding->size > 1;
     struct span *span = founding->span;
     const struct kernel_set *kernels;
     struct comm_settings settings;
@@ -99,9 +100,9 @@ onecclResult_t founding_run(const struct founding *founding, struct error *error
 
     *founding->comm = NULL;
     if (read_settings(id, &settings, &kernels, error) < 0)
-        return founding_abandon(span, founding->rank, onecclInvalidArgument, error);
-    if (id->reach == REACH_ANY_HOST && founding->size > 1 &&
-        (result = spanning_meet(founding, &settings, &span, error)) != onecclSuccess)
+        return may_span ? spanning_refuse(founding, onecclInvalidArgument, error)
+                        : founding_abandon(span, founding->rank, onecclInvalidArgument, error);
+    if (may_span && (result = spanning_meet(founding, &settings, &span, error)) != onecclSuccess)
         return result;
 
     struct onecclComm *comm = comm_create(founding->rank, founding->size, id_number(id), span);

@@ -250,3 +250,16 @@ onecclResult_t spanning_meet(const struct founding *founding, const struct comm_
     free(gathering.cards);
     return result;
 }
+
+onecclResult_t spanning_refuse(const struct founding *founding, onecclResult_t result,
+                               struct error *error)
+{
+    static const struct comm_settings patient = {0};
+    struct muster muster;
+
+    muster_open(&muster, founding, &patient);
+    result = muster_fail(&muster, result, error);
+    *error = muster.error;
+    muster_close(&muster);
+    return result;
+}

@@ -16,6 +16,11 @@ struct card {
 onecclResult_t spanning_meet(const struct founding *founding, const struct comm_settings *settings,
                              struct span **span, struct error *error);
 
+/* In place of that, for a rank that knows already that it cannot take part. `error` has the cause,
+ * and is then as above. */
+onecclResult_t spanning_refuse(const struct founding *founding, onecclResult_t result,
+                               struct error *error);
+
 /* The span of some of a communicator's ranks, with their provider; NULL without memory. */
 struct span *spanning_select(const struct span *parent, const int *parent_ranks, int rank,
                              int size);

@@ -30,9 +30,12 @@ void uplink_open(struct uplink *uplink, const struct venue *venue, int tag)
     *uplink = (struct uplink){{.socket = -1}, venue, .is_near = venue->host_key == host_key(0)};
     uplink->begun_ns = clock_now_ns();
     uplink->dial_ns = uplink->begun_ns + (uplink->is_near && !tag ? NEAR_DELAY_NS : 0);
-    if (tcp_settings_read(&uplink->settings, &uplink->fault) < 0) {
-        give_up(uplink, true);
-    } else if (venue->port == 0) {
+    /* A bad setting fails the rank, and the other hosts must hear of that. */
+    if (tcp_settings_read(&uplink->settings, &uplink->fault) < 0)
+        uplink->settings = (struct tcp_settings){0};
+    if (uplink->settings.interface && !if_nametoindex(uplink->settings.interface))
+        uplink->settings.interface = NULL;
+    if (venue->port == 0) {
         error_format(&uplink->fault, "the id's maker could not listen for other hosts: %s",
                      venue->fault);
         give_up(uplink, false);

@@ -112,8 +112,10 @@ def test_strangers_at_every_port_disturb_nothing(cluster, start):
         (({"FI_PROVIDER": "sockets"}, {"FI_PROVIDER": "tcp"}), r"(?s)h1.*sockets.*h2.*tcp"),
         (({}, {"LIBFABRIC_ROOT": "/nonexistent"}), r"(?s)h2.*/nonexistent"),
         (({}, {"CCL_KVS_IFACE": "eth0", "CCL_PORT_RANGE": "22-22"}), r"rank 1 on h2.*port 22"),
+        (({}, {"CCL_PORT_RANGE": "many"}), r"rank 1 on h2.*CCL_PORT_RANGE"),
+        (({}, {"CCL_KVS_IFACE": "nonesuch"}), r"rank 1 on h2.*nonesuch"),
     ],
-    ids=["absent provider", "providers differ", "no libfabric", "no port"],
+    ids=["no provider", "providers", "no libfabric", "no port", "bad setting", "no iface"],
 )
 def test_what_one_host_lacks_is_an_error_on_all(start, env, words):
     ranks = [start(f"h{rank + 1}", rank, "0:id join=2", **env[rank]) for rank in range(2)]
@@ -165,3 +167,14 @@ def test_a_stopped_maker_is_awaited_but_one_that_has_gone_is_named(cluster, star
     wait_until(lambda: maker.poll() is not None)
     [text] = fail(start("h2", 0, "join=2", CCL_HOST_TIMEOUT=0.1))
     assert re.search(rf"id's maker.*port \d+ of {cluster.address('h1')} \(Connection refused", text)
+
+
+@pytest.mark.unsanitized
+def test_a_host_that_was_silent_before_it_was_watched_is_named(cluster, start):
+    steps = "0:id join=2 say await=go 0:barrier await=never"
+    ranks = [start(f"h{rank + 1}", rank, steps, CCL_HOST_TIMEOUT=2) for rank in range(2)]
+    for rank in ranks:
+        rank.stdout.readline()
+    with cluster.partition("h2"):
+        Path("go").touch()
+        assert re.search(r"rank 1 on h2.*CCL_HOST_TIMEOUT", fail(ranks[0])[0], re.DOTALL)
