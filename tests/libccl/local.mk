@@ -13,8 +13,11 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/messages.c \
 	tests/libccl/mismatch.c \
 	tests/libccl/mixed.c \
+	tests/libccl/notes.c \
+	tests/libccl/notes_trial.c tests/libccl/notes_trial.h \
 	tests/libccl/reduce.c \
 	tests/libccl/reference.c tests/libccl/reference.h \
+	tests/libccl/sentry.c \
 	tests/libccl/spanning.c \
 	tests/libccl/streams.c \
 	tests/libccl/team.c tests/libccl/team.h \
@@ -22,6 +25,9 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/trial.c tests/libccl/trial.h \
 	tests/libccl/tuning.c \
 	tests/libccl/withdrawal.c
+if HAVE_LIBFABRIC
+tests_libccl_libccl_test_SOURCES += tests/libccl/meeting.c
+endif
 tests_libccl_libccl_test_LDADD = libccl/libcore.a $(CORE_NEEDS) $(SUITE_LIBS) $(CHECK_LIBS) -lm
 
 if HAVE_LIBFABRIC

@@ -1,0 +1,33 @@
+"""Sums the ranks with Gloo and with libccl, whose path is the argument.
+
+The first attempt fails after it has met the others, so torchrun must restart the job.
+"""
+
+import ctypes
+import os
+import sys
+from pathlib import Path
+
+INT32, SUM = 2, 0
+
+ccl = ctypes.CDLL(sys.argv[1])
+comm = ctypes.c_void_p()
+assert ccl.cclCommInitWorld(ctypes.byref(comm)) == 0
+rank = int(os.environ["RANK"])
+mark = Path(f"attempted.{rank}")
+is_first_attempt = not mark.exists()
+mark.touch()
+value = ctypes.c_int(rank)
+data = ctypes.byref(value)
+assert ccl.onecclAllReduce(data, data, ctypes.c_size_t(1), INT32, SUM, comm, None) == 0
+if is_first_attempt:
+    sys.exit(3)
+
+import torch  # noqa: E402 (the first attempt is spared the time)
+
+torch.distributed.init_process_group("gloo")
+tensor = torch.tensor([rank])
+torch.distributed.all_reduce(tensor)
+assert ccl.cclCommInitWorld(ctypes.byref(comm)) == 0
+sys.stdout.write(f"{rank}: {value.value} {tensor.item()}\n")
+torch.distributed.destroy_process_group()

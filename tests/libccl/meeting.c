@@ -1,0 +1,94 @@
+#include "base/array.h"
+#include "bootstrap/host.h"
+#include "coll/comm.h"
+#include "libccl/team.h"
+
+static const int TAGS[] = {7, 3, 7, 0, 3, 7};
+
+enum {
+    SIZE = ARRAY_LENGTH(TAGS)
+};
+
+static void expect_layout(onecclComm_t comm, int size, const int *hosts)
+{
+    int one = 1, sum;
+
+    ck_assert_int_eq(size_of(comm), size);
+    ck_assert(!comm->span == !hosts);
+    for (int rank = 0; hosts && rank < size; rank++)
+        ck_assert_int_eq(comm->span->members[rank].host, hosts[rank]);
+    expect_success(onecclAllReduce(&one, &sum, 1, onecclInt32, onecclSum, comm, NULL));
+    ck_assert_int_eq(sum, size);
+}
+
+static void meet_and_split(int rank, void *id)
+{
+    static const int colors[SIZE] = {0, 1, 0, 1, ONECCL_SPLIT_NOCOLOR, 1};
+    onecclComm_t comm, part;
+
+    host_tag = TAGS[rank];
+    expect_success(onecclCommInitRank(&comm, SIZE, *(onecclUniqueId *)id, rank));
+    expect_layout(comm, SIZE, (int[]){0, 1, 0, 2, 1, 0});
+    ck_assert_str_eq(comm->span->hosts[1].name, host_name(3).text);
+    expect_success(onecclCommSplit(comm, colors[rank], -rank, &part, NULL));
+    if (colors[rank] == 0)
+        expect_layout(part, 2, NULL);
+    if (colors[rank] == 1) {
+        expect_layout(part, 3, (int[]){0, 1, 2});
+        ck_assert_str_eq(part->span->hosts[2].name, host_name(3).text);
+    }
+    if (part)
+        expect_success(onecclCommDestroy(part));
+    expect_success(onecclCommDestroy(comm));
+}
+
+START_TEST(hosts_are_numbered_by_their_lowest_rank_also_in_a_split)
+{
+    onecclUniqueId id;
+
+    expect_success(onecclGetUniqueId(&id));
+    threads_run(SIZE, meet_and_split, &id);
+}
+END_TEST
+
+START_TEST(one_thread_makes_several_communicators_across_hosts_in_a_group)
+{
+    onecclComm_t comms[2][2];
+    onecclUniqueId ids[2];
+
+    for (int i = 0; i < 2; i++)
+        expect_success(onecclGetUniqueId(&ids[i]));
+    expect_success(onecclGroupStart());
+    for (int i = 0; i < 4; i++) {
+        host_tag = 1 + i / 2;
+        expect_success(onecclCommInitRank(&comms[i % 2][i / 2], 2, ids[i % 2], i / 2));
+    }
+    expect_success(onecclGroupEnd());
+    for (int i = 0; i < 4; i++) {
+        ck_assert_int_eq(comms[i % 2][i / 2]->span->host, i / 2);
+        expect_success(onecclCommDestroy(comms[i % 2][i / 2]));
+    }
+}
+END_TEST
+
+static void be_rank_1(int index, void *id)
+{
+    onecclComm_t comm;
+
+    host_tag = 1 + index;
+    expect_failure(onecclCommInitRank(&comm, 2, *(onecclUniqueId *)id, 1), onecclInvalidUsage,
+                   "two callers say that they are rank 1");
+}
+
+START_TEST(two_hosts_that_claim_one_rank_both_fail)
+{
+    onecclUniqueId id;
+
+    expect_success(onecclGetUniqueId(&id));
+    threads_run(2, be_rank_1, &id);
+}
+END_TEST
+
+SUITE(meeting, hosts_are_numbered_by_their_lowest_rank_also_in_a_split,
+      one_thread_makes_several_communicators_across_hosts_in_a_group,
+      two_hosts_that_claim_one_rank_both_fail)
