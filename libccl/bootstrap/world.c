@@ -13,12 +13,14 @@
 #include "bootstrap/convener.h"
 #include "bootstrap/launcher.h"
 #include "bootstrap/torchrun.h"
+#include "coll/status.h"
 #include "driver/pmi1_client.h"
 #include "driver/pmix_client.h"
 #include "wire/job_key.h"
 
 static const char ID_KEY[] = "ccl.id";
 static const char *_Atomic launcher = "none";
+static bool spans_hosts_of_cclrun;
 
 const char *world_launcher(void)
 {
@@ -63,6 +65,7 @@ static int learn_id(struct world *world, bool spans_hosts, struct error *error)
 
     free(text);
     launcher = is_given ? "cclrun, through PMIx" : "PMIx";
+    spans_hosts_of_cclrun = is_given && spans_hosts;
     if (is_given && !spans_hosts)
         return 0;
     if (make_id(world, spans_hosts, error) < 0)
@@ -164,6 +167,8 @@ int world_discover(struct world *world, struct error *error)
         world->id.is_whole_job = 1;
         known = *world;
     }
+    if (status == 0 && spans_hosts_of_cclrun)
+        status_count_world();
     pthread_mutex_unlock(&lock);
     return status < 0 ? error_prefix(error, "bootstrap") : 0;
 }

@@ -119,6 +119,13 @@ void status_blame(int world_rank)
         board->records[local_rank].lost_rank_plus_one = world_rank + 1;
 }
 
+void status_count_world(void)
+{
+    status_attach();
+    if (board)
+        board->records[local_rank].world_count++;
+}
+
 bool status_has_ended(int world_rank)
 {
     int index = board ? world_rank - board->first_world_rank : -1;

@@ -67,6 +67,9 @@ int status_world_rank(void);
 /* Tells cclrun that if this rank fails, the cause lies with that one. */
 void status_blame(int world_rank);
 
+/* Tells cclrun of one more cclCommInitWorld() across hosts, which every rank must match. */
+void status_count_world(void);
+
 /* Whether the agent has seen a rank of its host end. */
 bool status_has_ended(int world_rank);
 

@@ -19,6 +19,8 @@ static const int64_t LINGER_NS = 2 * NS_PER_SECOND;
 static const int64_t BRIEF_LINGER_NS = 100 * NS_PER_MS;
 /* How long it starts ranks before it looks at its link and its children again. */
 static const int64_t START_SLICE_NS = 5 * NS_PER_MS;
+/* How often it looks whether a rank waits for one that has left; the board gives no event. */
+static const int64_t DEPARTURE_POLL_NS = 500 * NS_PER_MS;
 
 enum phase {
     AWAITING_JOB,
@@ -47,7 +49,8 @@ struct agent {
     struct loop loop;
     struct link link;
     struct signals children;
-    struct timer start_timer, linger_timer;
+    struct timer start_timer, linger_timer, departure_timer;
+    struct rank_exit departure;
 
     struct message job, layout;
     struct host host;
@@ -330,6 +333,25 @@ static void take_query(struct agent *agent, struct message *message)
     buffer_free(&entries);
 }
 
+static void check_departure(void *context)
+{
+    struct agent *agent = context;
+    struct rank_abort desertion = {agent->departure.world_rank, 1, DESERTION_WHILE_AWAITED};
+
+    if (agent->stopping || agent->phase > RUNNING)
+        return;
+    if (ranks_await_world(agent->ranks, agent->departure.world_count))
+        send_up(agent, (struct message){.type = MESSAGE_DESERTION, .abort = desertion});
+    else
+        loop_start_timer(&agent->loop, &agent->departure_timer, DEPARTURE_POLL_NS);
+}
+
+static void take_departure(struct agent *agent, struct message *message)
+{
+    agent->departure = message->exit;
+    check_departure(agent);
+}
+
 static void take_exchange(struct agent *agent, struct message *message)
 {
     pmi_receive(agent->around.pmi, message);
@@ -349,6 +371,7 @@ static const struct {
     [MESSAGE_SUSPEND] = {take_suspend, STARTING, DRAINING},
     [MESSAGE_RESUME] = {take_resume, STARTING, DRAINING},
     [MESSAGE_QUERY] = {take_query, STARTING, GIVING},
+    [MESSAGE_DEPARTURE] = {take_departure, STARTING, DRAINING},
     [MESSAGE_RELEASE] = {take_exchange, STARTING, DRAINING},
     [MESSAGE_FETCH] = {take_exchange, STARTING, GIVING},
     [MESSAGE_FETCHED] = {take_exchange, STARTING, DRAINING},
@@ -405,6 +428,7 @@ int agent_run(int socket, int host_index, const struct folder *folder)
         .host_index = host_index,
         .folder = folder,
         .start_timer = {.due = start_some_ranks, .context = &agent},
+        .departure_timer = {.due = check_departure, .context = &agent},
         .linger_timer = {.due = end_lingering, .context = &agent},
     };
     struct error error;

@@ -111,6 +111,11 @@ static int within(int64_t value, int min, int max)
     return (int)MAX(min, MIN(value, max));
 }
 
+int board_world_count(const struct board *board, int local_rank)
+{
+    return within(board->shared->records[local_rank].world_count, 0, INT32_MAX);
+}
+
 static void read_call(const struct status_call *call, struct rank_status *entry)
 {
     entry->form = call->form;

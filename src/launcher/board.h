@@ -20,6 +20,9 @@ void board_admit(const struct board *board, int local_rank, struct environment *
 /* Notes a rank's end. Returns the rank whose own end had made libccl fail there, or -1. */
 int board_rank_ended(struct board *board, int local_rank);
 
+/* See `world_count` in wire/status.h. */
+int board_world_count(const struct board *board, int local_rank);
+
 /* Fills in the call of each entry, and zeroes the rest. Returns how many there are: at least 1. */
 int board_read(const struct board *board, int local_rank, struct rank_status entries[STATUS_LANES]);
 

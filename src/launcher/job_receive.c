@@ -44,6 +44,16 @@ void job_output_written(struct job *job)
     job->owed_count = 0;
 }
 
+/* A job that ends well has one such message, however many ranks it has. */
+static void tell_of_departure(struct job *job, const struct rank_exit *exit)
+{
+    if (exit->world_count == 0 ||
+        (job->departed_world_count > 0 && exit->world_count >= job->departed_world_count))
+        return;
+    job->departed_world_count = exit->world_count;
+    job_send(job, (struct message){MESSAGE_DEPARTURE, ALL_HOSTS, .exit = *exit});
+}
+
 static bool take_exit(struct job *job, const struct message *message)
 {
     struct cause cause;
@@ -61,8 +71,10 @@ static bool take_exit(struct job *job, const struct message *message)
         job_stop_for_rank(job, &cause);
     else if (finding == FOUND_WITNESS)
         job_wish(job, JOB_WANTS_PATIENCE);
-    if (!has_failed)
+    if (!has_failed) {
         job_check_fences(job, message->exit.world_rank);
+        tell_of_departure(job, &message->exit);
+    }
     return true;
 }
 
@@ -83,9 +95,12 @@ static bool take_abort(struct job *job, const struct message *message)
 
 static bool take_desertion(struct job *job, const struct message *message)
 {
-    if (!job_has_rank(job, message->host, message->abort.world_rank))
+    int rank = message->abort.world_rank;
+
+    if (!job_has_rank(job, message->host, rank) &&
+        (rank >= job->rank_count || !job->inquiry.has_exited[rank]))
         return false;
-    job_stop_for_desertion(job, message->host, message->abort.world_rank, message->abort.reason);
+    job_stop_for_desertion(job, job_host_of(job, rank), rank, message->abort.reason);
     return true;
 }
 

@@ -44,6 +44,7 @@ struct job {
     struct inquiry inquiry;
     struct open_fence *fences; /* the oldest first */
     size_t fence_bytes;
+    int departed_world_count; /* of the last DEPARTURE; 0 before one */
     struct survey survey;
     bool warns_of_survey;
     char *last_warnings;

@@ -103,6 +103,7 @@ static void code_exit(struct codec *codec, struct message *message)
     codec_bool(codec, &message->exit.out_of_memory);
     codec_bool(codec, &message->exit.has_missed);
     codec_int(codec, &message->exit.missed_rank, 0, LIMIT_RANKS - 1);
+    codec_int(codec, &message->exit.world_count, 0, INT32_MAX);
 }
 
 static void code_abort(struct codec *codec, struct message *message)
@@ -257,6 +258,7 @@ static const struct {
     [MESSAGE_RELEASE] = {"RELEASE", code_fence},
     [MESSAGE_FETCH] = {"FETCH", code_fetch},
     [MESSAGE_FETCHED] = {"FETCHED", code_fetch},
+    [MESSAGE_DEPARTURE] = {"DEPARTURE", code_exit},
     [MESSAGE_HELLO] = {"HELLO", code_hello},
     [MESSAGE_ROUTE] = {"ROUTE", code_route},
     [MESSAGE_LOST] = {"LOST", code_warning},

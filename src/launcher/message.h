@@ -13,6 +13,7 @@
  *     FETCH      FETCH      for one rank's data; the front passes it on to that rank's host
  *     FETCHED    FETCHED    and the answer back, also from a host that is done
  *                EXIT, ABORT, DESERTION
+ *     DEPARTURE             an EXIT with 0, after fewer calls of cclCommInitWorld() than any before
  *                HUNGRY     rank 0 can take a piece of input
  *     INPUT
  *     SIGNAL, STOP
@@ -80,6 +81,7 @@ enum message_type {
     MESSAGE_RELEASE,
     MESSAGE_FETCH,
     MESSAGE_FETCHED,
+    MESSAGE_DEPARTURE,
     MESSAGE_HELLO,
     MESSAGE_ROUTE,
     MESSAGE_LOST,
@@ -177,6 +179,7 @@ struct rank_exit {
     bool out_of_memory;
     bool has_missed; /* libccl had failed there, for want of `missed_rank` */
     int missed_rank;
+    int world_count; /* see wire/status.h */
 };
 
 struct rank_abort {

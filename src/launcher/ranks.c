@@ -298,6 +298,7 @@ static struct rank_exit describe_exit(const struct ranks *ranks, int local_rank,
         .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
         .has_missed = missed_rank >= 0,
         .missed_rank = MAX(missed_rank, 0),
+        .world_count = board_world_count(ranks->around->board, local_rank),
     };
 
     if (!ranks->stop_signal && (exit.signal == SIGKILL || exit.code == EXIT_SIGNAL_BASE + SIGKILL))
@@ -332,6 +333,14 @@ void ranks_describe(const struct ranks *ranks, struct buffer *entries)
         }
         buffer_append(entries, own, (size_t)count * sizeof *own);
     }
+}
+
+bool ranks_await_world(const struct ranks *ranks, int world_count)
+{
+    for (int i = 0; i < ranks->count; i++)
+        if (ranks->pids[i] && board_world_count(ranks->around->board, i) > world_count)
+            return true;
+    return false;
 }
 
 static pid_t reap(pid_t first, int *status)

@@ -52,6 +52,9 @@ struct status_record {
     alignas(128) atomic_bool has_ended; /* written by the agent */
     /* One more than the rank whose end has failed a communicator of this one, or 0. */
     _Atomic int32_t lost_rank_plus_one;
+    /* Its calls of cclCommInitWorld() across hosts. Only the first has a fence, in which cclrun
+     * would see that a rank of another host is missing. */
+    _Atomic int32_t world_count;
     /* The lane of the newest call. A freed lane keeps its calls until it is taken again. */
     _Atomic int32_t newest_lane;
     struct status_lane lanes[STATUS_LANES];

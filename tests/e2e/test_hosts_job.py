@@ -247,6 +247,13 @@ def test_a_rank_that_other_hosts_wait_for_is_named(cluster, steps, build, wait, 
     assert wait == "libccl" or result.stderr == said(f"rank 2 on h2 {AWAITED}")
 
 
+@pytest.mark.parametrize("where", ["allreduce", "second-init"])
+def test_a_host_whose_rank_leaves_libccl_too_early_is_named(cluster, build, where):
+    result = cluster.cclrun("-H", "h1:1,h2:1", build("departure"), where, "exit")
+    assert result.status != 0
+    assert result.stderr.splitlines()[-1].startswith("cclrun: rank 1 on h2 exited with status 0 wh")
+
+
 # Debian's MPICH hangs at its exit across hosts, under its own launcher too.
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("mpi", [mpi for mpi in MPIS if mpi != "debian-mpich"])

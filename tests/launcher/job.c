@@ -255,6 +255,7 @@ START_TEST(an_agent_that_breaks_the_protocol_fails_the_job)
         {MESSAGE_STATUS, .host = 1},
         {MESSAGE_FENCE, 1, .fence.members = {.ranges = OF_A, 1}},
         {MESSAGE_FENCE, 1, .fence.members = {.ranges = TOO_MANY, 1}},
+        {MESSAGE_DESERTION, 1, .abort = {0, 1, "while it runs"}},
         {MESSAGE_FETCH, 1, .fetch.world_rank = 3},
         {MESSAGE_FETCHED, 1, .fetch.world_rank = 2},
     };
@@ -502,7 +503,23 @@ START_TEST(a_master_port_outside_the_range_is_worth_a_warning)
 }
 END_TEST
 
-SUITE(job, a_master_port_outside_the_range_is_worth_a_warning,
+START_TEST(hosts_hear_only_of_the_rank_that_left_with_the_fewest_worlds)
+{
+    start_hosts(4);
+    RECEIVE(EXIT, 3, .exit = {3, .world_count = 2});
+    RECEIVE(EXIT, 2, .exit = {2, .world_count = 2});
+    expect("DEPARTURE;");
+    RECEIVE(EXIT, 1, .exit = {1, .world_count = 1});
+    RECEIVE(DESERTION, 0, .abort = {1, 1, "too soon"});
+    expect("DEPARTURE;STOP 15;grace;");
+    for (int host = 0; host < 4; host++)
+        RECEIVE(DONE, .host = host);
+    expect_end(1, "rank 1 on n-1 exited with status 0 too soon");
+}
+END_TEST
+
+SUITE(job, hosts_hear_only_of_the_rank_that_left_with_the_fewest_worlds,
+      a_master_port_outside_the_range_is_worth_a_warning,
       fences_are_told_apart_by_kind_members_and_order, a_large_fence_is_one_broadcast_in_pieces,
       a_rank_that_a_fence_lacks_is_named_whenever_it_left,
       a_host_that_is_done_gives_data_and_is_missed_only_when_asked,

@@ -42,6 +42,7 @@ static const struct message SAMPLES[MESSAGE_TYPE_COUNT] = {
     {MESSAGE_RELEASE, ALL_HOSTS, .fence = {{FENCE_OF_PMI1, RANGES, 1}, true, true}},
     {MESSAGE_FETCH, 1, .fetch = {0, 2}},
     {MESSAGE_FETCHED, 0, .fetch = {0, 2, true, "a\0b", 3}},
+    {MESSAGE_DEPARTURE, ALL_HOSTS, .exit = {2, .world_count = 1}},
     {MESSAGE_HELLO, NO_HOST, .hello = {"b", "-n 2"}},
     {MESSAGE_ROUTE, 1, .route = {ARGUMENTS, 1, 2, "ssh -p 22", "run"}},
     {MESSAGE_LOST, 1, .warning = "it closed its link"},
