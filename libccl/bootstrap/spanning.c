@@ -25,7 +25,7 @@ struct gathering {
 
     struct span *span;
     struct provider_offer *offers; /* by host */
-    struct card *cards;
+    struct locator *locators;
 };
 
 static const struct error NO_MEMORY = {"bootstrap: out of memory"};
@@ -70,7 +70,7 @@ struct span *spanning_select(const struct span *parent, const int *parent_ranks,
     return span;
 }
 
-int spanning_open(struct span *span, int rank, int size, struct card *own, struct error *error)
+int spanning_open(struct span *span, int rank, int size, struct locator *own, struct error *error)
 {
     const char *address = span->route.local_address.text;
     struct endpoint_options options = {span->route.provider, address, rank, size, span_wake, span};
@@ -81,15 +81,15 @@ int spanning_open(struct span *span, int rank, int size, struct card *own, struc
     return span->endpoint ? 0 : -1;
 }
 
-int spanning_learn(struct span *span, const struct card *cards, int size, struct error *error)
+int spanning_learn(struct span *span, const struct locator *locators, int size, struct error *error)
 {
     struct endpoint_address *addresses = calloc((size_t)size, sizeof *addresses);
 
     if (!addresses)
         return error_set(error, "%s", NO_MEMORY.text);
     for (int rank = 0; rank < size; rank++) {
-        sentry_learn(span->sentry, rank, &cards[rank].sentry);
-        addresses[rank] = cards[rank].endpoint;
+        sentry_learn(span->sentry, rank, &locators[rank].sentry);
+        addresses[rank] = locators[rank].endpoint;
     }
 
     int status = endpoint_learn(span->endpoint, addresses, error);
@@ -102,19 +102,11 @@ static bool is_entry(const struct gathering *gathering, const struct note *note)
     return note->type == NOTE_ENTRY && note->size == gathering->founding->size;
 }
 
-/* An entry leaves out the zeros at its end. */
+/* An entry leaves out the room that it does not use. */
 static void unpack(const struct note *entry, void *data, size_t bytes)
 {
     memset(data, 0, bytes);
     memcpy(data, entry->data, MIN(bytes, entry->bytes));
-}
-
-static onecclResult_t exchange(struct gathering *gathering, const void *data, size_t bytes,
-                               void (*take)(const struct note *note, void *context))
-{
-    while (bytes > 0 && ((const char *)data)[bytes - 1] == 0)
-        bytes--;
-    return muster_round(&gathering->muster, data, bytes, take, gathering);
 }
 
 static int host_count(const struct gathering *gathering)
@@ -162,10 +154,10 @@ static int make_span(struct gathering *gathering)
             *gathering->address.text ? gathering->address : (struct address_text){"127.0.0.1"};
         gathering->span = span;
         gathering->offers = calloc((size_t)span->host_count, sizeof *gathering->offers);
-        gathering->cards = calloc((size_t)founding->size, sizeof *gathering->cards);
+        gathering->locators = calloc((size_t)founding->size, sizeof *gathering->locators);
     }
     free(old);
-    return gathering->offers && gathering->cards ? 0 : -1;
+    return gathering->offers && gathering->locators ? 0 : -1;
 }
 
 static void take_offer(const struct note *note, void *context)
@@ -186,7 +178,8 @@ static onecclResult_t choose_provider(struct gathering *gathering)
     struct error error = NO_MEMORY;
 
     provider_survey(&own);
-    if (exchange(gathering, &own, speaks ? strnlen(own.text, sizeof own.text) : 0, take_offer))
+    if (muster_round(&gathering->muster, &own, speaks ? strnlen(own.text, sizeof own.text) : 0,
+                     take_offer, gathering))
         return gathering->muster.result;
 
     const char **names = (const char **)calloc((size_t)span->host_count, sizeof *names);
@@ -199,12 +192,12 @@ static onecclResult_t choose_provider(struct gathering *gathering)
     return is_chosen ? onecclSuccess : muster_fail(&gathering->muster, onecclSystemError, &error);
 }
 
-static void take_card(const struct note *note, void *context)
+static void take_locator(const struct note *note, void *context)
 {
     struct gathering *gathering = context;
 
     if (is_entry(gathering, note))
-        unpack(note, &gathering->cards[note->rank], sizeof *gathering->cards);
+        unpack(note, &gathering->locators[note->rank], sizeof *gathering->locators);
 }
 
 static onecclResult_t gather(struct gathering *gathering)
@@ -213,9 +206,9 @@ static onecclResult_t gather(struct gathering *gathering)
     struct identity identity = {status_job_id(), status_world_rank()};
     struct muster *muster = &gathering->muster;
     struct error error;
-    struct card own;
+    struct locator own;
 
-    if (exchange(gathering, &identity, sizeof identity, take_identity) ||
+    if (muster_round(muster, &identity, sizeof identity, take_identity, gathering) ||
         (host_count(gathering) == 0 && !gathering->lacks_memory))
         return muster->result;
     if (gathering->lacks_memory || make_span(gathering) < 0)
@@ -224,7 +217,8 @@ static onecclResult_t gather(struct gathering *gathering)
         return muster->result;
     if (spanning_open(gathering->span, founding->rank, founding->size, &own, &error) < 0)
         return muster_fail(muster, onecclSystemError, &error);
-    return exchange(gathering, &own, sizeof own, take_card);
+    return muster_round(muster, &own, offsetof(struct locator, endpoint.data) + own.endpoint.bytes,
+                        take_locator, gathering);
 }
 
 onecclResult_t spanning_meet(const struct founding *founding, const struct comm_settings *settings,
@@ -238,7 +232,7 @@ onecclResult_t spanning_meet(const struct founding *founding, const struct comm_
         *error = gathering.muster.error;
     muster_close(&gathering.muster);
     if (!result && gathering.span &&
-        spanning_learn(gathering.span, gathering.cards, founding->size, error) < 0)
+        spanning_learn(gathering.span, gathering.locators, founding->size, error) < 0)
         result = founding_abandon(gathering.span, founding->rank, onecclSystemError, error);
     else if (result)
         span_destroy(gathering.span);
@@ -247,7 +241,7 @@ onecclResult_t spanning_meet(const struct founding *founding, const struct comm_
     free(gathering.hosts);
     free(gathering.world_ranks);
     free(gathering.offers);
-    free(gathering.cards);
+    free(gathering.locators);
     return result;
 }
 

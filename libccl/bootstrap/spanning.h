@@ -5,13 +5,13 @@
 #include "bootstrap/founding.h"
 
 /* What the other ranks need to reach one. Plain bytes. */
-struct card {
+struct locator {
     struct sentry_address sentry;
     struct endpoint_address endpoint;
 };
 
 /* Meets the other ranks in three rounds: who is where, which providers each host has, and the
- * cards. `*span` is NULL if the first shows that all are on this host. A failure is one on all
+ * locators. `*span` is NULL if the first shows that all are on this host. A failure is one on all
  * ranks that have come; it has been logged, and its error says where it happened. */
 onecclResult_t spanning_meet(const struct founding *founding, const struct comm_settings *settings,
                              struct span **span, struct error *error);
@@ -26,9 +26,10 @@ struct span *spanning_select(const struct span *parent, const int *parent_ranks,
                              int size);
 
 /* Opens the span's endpoint and sentry. */
-int spanning_open(struct span *span, int rank, int size, struct card *own, struct error *error);
+int spanning_open(struct span *span, int rank, int size, struct locator *own, struct error *error);
 
-/* Takes the cards of all ranks. */
-int spanning_learn(struct span *span, const struct card *cards, int size, struct error *error);
+/* Takes the locators of all ranks. */
+int spanning_learn(struct span *span, const struct locator *locators, int size,
+                   struct error *error);
 
 #endif

@@ -15,16 +15,16 @@ struct wish {
 struct report {
     bool has_failed;
     union {
-        struct card card;
-        char cause[sizeof(struct card)];
+        struct locator locator;
+        char cause[sizeof(struct locator)];
     };
 };
 
 struct division {
     const struct split *split;
     struct wish *wishes;
-    struct report *reports; /* by the parent's ranks; only if it spans hosts, like the cards */
-    struct card *cards;
+    struct report *reports; /* by the parent's ranks; only if it spans hosts, like the locators */
+    struct locator *locators;
     int *members;
     bool any_spans, own_spans;
     struct founding founding;
@@ -66,7 +66,7 @@ static void find_part(struct division *division)
     }
 }
 
-static int open_span(struct division *division, struct card *own, struct error *error)
+static int open_span(struct division *division, struct locator *own, struct error *error)
 {
     struct founding *founding = &division->founding;
 
@@ -90,9 +90,9 @@ static int read_reports(struct division *division, struct error *error)
             return error_set(error, "rank %d on %s: %.*s", member,
                              whole->hosts[whole->members[member].host].name,
                              (int)sizeof report->cause, report->cause);
-        division->cards[rank] = report->card;
+        division->locators[rank] = report->locator;
     }
-    return spanning_learn(founding->span, division->cards, founding->size, error);
+    return spanning_learn(founding->span, division->locators, founding->size, error);
 }
 
 /* Every rank of the parent takes part, whatever has become of its own. */
@@ -103,7 +103,7 @@ static onecclResult_t connect_parts(struct division *division, struct error *err
     struct report own;
 
     memset(&own, 0, sizeof own);
-    own.has_failed = division->own_spans && open_span(division, &own.card, error) < 0;
+    own.has_failed = division->own_spans && open_span(division, &own.locator, error) < 0;
     if (own.has_failed)
         memcpy(own.cause, error->text, strnlen(error->text, sizeof own.cause - 1) + 1);
 
@@ -144,15 +144,15 @@ onecclResult_t split_run(const struct split *split, struct onecclComm **part, st
 {
     const struct onecclComm *parent = split->parent;
     size_t size = (size_t)parent->size, far_size = parent->span ? size : 1;
-    struct division division = {split, calloc(size, sizeof(struct wish)),
-                                calloc(far_size, sizeof(struct report)),
-                                calloc(far_size, sizeof(struct card)), calloc(size, sizeof(int))};
+    struct division division = {
+        split, calloc(size, sizeof(struct wish)), calloc(far_size, sizeof(struct report)),
+        calloc(far_size, sizeof(struct locator)), calloc(size, sizeof(int))};
     onecclResult_t result;
 
     division.founding = (struct founding){part, .device = parent->device, .parent = parent,
                                           .parent_ranks = division.members};
     *error->text = '\0';
-    if (division.wishes && division.reports && division.cards && division.members) {
+    if (division.wishes && division.reports && division.locators && division.members) {
         result = divide(&division, error);
     } else {
         error_format(error, "out of memory");
@@ -160,7 +160,7 @@ onecclResult_t split_run(const struct split *split, struct onecclComm **part, st
     }
     free(division.wishes);
     free(division.reports);
-    free(division.cards);
+    free(division.locators);
     free(division.members);
     return result;
 }

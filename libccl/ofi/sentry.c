@@ -337,26 +337,26 @@ unsigned sentry_news(const struct sentry *sentry)
     return atomic_load(&sentry->news);
 }
 
-/* The kernel has the words when this returns, so the process may exit. */
-static void tell_watchers(struct sentry *sentry, enum fate fate)
+static bool is_watcher(const struct neighbour *neighbour)
 {
-    porter_catch_up(&porter);
-    for (struct watch *each = LIST_FIRST(&sentry->watches), *next; each; each = next) {
-        next = LIST_NEXT(each, in_sentry);
-        if (each->neighbour && !each->neighbour->is_watched) {
-            tell(each->neighbour, fate, &sentry->own);
-            free_watch(each);
-        }
-    }
+    return neighbour && !neighbour->is_watched;
 }
 
+/* The kernel has the words when this returns, so the process may exit. */
 void sentry_fail(struct sentry *sentry, const struct farewell *farewell)
 {
     porter_lock();
     if (!sentry->has_failed && !sentry->is_inherited) {
         sentry->has_failed = true;
         sentry->own.farewell = *farewell;
-        tell_watchers(sentry, FATE_FAILED);
+        porter_catch_up(&porter);
+        for (struct watch *each = LIST_FIRST(&sentry->watches), *next; each; each = next) {
+            next = LIST_NEXT(each, in_sentry);
+            if (is_watcher(each->neighbour)) {
+                tell(each->neighbour, FATE_FAILED, &sentry->own);
+                free_watch(each);
+            }
+        }
     }
     porter_unlock();
 }
@@ -369,16 +369,17 @@ void sentry_close(struct sentry *sentry)
     if (!sentry->is_inherited) {
         if (sentry->has_failed)
             process.failures[process.failure_count++ % KEPT_FAILURES] = sentry->own;
-        else
-            tell_watchers(sentry, FATE_LEFT);
         LIST_REMOVE(sentry, link);
+        porter_catch_up(&porter);
     }
     for (struct watch *each = LIST_FIRST(&sentry->watches), *next; each; each = next) {
         struct neighbour *neighbour = each->neighbour;
 
         next = LIST_NEXT(each, in_sentry);
         free_watch(each);
-        if (neighbour && LIST_EMPTY(&neighbour->watches))
+        if (is_watcher(neighbour))
+            tell(neighbour, FATE_LEFT, &sentry->own);
+        else if (neighbour && LIST_EMPTY(&neighbour->watches))
             porter_drop(&neighbour->contact);
     }
     porter_unlock();
