@@ -9,6 +9,7 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/crew.c \
 	tests/libccl/gauge.c \
 	tests/libccl/groups.c \
+	tests/libccl/leaks.c \
 	tests/libccl/memory.c \
 	tests/libccl/messages.c \
 	tests/libccl/mismatch.c \
@@ -34,6 +35,7 @@ if HAVE_LIBFABRIC
 TESTS += tests/libccl/ofi/ofi.test
 check_PROGRAMS += tests/libccl/ofi/ofi.test
 tests_libccl_ofi_ofi_test_SOURCES = \
+	tests/libccl/leaks.c \
 	tests/libccl/ofi/choice.c \
 	tests/libccl/ofi/departure.c \
 	tests/libccl/ofi/loading.c \

@@ -14,16 +14,6 @@ enum {
 
 static char conda_answer[PATH_MAX];
 
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-
-/* libfabric 1.17 leaks an fi_info for each connection that it accepts. */
-__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
-{
-    return "leak:libfabric.so";
-}
-#endif
-
 /* MPICH's environment brings libfabric 2.x. Any other failure than "unavailable" fails the tests.
  */
 const char *rig_lacks_version_2(void)
