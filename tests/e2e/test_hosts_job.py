@@ -266,6 +266,15 @@ def test_an_mpi_program_spans_hosts(cluster, build_with, mpi):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.parametrize("mpi", [mpi for mpi in MPIS if mpi != "debian-mpich"])
+def test_an_mpi_program_in_our_slurm_step_does_not_take_it_for_srun(slurm, build_with, mpi):
+    job = ("salloc", "-Q", "-N2", CCLRUN, "-ppn", 1, build_with(mpi, "mpi_job"))
+    result = slurm.run("h1", *job, env=OVER_TCP)
+    assert result.status == 0, result.stderr
+    assert sorted(result.stdout.splitlines()) == ["0 of 2, 1 here: 1", "1 of 2, 1 here: 1"]
+
+
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
 def test_an_abort_on_another_host_ends_the_job(cluster, build_with, mpi):
     result = cluster.cclrun("-H", "h1:1,h2:1", build_with(mpi, "mpi_job"), "abort", env=OVER_TCP)
