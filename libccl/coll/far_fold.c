@@ -5,9 +5,10 @@
 #include "reduce/partial.h"
 
 enum {
-    WINDOW = 3, /* rounds under way: one being sent, one being folded, one coming back */
-    /* A piece is worth its system calls and stays in cache; with many hosts, memory comes first. */
-    MOST_PIECE_BYTES = 256 << 10,
+    WINDOW = 2, /* rounds under way: one going out while the other comes back */
+    /* A piece is worth its system calls, and a window of them stays in a core's cache beside the
+     * kernel's copies. With many hosts, memory comes first. */
+    MOST_PIECE_BYTES = 128 << 10,
     LEAST_PIECE_BYTES = 8 << 10,
     ROUND_BYTES = 2 << 20,
     LEAST_LANE_BYTES = 32 << 10,
