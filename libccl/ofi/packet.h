@@ -1,5 +1,5 @@
 /* What endpoints say to each other outside tagged messages. A packet is this header, and for
- * PACKET_EAGER the data. Both ends are little-endian. */
+ * PACKET_EAGER the data, and maybe padding. Both ends are little-endian. */
 #ifndef OFI_PACKET_H
 #define OFI_PACKET_H
 

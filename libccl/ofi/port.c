@@ -145,6 +145,9 @@ static int choose_domain(struct port *port, const struct endpoint_options *optio
     if (fabric_uses_sockets(domain->provider) && wish.address && !wish.interface)
         bind_to(port->info, wish.address);
     port->registers = port->info->domain_attr->mr_mode & FI_MR_LOCAL;
+    port->is_stream = (is_provider(port, "net") || is_provider(port, "tcp")) && !port->registers &&
+                      port->info->domain_attr->cq_data_size > 0 &&
+                      port->info->tx_attr->iov_limit >= 3;
     snprintf(port->description, sizeof port->description, "%s on %s (libfabric %u.%u)",
              domain->provider, domain->name, port->library->major, port->library->minor);
     return 0;

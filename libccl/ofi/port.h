@@ -21,6 +21,7 @@ struct port {
     int wait_fd;        /* readable when the provider has work; or -1 */
     bool wait_is_whole; /* it has no work, such as a timer, that wait_fd does not show */
     bool registers;     /* local memory must be registered */
+    bool is_stream;     /* the provider puts its messages into a TCP stream as they are */
     uint64_t next_key;
     char description[160];
 };

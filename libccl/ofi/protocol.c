@@ -223,7 +223,7 @@ static bool is_sound(const struct protocol *protocol, const struct packet *packe
 {
     return bytes >= sizeof *packet && packet->key == protocol->key &&
            packet->rank < (uint32_t)protocol->size && protocol->peers[packet->rank].is_known &&
-           packet->kind <= PACKET_ANSWER && bytes - sizeof *packet == data_bytes(packet);
+           packet->kind <= PACKET_ANSWER && bytes - sizeof *packet >= data_bytes(packet);
 }
 
 static void arrive(struct protocol *protocol, const struct packet *packet)

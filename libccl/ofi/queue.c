@@ -12,6 +12,8 @@ enum {
     INJECT_MAX_BYTES = 512, /* above this, gathering costs less than copying twice */
     INJECTED = 1,           /* from post(): there will be no completion */
     BATCH = 16,
+    STREAM_ALIGNMENT = 32,
+    STREAM_HEADER_BYTES = 16, /* the provider's, before a packet */
 };
 
 static const int64_t LONGEST_RETRY_NS = 100 * NS_PER_MS;
@@ -89,26 +91,39 @@ static void flatten(const struct operation *operation, char *buffer)
         memcpy(buffer + sizeof operation->packet, operation->data, operation->bytes);
 }
 
+/* The kernel packs a TCP stream into pages, and its copies take up to half as long again once the
+ * stream has lost its alignment. So messages with their headers are kept to multiples of
+ * STREAM_ALIGNMENT: packets are padded, and tagged sends carry a word of completion data, which
+ * brings the provider's header from 24 bytes to 32. */
+static size_t padding_for(const struct port *port, size_t bytes)
+{
+    return port->is_stream ? -(STREAM_HEADER_BYTES + bytes) % STREAM_ALIGNMENT : 0;
+}
+
 static ssize_t post_packet(struct queue *queue, struct operation *operation)
 {
     const struct port *port = queue->port;
     fi_addr_t address = queue->routes[operation->peer].address;
     size_t bytes = sizeof operation->packet + operation->bytes;
+    size_t padding = padding_for(port, bytes);
     ssize_t result;
 
-    if (bytes <= MIN(port->info->tx_attr->inject_size, INJECT_MAX_BYTES)) {
+    if (bytes + padding <= MIN(port->info->tx_attr->inject_size, INJECT_MAX_BYTES)) {
         char buffer[INJECT_MAX_BYTES];
 
         flatten(operation, buffer);
-        result = fi_inject(port->ep, buffer, bytes, address);
+        memset(buffer + bytes, 0, padding);
+        result = fi_inject(port->ep, buffer, bytes + padding, address);
         return result == 0 ? INJECTED : result;
     }
     if (!port->registers && port->info->tx_attr->iov_limit >= 2) {
+        static char zeros[STREAM_ALIGNMENT];
         struct iovec parts[] = {{&operation->packet, sizeof operation->packet},
-                                {operation->data, operation->bytes}};
+                                {operation->data, operation->bytes},
+                                {zeros, padding}};
+        size_t count = padding ? 3 : operation->bytes ? 2 : 1;
 
-        return fi_sendv(port->ep, parts, (void *[]){NULL, NULL}, operation->bytes ? 2 : 1, address,
-                        operation);
+        return fi_sendv(port->ep, parts, (void *[]){NULL, NULL, NULL}, count, address, operation);
     }
     result = need_buffer(queue, operation);
     if (result < 0)
@@ -130,6 +145,9 @@ static ssize_t post_tagged(struct queue *queue, struct operation *operation)
         if (result < 0)
             return result;
     }
+    if (sends && queue->port->is_stream)
+        return fi_tsenddata(queue->port->ep, operation->data, operation->bytes, NULL, 0, address,
+                            operation->tag, operation);
     if (sends)
         return fi_tsend(queue->port->ep, operation->data, operation->bytes,
                         descriptor(operation->region), address, operation->tag, operation);
