@@ -6,9 +6,9 @@
 
 enum {
     WINDOW = 2, /* rounds under way: one going out while the other comes back */
-    /* A piece is worth its system calls, and a window of them stays in a core's cache beside the
-     * kernel's copies. With many hosts, memory comes first. */
-    MOST_PIECE_BYTES = 128 << 10,
+    /* Over TCP, smaller pieces cost more for each byte, and larger ones no less. With many hosts,
+     * memory comes first. */
+    MOST_PIECE_BYTES = 512 << 10,
     LEAST_PIECE_BYTES = 8 << 10,
     ROUND_BYTES = 2 << 20,
     LEAST_LANE_BYTES = 32 << 10,
