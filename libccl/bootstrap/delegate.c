@@ -94,6 +94,27 @@ static void take_failure(struct delegate *delegate, const struct note *failure)
     publish(delegate);
 }
 
+/* A convener on this host may be in this process, and end with it. It tells the other hosts of a
+ * failure before it tells ours, so only its answer shows that they will hear. */
+static bool has_told_all(const struct uplink *uplink)
+{
+    const struct buffer *input = &uplink->channel.input;
+    struct error ignored;
+    struct note note;
+    ssize_t length;
+
+    if (!uplink->is_near)
+        return !channel_has_output(&uplink->channel);
+    for (size_t at = 0; at < input->bytes; at += (size_t)length) {
+        length = note_parse(input->data + at, input->bytes - at, &note, &ignored);
+        if (length <= 0)
+            return false;
+        if (note.type == NOTE_FAILURE)
+            return true;
+    }
+    return false;
+}
+
 /* The convener is told first, since this process may exit as soon as its ranks know. */
 static void fail_with(struct delegate *delegate, const struct note *failure)
 {
@@ -104,7 +125,7 @@ static void fail_with(struct delegate *delegate, const struct note *failure)
         return;
     pass(delegate, failure, &uplink->channel.output);
     uplink_hurry(uplink);
-    while (!uplink->doom_ns && channel_has_output(&uplink->channel) && clock_now_ns() < end_ns) {
+    while (!uplink->doom_ns && !has_told_all(uplink) && clock_now_ns() < end_ns) {
         poll((struct pollfd[]){uplink_wanted(uplink)}, 1, (int)(LOOK_NS / NS_PER_MS));
         uplink_step(uplink);
     }

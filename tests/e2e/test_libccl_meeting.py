@@ -123,6 +123,19 @@ def test_what_one_host_lacks_is_an_error_on_all(start, env, words):
         assert re.search(words, text), text
 
 
+def test_the_maker_passes_its_own_failure_on_before_it_exits(start):
+    """Its thread that tells the other hosts is made to run last."""
+    wrapper = ["taskset", "-c", min(os.sched_getaffinity(0)), "chrt", "--batch", 0]
+    maker = start("h1", 0, "id say await=go join=2", wrapper, CCL_PORT_RANGE="4100-4100")
+    maker.stdout.readline()
+    for thread in (int(task.name) for task in Path(f"/proc/{maker.pid}/task").iterdir()):
+        if thread != maker.pid:
+            os.setpriority(os.PRIO_PROCESS, thread, 10)
+    Path("go").touch()
+    for text in fail(maker, start("h2", 1, "join=2")):
+        assert re.search(r"rank 0 on h1.*port 4100", text), text
+
+
 def test_a_disagreement_reaches_a_host_that_comes_later(start):
     start("h4", 0, "id await=never")
     texts = fail(start("h1", 0, "join=3"), start("h2", 1, "join=4"))
