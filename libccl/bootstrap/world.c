@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/number.h"
@@ -57,6 +58,23 @@ static int make_id(struct world *world, bool spans_hosts, struct error *error)
     return 0;
 }
 
+/* The ranks that come early wait here for the last, which `cclrun --status` must show. */
+static int share_id_by_pmix(struct world *world, struct error *error)
+{
+    struct signature init = signature_make(CALL_INIT, 0, 0, 0, 0);
+    struct status_pen pen;
+
+    status_take_lane(&pen, 0, world->size);
+    status_begin_call(&pen, init, 0);
+    status_block(&pen, init, 0, clock_now_ns(), NULL, 0);
+
+    int status = pmix_client_broadcast(ID_KEY, &world->id, sizeof world->id, still_waiting, error);
+    status_unblock(&pen);
+    status_end_call(&pen);
+    status_free_lane(&pen);
+    return status;
+}
+
 /* On one host cclrun's id serves, which spares the ranks a fence. */
 static int learn_id(struct world *world, bool spans_hosts, struct error *error)
 {
@@ -70,7 +88,7 @@ static int learn_id(struct world *world, bool spans_hosts, struct error *error)
         return 0;
     if (make_id(world, spans_hosts, error) < 0)
         return -1;
-    return pmix_client_broadcast(ID_KEY, &world->id, sizeof world->id, still_waiting, error);
+    return share_id_by_pmix(world, error);
 }
 
 static int ask_pmix(struct world *world, struct error *error)

@@ -14,7 +14,7 @@ from conda import conda_environment
 from harness import CCLRUN, PROGRAMS, wait_until
 from jobs import Job, python, said, sh, state_of
 from mpis import MPIS
-from terminal import CTRL_D, Terminal
+from terminal import CTRL_C, CTRL_D, CTRL_Z, Terminal
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -193,6 +193,34 @@ def test_status_tells_of_hosts_that_run_and_of_those_that_are_done(cluster):
             f"rank 1 on h3 (pid {pid}): no call of libccl yet",
         ]
         wait_until(lambda: cluster.cclrun("--status", job.pid).ok().splitlines()[1:] == expected)
+    cluster.wait_until_idle()
+
+
+def test_status_tells_a_rank_that_is_late_for_init_from_those_that_wait(cluster, build):
+    early = f"exec {build('steps')} init"
+    ranks = by_rank(early, early, "echo $$; exec sleep 1000")
+    with start(cluster, "-H", "h1:1,h2:2", *ranks) as job:
+        (pid,) = job.read_numbers()
+        expected = rf"ranks 0-1: in init for \d+ s\nrank 2 on h2 \(pid {pid}\): no call of libccl"
+        wait_until(lambda: re.search(expected, cluster.cclrun("--status", job.pid).ok()))
+    cluster.wait_until_idle()
+
+
+def test_ctrl_z_stops_the_ranks_of_every_host_and_fg_resumes_them(cluster):
+    cclrun = [*cluster.prefix("h1"), "cclrun", "-H", "h2,h1", "-ppn", "1"]
+    terminal = Terminal()
+    try:
+        terminal.enter(shlex.join([*cclrun, "sh", "-c", "echo pids $$; exec sleep 1000"]))
+        pids = terminal.expect_numbers("pids", 2)
+        terminal.type(CTRL_Z)
+        assert terminal.prompt()[0] == 128 + signal.SIGTSTP
+        wait_until(lambda: all(state_of(pid) == "T" for pid in pids))
+        terminal.foreground()
+        wait_until(lambda: all(state_of(pid) == "S" for pid in pids))
+        terminal.type(CTRL_C)
+        assert terminal.prompt()[0] == 128 + signal.SIGINT
+    finally:
+        terminal.close()
     cluster.wait_until_idle()
 
 
