@@ -154,11 +154,13 @@ static void explain_nothing(const struct fabric *fabric, struct error *error)
     if (providers)
         fabric->freeinfo(providers);
     if (wanted && *wanted)
-        error_format(error, "FI_PROVIDER=%.40s names nothing usable; libfabric %u.%u has:%s",
+        error_format(error,
+                     "FI_PROVIDER=%.40s names no provider that finds a network; libfabric %u.%u "
+                     "was built with:%s",
                      wanted, fabric->major, fabric->minor, names);
     else
-        error_format(error, "no provider finds a network; libfabric %u.%u has:%s", fabric->major,
-                     fabric->minor, names);
+        error_format(error, "no provider finds a network; libfabric %u.%u was built with:%s",
+                     fabric->major, fabric->minor, names);
 }
 
 static void make_list(void)

@@ -30,7 +30,7 @@ END_TEST
 START_TEST(a_missing_provider_lists_those_there_are)
 {
     setenv("FI_PROVIDER", "carrier-pigeon", 1);
-    assert_survey_fails("a: FI_PROVIDER=carrier-pigeon names nothing usable");
+    assert_survey_fails("a: FI_PROVIDER=carrier-pigeon names no provider that finds a network");
     assert_survey_fails(" tcp");
 }
 END_TEST
