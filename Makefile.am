@@ -28,6 +28,7 @@ include src/runtime/local.mk
 include src/launcher/local.mk
 include src/bench/local.mk
 include libccl/local.mk
+include python/local.mk
 include etc/local.mk
 include man/local.mk
 include examples/local.mk

@@ -39,7 +39,10 @@ int installation_find(struct installation *installation, struct error *error)
         return error_errno(error, "cannot find the installation: /proc/self/exe");
     program[length] = '\0';
     if (join(installation->root, program, "../" BIN_TO_ROOT, error) < 0 ||
-        join(installation->pmix_probe, program, "../" BIN_TO_LIB "/ccl/pmix-probe", error) < 0)
+        join(installation->pmix_probe, program, "../" BIN_TO_LIB "/ccl/pmix-probe", error) < 0 ||
+        join(installation->python_folder, program, "../" BIN_TO_LIB "/ccl/python", error) < 0 ||
+        join(installation->stand_in_folder, program, "../" BIN_TO_LIB "/ccl/torch-ccl-stand-in",
+             error) < 0)
         return -1;
     return join(installation->runtime_folder, program, "../" BIN_TO_LIB "/ccl/runtime", error);
 }

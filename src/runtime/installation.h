@@ -11,6 +11,8 @@ struct installation {
     char root[PATH_MAX];
     char runtime_folder[PATH_MAX]; /* holds libccl and nothing else */
     char pmix_probe[PATH_MAX];
+    char python_folder[PATH_MAX];   /* holds the PyTorch backend */
+    char stand_in_folder[PATH_MAX]; /* holds a module with torch-ccl's name */
 };
 
 int installation_find(struct installation *installation, struct error *error);

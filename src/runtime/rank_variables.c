@@ -8,6 +8,7 @@
 #include "runtime/inheritance.h"
 
 static const char LIBRARY_PATH[] = "LD_LIBRARY_PATH";
+static const char PYTHON_PATH[] = "PYTHONPATH";
 
 /* A default that gives way to the user's value. */
 static void prefer(struct environment *variables, const char *const *inherited, const char *name,
@@ -104,6 +105,37 @@ static void put_first_on_library_path(const char *folder, const char *const *inh
         environment_set(variables, LIBRARY_PATH, "%s:%s", folder, path);
 }
 
+static bool path_holds(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+
+    for (;;) {
+        size_t element = strcspn(path, ":");
+
+        if (element == length && strncmp(path, folder, length) == 0)
+            return true;
+        if (!path[element])
+            return false;
+        path += element + 1;
+    }
+}
+
+/* Last, so that the user's own modules hide ours. */
+static void set_python_path(const struct rank_facts *facts, const char *const *inherited,
+                            struct environment *variables)
+{
+    const char *users = environment_find(inherited, PYTHON_PATH);
+    const char *path = users ? users : "";
+    const char *backend = facts->installation->python_folder;
+    const char *stand_in = facts->installation->stand_in_folder;
+    bool adds_backend = !path_holds(path, backend);
+    bool adds_stand_in = facts->stands_in_for_torch_ccl && !path_holds(path, stand_in);
+
+    environment_set(variables, PYTHON_PATH, "%s%s%s%s%s", path, adds_backend && *path ? ":" : "",
+                    adds_backend ? backend : "", adds_stand_in ? ":" : "",
+                    adds_stand_in ? stand_in : "");
+}
+
 void rank_variables_of_plan(const struct rank_facts *facts, const char *const *inherited,
                             struct environment *variables)
 {
@@ -128,6 +160,7 @@ void rank_variables_of_plan(const struct rank_facts *facts, const char *const *i
         return;
     environment_set(variables, SETTINGS[SETTING_ROOT].name, "%s", facts->installation->root);
     put_first_on_library_path(facts->installation->runtime_folder, inherited, variables);
+    set_python_path(facts, inherited, variables);
 }
 
 void rank_variables_of_run(const struct run_facts *facts, const char *const *inherited,
@@ -142,13 +175,14 @@ void rank_variables_of_run(const struct run_facts *facts, const char *const *inh
     prefer(variables, inherited, "OMPI_MCA_btl_sm_backing_directory", facts->folder);
 }
 
-/* The library path is only added to: an inner cclrun that dropped it would lose the user's part. */
+/* The two paths are only added to: an inner cclrun that dropped one would lose the user's part. */
 static bool is_our_doing(const char *entry, const char *const *inherited)
 {
     const char *users = environment_find(inherited, entry);
 
     return !users || (strcmp(users, strchr(entry, '=') + 1) != 0 &&
-                      !environment_same_name(entry, LIBRARY_PATH));
+                      !environment_same_name(entry, LIBRARY_PATH) &&
+                      !environment_same_name(entry, PYTHON_PATH));
 }
 
 void rank_variables_seal(const char *const *inherited, struct environment *variables)

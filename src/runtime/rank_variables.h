@@ -23,6 +23,7 @@ struct rank_facts {
     int gpu_index;
     const char *nic;       /* or NULL */
     const char *interface; /* that reaches the other hosts; NULL without any */
+    bool stands_in_for_torch_ccl;
 };
 
 /* What exists only once a job is started. */

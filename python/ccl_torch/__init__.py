@@ -1,0 +1,63 @@
+"""The "ccl" backend of torch.distributed.
+
+PyTorch calls register() in every program that has this package on its path. So this module imports
+nothing heavy, and neither the process group nor libccl is loaded before a group is made.
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import warnings
+from typing import Any
+
+__all__ = ["register"]
+
+_DEVICES = ("cpu", "cuda")
+_TORCH_CCL_MODULES = ("oneccl_bindings_for_pytorch", "torch_ccl")
+_STAND_IN_FOLDER = "torch-ccl-stand-in"
+
+
+def register() -> None:
+    """Makes the backend known as "cclrun", and as "ccl" unless torch-ccl is installed.
+
+    It may be called again, and never raises, since that would make `import torch` fail.
+    """
+    try:
+        import torch.distributed as dist
+
+        if not dist.is_available():
+            return
+        _add(dist.Backend, "cclrun")
+        if not _torch_ccl_is_installed():
+            _add(dist.Backend, "ccl")
+    except Exception as error:
+        # Under `-W error` a warning is an exception too.
+        with warnings.catch_warnings():
+            warnings.simplefilter("default")
+            warnings.warn(f"this PyTorch cannot have the ccl backend: {error!r}", stacklevel=2)
+
+
+def _create(options: Any, backend_options: Any) -> Any:
+    return importlib.import_module("ccl_torch.group").create(options, backend_options)
+
+
+def _add(backends: Any, name: str) -> None:
+    if name.upper() in backends._plugins:
+        return
+    # Some versions make the newest backend the default one of its devices.
+    defaults = getattr(backends, "default_device_backend_map", {})
+    before = dict(defaults)
+    backends.register_backend(name, _create, extended_api=True, devices=list(_DEVICES))
+    defaults.clear()
+    defaults.update(before)
+
+
+def _torch_ccl_is_installed() -> bool:
+    for module in _TORCH_CCL_MODULES:
+        spec = importlib.util.find_spec(module)
+        # A bare folder of that name is found too, but has no origin.
+        if spec and spec.origin:
+            return os.path.basename(os.path.dirname(spec.origin)) != _STAND_IN_FOLDER
+    return False

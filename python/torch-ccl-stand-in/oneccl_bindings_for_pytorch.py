@@ -1,0 +1,12 @@
+"""Stands in for torch-ccl, whose import is what makes the "ccl" backend known.
+
+Only `cclrun --torch-ccl` puts this folder on the path: other libraries change course on seeing it.
+"""
+
+import importlib.metadata
+
+import ccl_torch
+
+__version__ = importlib.metadata.version("oneccl_bind_pt")
+
+ccl_torch.register()
