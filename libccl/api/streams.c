@@ -8,15 +8,27 @@
 #include "api/submit.h"
 #include "stream/engine.h"
 
-onecclResult_t cclStreamCreate(cclStream_t *stream)
+static onecclResult_t create(const char *function, cclStream_t *stream, unsigned flags)
 {
     if (!stream)
-        return result_bad_argument(NULL, __func__, "stream is NULL");
+        return result_bad_argument(NULL, function, "stream is NULL");
+    if (flags & ~CCL_STREAM_LAZY)
+        return result_bad_argument(NULL, function, "%#x are not flags of a stream", flags);
     *stream = malloc(sizeof **stream);
     if (!*stream)
         return result_no_memory(NULL);
-    engine_add_stream(*stream);
+    engine_add_stream(*stream, flags & CCL_STREAM_LAZY);
     return onecclSuccess;
+}
+
+onecclResult_t cclStreamCreate(cclStream_t *stream)
+{
+    return create(__func__, stream, 0);
+}
+
+onecclResult_t cclStreamCreateWithFlags(cclStream_t *stream, unsigned flags)
+{
+    return create(__func__, stream, flags);
 }
 
 onecclResult_t cclStreamRecord(cclStream_t stream, uint64_t *ticket)
@@ -37,7 +49,9 @@ onecclResult_t cclStreamWait(cclStream_t stream, uint64_t ticket, int timeout_ms
         return onecclInvalidArgument;
     if (timeout_ms < -1)
         return result_bad_argument(NULL, __func__, "timeout_ms is %d; -1 means none", timeout_ms);
-    if (ticket > engine_last_ticket(stream))
+    if (ticket == CCL_TICKET_ALL)
+        ticket = engine_last_ticket(stream);
+    else if (ticket > engine_last_ticket(stream))
         return result_bad_argument(NULL, __func__, "%" PRIu64 " is not a ticket of this stream",
                                    ticket);
 

@@ -30,6 +30,15 @@ typedef struct cclStream *cclStream_t;
 
 onecclResult_t cclStreamCreate(cclStream_t *stream);
 
+/* For a caller that waits right after it queues: queueing wakes no worker, and the wait runs the
+ * calls. Without a wait they may never begin. */
+#define CCL_STREAM_LAZY 1U
+
+onecclResult_t cclStreamCreateWithFlags(cclStream_t *stream, unsigned flags);
+
+/* A ticket of every stream, for all that is queued when the wait begins. */
+#define CCL_TICKET_ALL UINT64_MAX
+
 /* The ticket names all that is queued on the stream so far. */
 onecclResult_t cclStreamRecord(cclStream_t stream, uint64_t *ticket);
 

@@ -33,7 +33,7 @@ static onecclResult_t queue_and_wait(struct request_list *requests, struct error
 {
     struct cclStream own;
 
-    engine_add_stream(&own);
+    engine_add_stream(&own, false);
     for (struct request *request = TAILQ_FIRST(requests); request;
          request = TAILQ_NEXT(request, in_lineup))
         request->stream = request->stream ?: &own;

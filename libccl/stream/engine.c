@@ -190,15 +190,18 @@ static bool pursue(struct goal goal, int timeout_ms)
             pthread_cond_wait(&engine.has_changed, &engine.lock);
         else if (timeout_ms > 0)
             pthread_cond_timedwait(&engine.has_changed, &engine.lock, &deadline);
+        else if (!engine.has_driver)
+            pthread_cond_signal(&engine.has_work); /* a lazy stream has not woken it */
         if (timeout_ms >= 0 && clock_now_ns() >= goal.deadline_ns)
             return is_reached(&goal);
     }
     return true;
 }
 
-void engine_add_stream(struct cclStream *stream)
+void engine_add_stream(struct cclStream *stream, bool is_lazy)
 {
-    *stream = (struct cclStream){.queue = TAILQ_HEAD_INITIALIZER(stream->queue)};
+    *stream =
+        (struct cclStream){.queue = TAILQ_HEAD_INITIALIZER(stream->queue), .is_lazy = is_lazy};
     pthread_mutex_lock(&engine.membership);
     lock();
     LIST_INSERT_HEAD(&engine.streams, stream, link);
@@ -261,6 +264,8 @@ onecclResult_t engine_hire(const struct onecclComm *comm, struct error *error)
 
 void engine_submit(struct request_list *requests)
 {
+    bool needs_worker = false;
+
     lock();
     engine.submission_count++;
     for (struct request *request = TAILQ_FIRST(requests); request;
@@ -273,6 +278,7 @@ void engine_submit(struct request_list *requests)
         request_issue(request);
         TAILQ_INSERT_TAIL(&stream->queue, request, in_stream);
         engine.request_count++;
+        needs_worker |= !stream->is_lazy;
     }
     note_counts();
 
@@ -280,7 +286,7 @@ void engine_submit(struct request_list *requests)
     unlock();
     if (has_driver)
         tell_driver();
-    else
+    else if (needs_worker)
         pthread_cond_signal(&engine.has_work);
 }
 

@@ -14,6 +14,7 @@ struct cclStream {
     uint64_t last_ticket;
     uint64_t submission;    /* that got the last ticket */
     uint64_t failed_ticket; /* the first; 0 if none has failed */
+    bool is_lazy;           /* its requests wake no worker: their caller is about to drive */
     onecclResult_t result;
     struct error error;
     LIST_ENTRY(cclStream) link;
@@ -22,7 +23,7 @@ struct cclStream {
 /* Whether requests are pending and there are no workers, so that any wait must advance them. */
 extern atomic_bool engine_is_unattended;
 
-void engine_add_stream(struct cclStream *stream);
+void engine_add_stream(struct cclStream *stream, bool is_lazy);
 
 /* It must be empty. The workers end with the last stream. */
 void engine_remove_stream(struct cclStream *stream);

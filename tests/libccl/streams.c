@@ -62,6 +62,37 @@ START_TEST(calls_keep_the_order_of_their_stream_and_of_their_communicator)
 }
 END_TEST
 
+START_TEST(a_lazy_stream_runs_once_it_is_waited_for)
+{
+    cclStream_t streams[2];
+    onecclComm_t comms[2];
+    int one = 1, sums[2] = {0};
+
+    expect_refusal(cclStreamCreateWithFlags(&streams[0], 6), "0x6 are not flags");
+    expect_success(onecclCommInitAll(comms, 2, NULL));
+    for (int i = 0; i < 2; i++)
+        expect_success(cclStreamCreateWithFlags(&streams[i], CCL_STREAM_LAZY));
+    sum(&one, &sums[0], comms[0], streams[0]);
+    ck_assert_int_eq(cclStreamWait(streams[0], CCL_TICKET_ALL, 1), onecclInProgress);
+    sum(&one, &sums[1], comms[1], streams[1]);
+    for (int i = 0; i < 2; i++) {
+        expect_success(cclStreamWait(streams[i], CCL_TICKET_ALL, -1));
+        ck_assert_int_eq(sums[i], 2);
+    }
+
+    /* A mere test runs nothing itself, so it must wake a worker. */
+    for (int i = 0; i < 2; i++)
+        sum(&sums[i], &sums[i], comms[i], streams[i]);
+    for (int i = 0; i < 2; i++) {
+        while (cclStreamWait(streams[i], CCL_TICKET_ALL, 0) == onecclInProgress)
+            sched_yield();
+        ck_assert_int_eq(sums[i], 4);
+        expect_success(cclStreamDestroy(streams[i]));
+        expect_success(onecclCommDestroy(comms[i]));
+    }
+}
+END_TEST
+
 START_TEST(a_ticket_names_what_came_before_it)
 {
     cclStream_t stream = create_stream();
@@ -228,7 +259,8 @@ START_TEST(a_foreign_or_destroyed_stream_is_refused)
 END_TEST
 
 SUITE(streams, calls_keep_the_order_of_their_stream_and_of_their_communicator,
-      a_ticket_names_what_came_before_it, a_stream_keeps_its_first_error_until_it_is_synchronised,
+      a_lazy_stream_runs_once_it_is_waited_for, a_ticket_names_what_came_before_it,
+      a_stream_keeps_its_first_error_until_it_is_synchronised,
       queued_work_advances_with_no_further_call, a_stuck_communicator_does_not_hold_up_another,
       several_workers_give_the_same_bits, without_workers_testing_advances_the_work,
       a_foreign_or_destroyed_stream_is_refused)
