@@ -18,10 +18,9 @@ _NEEDED = (
     "cclAllGatherV",
     "cclBarrier",
     "cclGather",
-    "cclStreamCreate",
+    "cclStreamCreateWithFlags",
     "cclStreamDestroy",
     "cclStreamRecord",
-    "cclStreamSynchronize",
     "cclStreamWait",
 )
 _ADVICE = (

@@ -1,0 +1,56 @@
+"""What futures need when they are made in a backward pass, as DistributedDataParallel's are.
+
+DDP waits for them in C++, where Ctrl-C does not reach. So the pass first waits for their work here.
+
+A communication hook may issue collectives from a future's callback, as PowerSGD does, while the
+pass goes on to issue those of the next bucket. Their order would then differ between ranks. So the
+pass issues nothing until the callbacks of its hooks' earlier futures have returned.
+"""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable
+
+import torch
+
+
+class Attendant(threading.Thread):
+    """A thread that completes futures, and so runs their callbacks."""
+
+    def __init__(self, target: Callable[[], None]) -> None:
+        super().__init__(target=target, name="ccl-futures", daemon=True)
+
+
+class _Pass(threading.local):
+    def __init__(self) -> None:
+        self.callbacks: list[threading.Event] = []
+
+
+_pass = _Pass()
+
+
+def is_in_callback() -> bool:
+    return isinstance(threading.current_thread(), Attendant)
+
+
+def note_future(wait: Callable[[], object], called_back: threading.Event) -> None:
+    """To be called by get_future() itself."""
+    if torch._C._current_graph_task_id() < 0 or is_in_callback():
+        return
+    torch.autograd.Variable._execution_engine.queue_callback(wait)
+
+    # DDP's built-in reduction calls from C++, straight under autograd, and needs no such order.
+    caller = sys._getframe(1).f_back
+    if caller and not caller.f_globals.get("__name__", "").startswith("torch.autograd"):
+        _pass.callbacks.append(called_back)
+
+
+def await_callbacks() -> None:
+    """Before a collective is issued."""
+    callbacks = _pass.callbacks
+    while callbacks:
+        called_back = callbacks.pop()
+        if torch._C._current_graph_task_id() >= 0:
+            called_back.wait()

@@ -1,0 +1,158 @@
+"""A libccl communicator with its streams: queues plans on them, waits, and ends it all.
+
+libccl uses a plan's memory until its calls have ended. So whoever gives up on a wait, at a timeout
+or an interrupt, aborts the communicator first.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Hashable
+
+from . import native
+from .native import lib
+from .plan import Plan
+from .stream import Stream
+from .work import Lane, QueuedWork
+
+COLLECTIVES = "collectives"
+_BLOCKING = "blocking"
+
+# For work that nobody has waited for when the program ends, perhaps because it has failed.
+_EXIT_GRACE_S = 1.0
+
+_open: dict[Communicator, None] = {}
+
+
+class Communicator:
+    def __init__(self, handle: int, label: str, timeout_s: float) -> None:
+        self.label = label
+        self.timeout_s = timeout_s
+        self.issued = 0
+        self._handle: int | None = handle
+        self._ending = ""  # why there is no handle
+        self._lock = threading.RLock()  # around every use of the handle, and never around a wait
+        self._lanes: dict[Hashable, Lane] = {}
+        _open[self] = None
+
+    def _lane_for(self, plan: Plan, purpose: Hashable) -> Lane:
+        """The one place that chooses a stream. Collectives keep their order across streams."""
+        key = (plan.device, purpose)
+        lane = self._lanes.get(key)
+        if lane is None:
+            flags = native.STREAM_LAZY if purpose is _BLOCKING else 0
+            lane = self._lanes[key] = Lane(Stream(flags))
+        return lane
+
+    def check_open(self, name: str) -> None:
+        if self._handle is None:
+            raise native.error(f"{name}: {self._ending}")
+
+    def _queue(self, plan: Plan, purpose: Hashable) -> Lane:
+        self.check_open(plan.name)
+        lane = self._lane_for(plan, purpose)
+        for index, (function, arguments) in enumerate(plan.calls):
+            if function(*arguments, self._handle, lane.stream.handle):
+                failure = native.last_error()
+                if index > 0:
+                    self.abort(str(failure))
+                raise failure
+        self.issued += 1
+        return lane
+
+    def run(self, plan: Plan, timeout_s: float) -> None:
+        """Returns when the plan has been carried out, as a rule by this thread itself."""
+        try:
+            with self._lock:
+                stream = self._queue(plan, _BLOCKING).stream
+            result = stream.wait(native.TICKET_ALL, timeout_s)
+        except native.Error:
+            raise
+        except BaseException:
+            self.interrupt(plan.name)
+            raise
+        if result:
+            raise self.failure(plan.name, result, timeout_s)
+        plan.finish()
+
+    def start(self, plan: Plan, purpose: Hashable, timeout_s: float) -> QueuedWork:
+        """Leaves the plan to the workers. Plans of one purpose run in order."""
+        try:
+            with self._lock:
+                lane = self._queue(plan, purpose)
+                work = QueuedWork(self, lane, plan, timeout_s, is_collective=purpose is COLLECTIVES)
+        except native.Error:
+            raise
+        except BaseException:
+            self.interrupt(plan.name)
+            raise
+        lane.release_ended()
+        return work
+
+    def failure(self, name: str, result: int, timeout_s: float) -> RuntimeError:
+        """The exception for this thread's wait, which has just failed or timed out."""
+        if result == native.IN_PROGRESS:
+            self.abort(
+                f"{name} timed out after {timeout_s:g} s on {self.label}, which was aborted\n"
+                "`cclrun --status` shows, while a job waits, which ranks it waits for"
+            )
+        return native.error(self._ending) if self._ending else native.last_error()
+
+    def interrupt(self, name: str) -> None:
+        self.abort(f"{self.label} was aborted, because {name} was interrupted")
+
+    def abort(self, reason: str) -> None:
+        """When this returns, libccl has let go of all tensors."""
+        with self._lock:
+            handle, self._handle = self._handle, None
+            if handle is not None:
+                self._ending = reason
+                lib.onecclCommAbort(handle)
+
+    def close(self, timeout_s: float) -> None:
+        """Gives queued work that long to end. Raises a failure that only now comes to light."""
+        reason = f"{self.label} has been destroyed"
+        deadline = time.monotonic() + timeout_s
+        lanes = list(self._lanes.values())
+        try:
+            if all(lane.drain(deadline) for lane in lanes):
+                with self._lock:
+                    handle, self._handle = self._handle, None
+                    if handle is not None:
+                        self._ending = reason
+                        native.check(lib.onecclCommDestroy(handle))
+        finally:
+            self.abort(reason)
+            self._lanes = {}
+            _open.pop(self, None)
+            for lane in lanes:
+                lane.close()
+
+    def disown(self) -> None:
+        """In a forked child, where the threads are gone and the communicator is the parent's."""
+        self._lock = threading.RLock()
+        self._handle = None
+        self._ending = f"{self.label} belongs to the process that forked this one"
+        self._lanes = {}
+
+
+@atexit.register
+def _close_all() -> None:
+    deadline = time.monotonic() + _EXIT_GRACE_S
+    for communicator in reversed(list(_open)):
+        # libccl has logged the cause, and the exit status is no longer ours to change.
+        with contextlib.suppress(native.Error):
+            communicator.close(deadline - time.monotonic())
+
+
+def _disown_all() -> None:
+    for communicator in _open:
+        communicator.disown()
+    _open.clear()
+
+
+os.register_at_fork(after_in_child=_disown_all)

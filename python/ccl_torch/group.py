@@ -1,0 +1,283 @@
+"""The ProcessGroup: PyTorch's methods, each of which makes a plan and hands it on.
+
+PyTorch calls these from Python by their Python names, and from C++ by their C++ names. Both have
+changed between its versions, so some methods have several.
+"""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.distributed import ProcessGroup, ReduceOp, Store
+
+from . import backward, meeting, movements, native, reductions
+from .communicator import COLLECTIVES, Communicator
+from .messages import Messages
+from .native import lib
+from .plan import CPU, Plan
+from .work import BaseWork, JointWork
+
+# One of PyTorch's classes of options, which share no base. Direct callers may leave it out, or give
+# the operation or the root in its place.
+Options = Any
+Tensors = list[Tensor]
+
+_SUM = ReduceOp(ReduceOp.SUM)
+_NO_TIME = timedelta(0)
+_FINISHED = BaseWork([])
+
+
+def _only(tensors: Tensor | Tensors, name: str) -> Tensor:
+    if isinstance(tensors, Tensor):
+        return tensors
+    if len(tensors) != 1:
+        raise native.error(f"{name}: takes one tensor for each process, not {len(tensors)}")
+    return tensors[0]
+
+
+def _only_list(lists: Any) -> Tensors:
+    tensors: Tensors = lists[0] if len(lists) == 1 and not isinstance(lists[0], Tensor) else lists
+    return tensors
+
+
+def _operation(opts: Options) -> reductions.Operation:
+    operation = getattr(opts, "reduceOp", opts)
+    if operation is None:
+        return _SUM
+    return operation if type(operation) is ReduceOp else ReduceOp(operation)
+
+
+def _root(opts: Options) -> int:
+    return int(getattr(opts, "rootRank", opts or 0))
+
+
+class _Capabilities:
+    """What PyTorch asks of a group's backend for a device."""
+
+    supports_coalescing = supports_splitting = False
+    supports_time_estimate = supports_shrinking = False
+
+
+class Group(ProcessGroup):
+    def __init__(self, store: Store, rank: int, size: int, timeout: timedelta, name: str) -> None:
+        super().__init__(rank, size)
+        self._store, self._rank, self._size = store, rank, size
+        self._name, self._description = name, ""
+        timeout_s = timeout.total_seconds()
+        handle = meeting.meet(store, rank, size, timeout_s)
+        self._communicator = Communicator(handle, f"rank {rank} of group {name}", timeout_s)
+        self._messages = Messages(self._communicator, rank)
+        self._coalesced: list[BaseWork] | None = None
+
+    def _issue(self, plan: Plan, opts: Options) -> BaseWork:
+        timeout = getattr(opts, "timeout", _NO_TIME)
+        timeout_s = timeout.total_seconds() if timeout > _NO_TIME else self._communicator.timeout_s
+        backward.await_callbacks()
+        if getattr(opts, "asyncOp", True):
+            return self._note(self._communicator.start(plan, COLLECTIVES, timeout_s))
+        self._communicator.run(plan, timeout_s)
+        return _FINISHED
+
+    def _note(self, work: BaseWork) -> BaseWork:
+        if self._coalesced is not None:
+            self._coalesced.append(work)
+        return work
+
+    # Reductions
+
+    def allreduce(self, tensors: Any, opts: Options = None, op: Options = None) -> BaseWork:
+        tensor = _only(tensors, "all_reduce")
+        plan = Plan("all_reduce", [tensor])
+        operation = _operation(opts if op is None else op)
+        reductions.all_reduce(plan, tensor, operation, self._rank, self._size)
+        return self._issue(plan, opts)
+
+    def allreduce_coalesced(self, tensors: Tensors, opts: Options = None) -> BaseWork:
+        plan = Plan("all_reduce_coalesced", list(tensors))
+        for tensor in tensors:
+            reductions.all_reduce(plan, tensor, _operation(opts), self._rank, self._size)
+        return self._issue(plan, opts)
+
+    def reduce(self, tensors: Any, opts: Options = None, op: Options = None) -> BaseWork:
+        tensor = _only(tensors, "reduce")
+        plan = Plan("reduce", [tensor])
+        operation = _operation(op if isinstance(opts, int) else opts)
+        reductions.reduce(plan, tensor, operation, _root(opts), self._rank, self._size)
+        return self._issue(plan, opts)
+
+    def reduce_scatter(self, outputs: Any, inputs: Any, opts: Options = None) -> BaseWork:
+        output = _only(outputs, "reduce_scatter")
+        plan = Plan("reduce_scatter", [output])
+        reductions.reduce_scatter_list(
+            plan, output, _only_list(inputs), _operation(opts), self._rank, self._size
+        )
+        return self._issue(plan, opts)
+
+    def reduce_scatter_single(
+        self, output: Tensor, whole: Tensor, opts: Options = None
+    ) -> BaseWork:
+        return self.reduce_scatter_single_coalesced([output], [whole], opts)
+
+    def reduce_scatter_single_coalesced(
+        self, outputs: Tensors, inputs: Tensors, opts: Options = None
+    ) -> BaseWork:
+        plan = Plan("reduce_scatter_tensor", list(outputs))
+        for output, whole in _pairs(plan, outputs, inputs):
+            reductions.reduce_scatter(plan, output, whole, _operation(opts), self._rank, self._size)
+        return self._issue(plan, opts)
+
+    _reduce_scatter_base = reduce_scatter_single
+    reduce_scatter_tensor_coalesced = reduce_scatter_single_coalesced
+
+    # Movements
+
+    def broadcast(self, tensors: Any, opts: Options = None, root: int | None = None) -> BaseWork:
+        tensor = _only(tensors, "broadcast")
+        plan = Plan("broadcast", [tensor])
+        movements.broadcast(plan, tensor, _root(opts if root is None else root), self._rank)
+        return self._issue(plan, opts)
+
+    def allgather(self, outputs: Any, inputs: Any, opts: Options = None) -> BaseWork:
+        plan = Plan("all_gather", list(_only_list(outputs)))
+        tensor = _only(inputs, plan.name)
+        movements.all_gather_list(plan, plan.results, tensor, self._rank, self._size)
+        return self._issue(plan, opts)
+
+    def allgather_coalesced(
+        self, output_lists: list[Tensors], inputs: Tensors, opts: Options = None
+    ) -> BaseWork:
+        plan = Plan("all_gather_coalesced", [tensor for each in output_lists for tensor in each])
+        if len(output_lists) != self._size or any(len(x) != len(inputs) for x in output_lists):
+            raise plan.refusal(f"the output needs {self._size} lists of {len(inputs)} tensors")
+        for index, tensor in enumerate(inputs):
+            outputs = [each[index] for each in output_lists]
+            movements.all_gather_list(plan, outputs, tensor, self._rank, self._size)
+        return self._issue(plan, opts)
+
+    def all_gather_single(self, whole: Tensor, tensor: Tensor, opts: Options = None) -> BaseWork:
+        return self.all_gather_single_coalesced([whole], [tensor], opts)
+
+    def all_gather_single_coalesced(
+        self, outputs: Tensors, inputs: Tensors, opts: Options = None
+    ) -> BaseWork:
+        plan = Plan("all_gather_into_tensor", list(outputs))
+        for whole, tensor in _pairs(plan, outputs, inputs):
+            movements.all_gather(plan, whole, tensor, self._rank, self._size)
+        return self._issue(plan, opts)
+
+    def gather(self, outputs: Any, inputs: Any, opts: Options = None) -> BaseWork:
+        plan = Plan("gather", list(_only_list(outputs)))
+        tensor = _only(inputs, plan.name)
+        movements.gather(plan, plan.results, tensor, _root(opts), self._rank, self._size)
+        return self._issue(plan, opts)
+
+    def scatter(self, outputs: Any, inputs: Any, opts: Options = None) -> BaseWork:
+        tensor = _only(outputs, "scatter")
+        plan = Plan("scatter", [tensor])
+        movements.scatter(plan, tensor, _only_list(inputs), _root(opts), self._rank, self._size)
+        return self._issue(plan, opts)
+
+    def alltoall(self, outputs: Tensors, inputs: Tensors, opts: Options = None) -> BaseWork:
+        plan = Plan("all_to_all", list(outputs))
+        movements.all_to_all_list(plan, outputs, inputs, self._size)
+        return self._issue(plan, opts)
+
+    def all_to_all_single(
+        self,
+        output: Tensor,
+        tensor: Tensor,
+        output_splits: list[int],
+        input_splits: list[int],
+        opts: Options = None,
+    ) -> BaseWork:
+        plan = Plan("all_to_all_single", [output])
+        splits = list(output_splits), list(input_splits)
+        movements.all_to_all(plan, output, tensor, splits, self._size)
+        return self._issue(plan, opts)
+
+    def barrier(self, opts: Options = None) -> BaseWork:
+        plan = Plan("barrier", [])
+        plan.call(lib.cclBarrier)
+        return self._issue(plan, opts)
+
+    _allgather_base = all_gather_single
+    allgather_into_tensor_coalesced = all_gather_single_coalesced
+    alltoall_base = all_to_all_single
+
+    # Messages
+
+    def send(self, tensors: Tensors, peer: int, tag: int = 0) -> BaseWork:
+        return self._note(self._messages.send(_only(tensors, "send"), peer, tag))
+
+    def recv(self, tensors: Tensors, peer: int, tag: int = 0) -> BaseWork:
+        return self._note(self._messages.receive(_only(tensors, "recv"), peer, tag))
+
+    def recv_anysource(self, tensors: Tensors, tag: int = 0) -> BaseWork:
+        if self._size != 2:
+            raise native.error("recv: receiving from any source is not supported: give `src`")
+        return self.recv(tensors, 1 - self._rank, tag)
+
+    # Queued calls advance together anyway, so coalescing only collects their work.
+
+    def _start_coalescing(self, device: torch.device) -> None:
+        self._coalesced = []
+
+    def _end_coalescing(self, device: torch.device) -> BaseWork:
+        parts, self._coalesced = self._coalesced, None
+        return JointWork(parts or [])
+
+    # The group itself
+
+    def shutdown(self) -> None:
+        self._communicator.close(self._communicator.timeout_s)
+
+    def abort(self) -> None:
+        self._communicator.abort(f"{self._communicator.label} was aborted")
+        self._communicator.close(0)
+
+    def set_timeout(self, timeout: timedelta) -> None:
+        self._communicator.timeout_s = timeout.total_seconds()
+
+    def getBackendName(self) -> str:
+        return "ccl"
+
+    def getGroupName(self) -> str:
+        return self._name
+
+    def setGroupName(self, name: str) -> None:
+        self._name = name
+
+    def getGroupDesc(self) -> str:
+        return self._description
+
+    def setGroupDesc(self, description: str) -> None:
+        self._description = description
+
+    def get_group_store(self) -> Store:
+        return self._store
+
+    def _get_sequence_number_for_group(self) -> int:
+        return self._communicator.issued
+
+    def _get_backend(self, device: torch.device) -> Any:
+        return _Capabilities()
+
+    @property
+    def _device_types(self) -> list[torch.device]:
+        return [CPU]
+
+
+def _pairs(plan: Plan, outputs: Tensors, inputs: Tensors) -> list[tuple[Tensor, Tensor]]:
+    if len(outputs) != len(inputs):
+        raise plan.refusal(f"there are {len(outputs)} outputs for {len(inputs)} inputs")
+    return list(zip(outputs, inputs))
+
+
+def create(options: Any, backend_options: object = None) -> Group:
+    """The creator that torch.distributed calls, in its extended form."""
+    return Group(
+        options.store, options.group_rank, options.group_size, options.timeout, options.group_id
+    )

@@ -1,0 +1,75 @@
+"""libccl's functions and constants as ctypes sees them. Every call releases the GIL."""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import c_int, c_size_t, c_uint, c_uint64, c_void_p
+
+from torch.distributed import DistBackendError
+
+from . import _library
+
+Error = DistBackendError
+
+IN_PROGRESS = 6
+INT8, UINT8, INT32, UINT32, INT64, UINT64, FLOAT16, FLOAT32, FLOAT64, BFLOAT16 = range(10)
+SUM, PROD, MAX, MIN, AVG = range(5)
+STREAM_LAZY = 1
+TICKET_ALL = 2**64 - 1
+ID_BYTES = 4096
+
+
+class UniqueId(ctypes.Structure):
+    _fields_ = (("data", ctypes.c_ubyte * ID_BYTES),)
+
+
+_BUFFERS = (c_void_p, c_void_p, c_size_t, c_int)
+_QUEUE = (c_void_p, c_void_p)
+_PROTOTYPES = {
+    "onecclGetUniqueId": (c_void_p,),
+    "onecclCommInitRank": (c_void_p, c_size_t, UniqueId, c_int),
+    "onecclCommDestroy": (c_void_p,),
+    "onecclCommAbort": (c_void_p,),
+    "onecclGetLastError": (c_void_p,),
+    "onecclAllReduce": (*_BUFFERS, c_int, *_QUEUE),
+    "onecclReduce": (*_BUFFERS, c_int, c_int, *_QUEUE),
+    "onecclReduceScatter": (*_BUFFERS, c_int, *_QUEUE),
+    "onecclBroadcast": (*_BUFFERS, c_int, *_QUEUE),
+    "onecclAllGather": (*_BUFFERS, *_QUEUE),
+    "cclAllGatherV": (c_void_p, c_void_p, c_void_p, c_int, *_QUEUE),
+    "onecclAllToAll": (*_BUFFERS, *_QUEUE),
+    "onecclAllToAllV": (c_void_p, c_void_p, c_void_p, c_void_p, c_int, *_QUEUE),
+    "cclGather": (*_BUFFERS, c_int, *_QUEUE),
+    "onecclScatter": (*_BUFFERS, c_int, *_QUEUE),
+    "cclBarrier": _QUEUE,
+    "onecclSend": (c_void_p, c_size_t, c_int, c_int, *_QUEUE),
+    "onecclRecv": (c_void_p, c_size_t, c_int, c_int, *_QUEUE),
+    "cclStreamCreateWithFlags": (c_void_p, c_uint),
+    "cclStreamRecord": (c_void_p, c_void_p),
+    "cclStreamWait": (c_void_p, c_uint64, c_int),
+    "cclStreamDestroy": (c_void_p,),
+}
+
+lib = _library.load()
+for _name, _arguments in _PROTOTYPES.items():
+    getattr(lib, _name).argtypes = _arguments
+lib.onecclGetLastError.restype = ctypes.c_char_p
+
+
+def error(message: str) -> RuntimeError:
+    failure: RuntimeError = Error(f"ccl: {message}")
+    return failure
+
+
+def last_error() -> RuntimeError:
+    """Why this thread's last call into libccl failed."""
+    return error(lib.onecclGetLastError(None).decode(errors="replace"))
+
+
+def check(result: int) -> None:
+    if result:
+        raise last_error()
+
+
+def counts(values: list[int]) -> ctypes.Array[c_size_t]:
+    return (c_size_t * len(values))(*values)

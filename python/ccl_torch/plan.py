@@ -1,0 +1,158 @@
+"""What one operation of torch.distributed asks of libccl, decided before anything is queued.
+
+libccl takes dense memory. Any other tensor is staged through a copy, which the plan owns, and which
+it copies back once the calls have ended.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from . import native
+
+TYPES = {
+    torch.int8: native.INT8,
+    torch.uint8: native.UINT8,
+    torch.int32: native.INT32,
+    torch.uint32: native.UINT32,
+    torch.int64: native.INT64,
+    torch.uint64: native.UINT64,
+    torch.float16: native.FLOAT16,
+    torch.float32: native.FLOAT32,
+    torch.float64: native.FLOAT64,
+    torch.bfloat16: native.BFLOAT16,
+}
+CPU = torch.device("cpu")
+
+
+def wire_type(tensor: Tensor) -> tuple[int, int]:
+    """The type in which libccl moves the tensor, and how many of those make one element."""
+    known = TYPES.get(tensor.dtype)
+    return (native.UINT8, tensor.element_size()) if known is None else (known, 1)
+
+
+def _is_dense(tensor: Tensor) -> bool:
+    """A subclass that wraps other tensors has no memory of its own, and so no address."""
+    return (
+        tensor.is_contiguous()
+        and not tensor.is_conj()
+        and not tensor.is_neg()
+        and tensor.data_ptr() != 0
+    )
+
+
+class Plan:
+    __slots__ = ("_kept", "calls", "device", "last_steps", "name", "results", "verify")
+
+    def __init__(self, name: str, results: list[Tensor]) -> None:
+        self.name = name
+        self.results = results
+        self.device = CPU
+        self.calls: list[tuple[Callable[..., int], tuple[object, ...]]] = []
+        self.last_steps: list[Callable[[], object]] = []
+        self.verify: Callable[[], None] | None = None  # raises if what has arrived is wrong
+        self._kept: list[object] = []
+
+    def refusal(self, reason: str) -> RuntimeError:
+        return native.error(f"{self.name}: {reason}")
+
+    def call(self, function: Callable[..., int], *arguments: object) -> None:
+        """The communicator and the stream follow the arguments when it is queued."""
+        self.calls.append((function, arguments))
+
+    def address(self, tensor: Tensor) -> int:
+        """The memory stays alive as long as the plan, even if the tensor is given other memory."""
+        self._kept.append(tensor.untyped_storage())
+        return tensor.data_ptr()
+
+    def afterwards(self, step: Callable[[], object]) -> None:
+        """Steps run last to first, so that what was staged first is copied back last."""
+        self.last_steps.append(step)
+
+    def finish(self) -> None:
+        if self.verify:
+            self.verify()
+        if self.last_steps:
+            with torch.inference_mode():
+                for step in reversed(self.last_steps):
+                    step()
+
+    def admit(self, tensor: Tensor) -> None:
+        if not tensor.is_cpu:
+            raise self.refusal(f"tensors on the device {tensor.device} are not supported")
+        if tensor.layout is not torch.strided:
+            raise self.refusal(
+                f"sparse and other tensors of layout {tensor.layout} are not supported"
+            )
+        if tensor.is_quantized or tensor.is_nested:
+            raise self.refusal("quantized and nested tensors are not supported")
+
+    def expect(self, tensor: Tensor, role: str, count: int, dtype: torch.dtype) -> None:
+        self.admit(tensor)
+        if tensor.numel() != count or tensor.dtype != dtype:
+            raise self.refusal(
+                f"{role} has {tensor.numel()} elements of {tensor.dtype}, "
+                f"but needs {count} of {dtype}"
+            )
+
+    def scratch(self, count: int, dtype: torch.dtype) -> Tensor:
+        return torch.empty(count, dtype=dtype, device=self.device)
+
+    def copy_of(self, tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+        return (
+            self.scratch(tensor.numel(), dtype or tensor.dtype)
+            .view(tensor.shape)
+            .copy_(tensor.detach())
+        )
+
+    def copy_back(self, tensor: Tensor, staged: Tensor) -> None:
+        """Through `data`, since autograd does not see the writes of other backends either."""
+        self.afterwards(lambda: tensor.data.copy_(staged.view(tensor.shape)))
+
+    def input(self, tensor: Tensor) -> Tensor:
+        self.admit(tensor)
+        return tensor if _is_dense(tensor) else self.copy_of(tensor)
+
+    def output(self, tensor: Tensor) -> Tensor:
+        self.admit(tensor)
+        if _is_dense(tensor):
+            return tensor
+        staged = self.scratch(tensor.numel(), tensor.dtype)
+        self.copy_back(tensor, staged)
+        return staged
+
+    def in_place(self, tensor: Tensor) -> Tensor:
+        staged = self.input(tensor)
+        if staged is not tensor:
+            self.copy_back(tensor, staged)
+        return staged
+
+    def apart(self, source: Tensor, target: Tensor, in_place_offset: int | None) -> Tensor:
+        """`source`, or a copy if it overlaps `target` other than that many bytes into it."""
+        offset = source.data_ptr() - target.data_ptr()
+        if offset != in_place_offset and -source.nbytes < offset < target.nbytes:
+            return self.copy_of(source)
+        return source
+
+    def _packing(self, tensors: Sequence[Tensor]) -> tuple[Tensor, Sequence[Tensor]]:
+        dtype = tensors[0].dtype
+        for tensor in tensors:
+            self.expect(tensor, "a tensor of the list", tensor.numel(), dtype)
+        counts = [tensor.numel() for tensor in tensors]
+        packed = self.scratch(sum(counts), dtype)
+        return packed, packed.split_with_sizes(counts)
+
+    def packed_input(self, tensors: Sequence[Tensor]) -> Tensor:
+        packed, blocks = self._packing(tensors)
+        for tensor, block in zip(tensors, blocks):
+            block.view(tensor.shape).copy_(tensor.detach())
+        return packed
+
+    def packed_output(self, tensors: Sequence[Tensor]) -> Tensor:
+        packed, blocks = self._packing(tensors)
+        for tensor, block in zip(tensors, blocks):
+            self.copy_back(tensor, block)
+        return packed

@@ -1,0 +1,41 @@
+"""A cclStream. It lives as long as this object, so no thread can wait on one that is freed."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import time
+import weakref
+
+from . import native
+from .native import lib
+
+# Python runs signal handlers only between calls into C.
+_SLICE_MS = 100
+
+
+def _destroy(handle: int | None, owner: int) -> None:
+    if os.getpid() == owner:
+        lib.cclStreamDestroy(handle)
+
+
+class Stream:
+    def __init__(self, flags: int) -> None:
+        handle = ctypes.c_void_p()
+        native.check(lib.cclStreamCreateWithFlags(ctypes.byref(handle), flags))
+        self.handle = handle.value
+        weakref.finalize(self, _destroy, self.handle, os.getpid()).atexit = False
+
+    def record(self) -> int:
+        ticket = ctypes.c_uint64()
+        native.check(lib.cclStreamRecord(self.handle, ctypes.byref(ticket)))
+        return ticket.value
+
+    def wait(self, ticket: int, timeout_s: float) -> int:
+        """Returns libccl's result, which is IN_PROGRESS at the timeout."""
+        deadline = time.monotonic() + timeout_s
+        while True:
+            slice_ms = _SLICE_MS if timeout_s * 1000 > _SLICE_MS else int(timeout_s * 1000 + 0.999)
+            result: int = lib.cclStreamWait(self.handle, ticket, slice_ms)
+            if result != native.IN_PROGRESS or (timeout_s := deadline - time.monotonic()) <= 0:
+                return result

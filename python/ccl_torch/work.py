@@ -1,0 +1,236 @@
+"""The Work objects that torch.distributed hands out, and the lanes that see them to their end.
+
+A lane owns the unfinished work of one stream, and through it the tensors. Work is finished by
+whichever thread first sees that its calls have ended. Work that must finish by itself, because it
+has a future or something to copy back, is also awaited by the lane's thread.
+"""
+
+from __future__ import annotations
+
+import os
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+from torch.distributed import Work
+from torch.futures import Future
+
+from . import backward, native
+from .plan import Plan
+from .stream import Stream
+
+if TYPE_CHECKING:
+    from .communicator import Communicator
+
+
+class BaseWork(Work):
+    """Finished work, unless a subclass says otherwise."""
+
+    def __init__(self, results: list[Tensor], peer: int = -1) -> None:
+        super().__init__()
+        self.results = results
+        self.peer = peer
+        self.error: Exception | None = None
+
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        return True
+
+    def is_completed(self) -> bool:
+        return True
+
+    def get_future(self) -> Future[list[Tensor]]:
+        future: Future[list[Tensor]] = Future()
+        future.set_result(self.results)
+        return future
+
+    def is_success(self) -> bool:
+        return self.exception() is None
+
+    def exception(self) -> Exception | None:
+        return self.error if self.is_completed() else None
+
+    def result(self) -> list[Tensor]:
+        self.wait()
+        return self.results
+
+    def synchronize(self) -> None:
+        self.wait()
+
+    def source_rank(self) -> int:
+        return self.peer
+
+    _source_rank = source_rank
+
+
+class JointWork(BaseWork):
+    """All that was begun between the start and the end of coalescing."""
+
+    def __init__(self, parts: list[BaseWork]) -> None:
+        super().__init__([tensor for part in parts for tensor in part.results])
+        self._parts = parts
+
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        return all(part.wait(timeout) for part in self._parts)
+
+    def is_completed(self) -> bool:
+        return all(part.is_completed() for part in self._parts)
+
+    def exception(self) -> Exception | None:
+        return next(filter(None, (part.exception() for part in self._parts)), None)
+
+    def get_future(self) -> Future[list[Tensor]]:
+        futures = [part.get_future() for part in self._parts]
+        return torch.futures.collect_all(futures).then(lambda _: self.result())
+
+
+class QueuedWork(BaseWork):
+    def __init__(
+        self, owner: Communicator, lane: Lane, plan: Plan, timeout_s: float, is_collective: bool
+    ) -> None:
+        super().__init__(plan.results)
+        self._owner = owner
+        self._name = plan.name
+        self._timeout_s = timeout_s
+        self._is_collective = is_collective
+        self._ticket = lane.stream.record()
+        self._lock = threading.Lock()
+        self._unfinished: tuple[Lane, Plan] | None = (lane, plan)
+        self._future: Future[list[Tensor]] | None = None
+        lane.unfinished.append(self)
+        if plan.last_steps:
+            lane.attend(self.settle)
+
+    def _advance(self, timeout_s: float, gives_up: bool) -> bool:
+        """Returns whether it has finished, well or badly."""
+        unfinished = self._unfinished
+        if unfinished is None:
+            return True
+        lane, plan = unfinished
+        if lane.process != os.getpid():
+            self._owner.check_open(self._name)
+        result = lane.stream.wait(self._ticket, timeout_s)
+        if result == native.IN_PROGRESS and not gives_up:
+            return False
+        failure = self._owner.failure(self._name, result, timeout_s) if result else None
+        with self._lock:
+            if self._unfinished is not None:
+                self.error = failure or _finish(plan)
+                self._unfinished = None
+        lane.forget_finished()
+        return True
+
+    @property
+    def is_finished(self) -> bool:
+        return self._unfinished is None
+
+    def settle(self) -> None:
+        """A receive may be posted long before its message, so only a caller's wait times it out."""
+        self._advance(self._timeout_s if self._is_collective else float("inf"), gives_up=True)
+
+    def is_completed(self) -> bool:
+        return self._advance(0, gives_up=False)
+
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        """After a timeout of the caller's own, the work goes on and may be waited for again."""
+        own_s = timeout.total_seconds() if timeout else 0
+        try:
+            has_finished = self._advance(own_s if own_s > 0 else self._timeout_s, own_s <= 0)
+        except BaseException:
+            self._owner.interrupt(self._name)
+            raise
+        if not has_finished:
+            raise native.error(f"the wait for {self._name} timed out after {own_s:g} s")
+        if self.error:
+            raise self.error
+        return True
+
+    def get_future(self) -> Future[list[Tensor]]:
+        if self._future is not None:
+            return self._future
+
+        # Only a callback that raises makes a future fail in the eyes of C++, such as DDP's reducer.
+        trigger: Future[None] = Future()
+        future = self._future = trigger.then(lambda _: self.result())
+        called_back = threading.Event()
+
+        def complete() -> None:
+            self._advance(self._timeout_s, gives_up=True)
+            trigger.set_result(None)
+            called_back.set()
+
+        unfinished = self._unfinished
+        if unfinished is None:
+            complete()
+        else:
+            unfinished[0].attend(complete)
+            if self._is_collective:
+                backward.note_future(self.wait, called_back)
+        return future
+
+
+def _finish(plan: Plan) -> Exception | None:
+    try:
+        plan.finish()
+    except Exception as failure:  # It belongs to whoever waits, which may be another thread.
+        return failure
+    return None
+
+
+class Lane:
+    def __init__(self, stream: Stream) -> None:
+        self.stream = stream
+        self.process = os.getpid()
+        self.unfinished: deque[QueuedWork] = deque()
+        self._lock = threading.Lock()
+        self._tasks: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._thread: threading.Thread | None = None
+        self._is_closed = False
+
+    def forget_finished(self) -> QueuedWork | None:
+        """Returns the oldest work that is left."""
+        with self._lock:
+            while self.unfinished and self.unfinished[0].is_finished:
+                self.unfinished.popleft()
+            return self.unfinished[0] if self.unfinished else None
+
+    def release_ended(self) -> None:
+        """Lets go of earlier work that nobody waits for."""
+        while len(self.unfinished) > 1 and (work := self.forget_finished()) and work.is_completed():
+            pass
+
+    def attend(self, task: Callable[[], None]) -> None:
+        """Runs the task in the background. A future's callback may wait for another future, so
+        what a callback asks for cannot queue behind it."""
+        with self._lock:
+            if self._is_closed or backward.is_in_callback():
+                backward.Attendant(target=task).start()
+                return
+            if self._thread is None:
+                self._thread = backward.Attendant(target=self._serve)
+                self._thread.start()
+            self._tasks.put(task)
+
+    def _serve(self) -> None:
+        while task := self._tasks.get():
+            task()
+            del task
+
+    def drain(self, deadline: float) -> bool:
+        left_s = max(deadline - time.monotonic(), 0)
+        return self.stream.wait(native.TICKET_ALL, left_s) != native.IN_PROGRESS
+
+    def close(self) -> None:
+        """Once the communicator has ended, and so all calls have."""
+        with self._lock:
+            self._is_closed = True
+            self._tasks.put(None)
+        while (work := self.forget_finished()) and work.is_completed():
+            pass
+        if self._thread and self._thread is not threading.current_thread():
+            self._thread.join()
