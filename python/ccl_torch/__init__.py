@@ -19,6 +19,16 @@ _TORCH_CCL_MODULES = ("oneccl_bindings_for_pytorch", "torch_ccl")
 _STAND_IN_FOLDER = "torch-ccl-stand-in"
 
 
+class _Plugins(dict[str, Any]):
+    """PyTorch's table of added backends, whose keys() leaves ours out.
+
+    PyTorch gives a group such as "cpu:gloo" its default backend only while keys() is empty.
+    """
+
+    def keys(self) -> Any:
+        return {name: None for name, plugin in self.items() if plugin[0] is not _create}.keys()
+
+
 def register() -> None:
     """Makes the backend known as "cclrun", and as "ccl" unless torch-ccl is installed.
 
@@ -52,6 +62,7 @@ def _add(backends: Any, name: str) -> None:
     backends.register_backend(name, _create, extended_api=True, devices=list(_DEVICES))
     defaults.clear()
     defaults.update(before)
+    backends._plugins = _Plugins(backends._plugins.items())
 
 
 def _torch_ccl_is_installed() -> bool:
