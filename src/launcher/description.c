@@ -165,6 +165,7 @@ int description_make(struct description *description, const struct options *opti
         .job.masks_gpus = options->gpu_mask,
         .job.reports_in_colour = wants_colour(options, environment),
         .job.bundles_runtime = options->runtime == RUNTIME_BUNDLED,
+        .job.stands_in_for_torch_ccl = options->torch_ccl,
     };
     choose_streams(&description->job.streams, options);
     inheritance_select(environment, inherited);

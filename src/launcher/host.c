@@ -191,6 +191,7 @@ void host_rank_variables(const struct host *host, int local_rank, struct environ
             host->layout->host_count > 1 ? host->layout->hosts[host->index].interface : NULL,
         .master_address = host->layout->master_address,
         .installation = host->job->bundles_runtime ? &host->installation : NULL,
+        .stands_in_for_torch_ccl = host->job->stands_in_for_torch_ccl,
     };
 
     rank_variables_of_plan(&facts, host->job->environment, variables);

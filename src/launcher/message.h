@@ -130,6 +130,7 @@ struct job_description {
 
     const char *working_folder; /* NULL for the agent's own */
     bool bundles_runtime;
+    bool stands_in_for_torch_ccl;
     int restart_count;
     struct job_streams streams;
 

@@ -124,6 +124,8 @@ const struct option_spec OPTIONS[] = {
      TEXT(working_folder)},
     {{"--runtime"}, "bundled|none", "whether ranks get our libccl on their path",
      CHOICE(runtime)},
+    {{"--torch-ccl"}, NULL, "run scripts written for torch-ccl on our backend",
+     FLAG(torch_ccl)},
 
     {{"--launcher"}, "auto|ssh|slurm", "what starts the agents on other hosts",
      CHOICE(launcher)},

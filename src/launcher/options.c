@@ -173,6 +173,8 @@ static int check_together(const struct options *options, struct error *error)
 {
     if (options->hosts && options->hostfile)
         return error_set(error, "give --hosts or --hostfile, not both");
+    if (options->torch_ccl && options->runtime == RUNTIME_NONE)
+        return error_set(error, "--torch-ccl needs the bundled runtime, not --runtime none");
     if (options->topology && !options->dry_run)
         return error_set(error, "--topology needs --dry-run: ranks run only on real machines");
     if (options->json && !options->dry_run && !options->report_bindings)

@@ -24,6 +24,7 @@ struct options {
     struct environment exports; /* each NAME or NAME=VALUE, in the order given */
     const char *working_folder;
     int runtime;
+    bool torch_ccl;
 
     int launcher;
     const char *ssh_command;

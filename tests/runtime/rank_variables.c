@@ -2,7 +2,11 @@
 
 #include "support/suite.h"
 
-static const struct installation installation = {"/opt/ccl", "/opt/ccl/run"};
+static const struct installation installation = {
+    .root = "/opt/ccl",
+    .runtime_folder = "/opt/ccl/run",
+    .python_folder = "/py",
+};
 
 static struct environment variables_with(const char *inherited_entry)
 {
@@ -86,5 +90,16 @@ START_TEST(the_runtime_comes_first_once_and_no_element_is_empty)
 }
 END_TEST
 
+START_TEST(the_backend_comes_last_once_and_no_element_is_added_empty)
+{
+    assert_value(NULL, "PYTHONPATH", "/py");
+    assert_value("PYTHONPATH=", "PYTHONPATH", "/py");
+    assert_value("PYTHONPATH=/py2:/a/py", "PYTHONPATH", "/py2:/a/py:/py");
+    assert_value("PYTHONPATH=/a:/py:/b", "PYTHONPATH", "/a:/py:/b");
+    ck_assert(!is_sealed("PYTHONPATH=/a", "PYTHONPATH"));
+}
+END_TEST
+
 SUITE(rank_variables, world_and_host_numbers_are_not_confused,
-      a_preference_stands_and_stays_the_users, the_runtime_comes_first_once_and_no_element_is_empty)
+      a_preference_stands_and_stays_the_users, the_runtime_comes_first_once_and_no_element_is_empty,
+      the_backend_comes_last_once_and_no_element_is_added_empty)
