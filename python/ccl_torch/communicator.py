@@ -13,6 +13,8 @@ import threading
 import time
 from collections.abc import Hashable
 
+import torch
+
 from . import native
 from .native import lib
 from .plan import Plan
@@ -22,8 +24,9 @@ from .work import Lane, QueuedWork
 COLLECTIVES = "collectives"
 _BLOCKING = "blocking"
 
-# For work that nobody has waited for when the program ends, perhaps because it has failed.
-_EXIT_GRACE_S = 1.0
+# For work that may never end: messages that nobody has waited for, and all that is left when the
+# program ends, perhaps because it has failed.
+_GRACE_S = 1.0
 
 _open: dict[Communicator, None] = {}
 
@@ -36,7 +39,7 @@ class Communicator:
         self._handle: int | None = handle
         self._ending = ""  # why there is no handle
         self._lock = threading.RLock()  # around every use of the handle, and never around a wait
-        self._lanes: dict[Hashable, Lane] = {}
+        self._lanes: dict[tuple[torch.device, Hashable], Lane] = {}
         _open[self] = None
 
     def _lane_for(self, plan: Plan, purpose: Hashable) -> Lane:
@@ -113,13 +116,20 @@ class Communicator:
                 self._ending = reason
                 lib.onecclCommAbort(handle)
 
+    def _drain(self, timeout_s: float) -> bool:
+        start = time.monotonic()
+        ended = [
+            lane.drain(start + (timeout_s if purpose is COLLECTIVES else min(timeout_s, _GRACE_S)))
+            for (_, purpose), lane in list(self._lanes.items())
+        ]
+        return all(ended)
+
     def close(self, timeout_s: float) -> None:
         """Gives queued work that long to end. Raises a failure that only now comes to light."""
         reason = f"{self.label} has been destroyed"
-        deadline = time.monotonic() + timeout_s
         lanes = list(self._lanes.values())
         try:
-            if all(lane.drain(deadline) for lane in lanes):
+            if self._drain(timeout_s):
                 with self._lock:
                     handle, self._handle = self._handle, None
                     if handle is not None:
@@ -142,7 +152,7 @@ class Communicator:
 
 @atexit.register
 def _close_all() -> None:
-    deadline = time.monotonic() + _EXIT_GRACE_S
+    deadline = time.monotonic() + _GRACE_S
     for communicator in reversed(list(_open)):
         # libccl has logged the cause, and the exit status is no longer ours to change.
         with contextlib.suppress(native.Error):

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.distributed import ProcessGroup, ReduceOp, Store
 
-from . import backward, meeting, movements, native, reductions
+from . import backward, functional, meeting, movements, native, reductions
 from .communicator import COLLECTIVES, Communicator
 from .messages import Messages
 from .native import lib
@@ -278,6 +278,7 @@ def _pairs(plan: Plan, outputs: Tensors, inputs: Tensors) -> list[tuple[Tensor, 
 
 def create(options: Any, backend_options: object = None) -> Group:
     """The creator that torch.distributed calls, in its extended form."""
+    functional.install()
     return Group(
         options.store, options.group_rank, options.group_size, options.timeout, options.group_id
     )

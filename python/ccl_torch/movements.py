@@ -82,7 +82,7 @@ def all_to_all_blocks(
     counts: tuple[list[int], list[int]] | None,
     size: int,
 ) -> None:
-    """Between dense tensors. `counts` are the elements received and sent, or None for equal ones."""
+    """Between dense tensors. `counts` are the elements received and sent, or None if equal."""
     code, width = wire_type(source)
     sent, received = plan.address(plan.apart(source, target, None)), plan.address(target)
     if counts is None:

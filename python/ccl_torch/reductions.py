@@ -62,7 +62,7 @@ def _terms(
 
 
 def _bitwise_blocks(plan: Plan, target: Tensor, operation: Operation, size: int) -> Tensor:
-    """Room for a block from each rank. libccl has no bitwise operations, so they are folded here."""
+    """Room for a block from each rank. libccl has no bitwise operations, so PyTorch folds."""
     kind = operation.op
     if target.dtype.is_floating_point or target.dtype.is_complex:
         raise plan.refusal(f"ReduceOp.{kind.name} is not supported for {target.dtype}")

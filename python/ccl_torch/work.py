@@ -130,8 +130,8 @@ class QueuedWork(BaseWork):
         return self._unfinished is None
 
     def settle(self) -> None:
-        """A receive may be posted long before its message, so only a caller's wait times it out."""
-        self._advance(self._timeout_s if self._is_collective else float("inf"), gives_up=True)
+        """A receive may be posted long before its message, so it fails only when it is awaited."""
+        self._advance(self._timeout_s, gives_up=self._is_collective)
 
     def is_completed(self) -> bool:
         return self._advance(0, gives_up=False)
