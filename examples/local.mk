@@ -1,2 +1,3 @@
 examplesdir = $(pkgdatadir)/examples
-dist_examples_DATA = examples/allreduce.c examples/no_launcher.c examples/streams.c
+dist_examples_DATA = \
+	examples/allreduce.c examples/ddp.py examples/no_launcher.c examples/streams.c
