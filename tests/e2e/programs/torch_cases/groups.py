@@ -1,0 +1,202 @@
+"""Groups and meshes, and the ways to begin and end."""
+
+import os
+import socket
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+import torch.distributed._functional_collectives as functional
+from common import (
+    BACKEND,
+    DEVICE,
+    LARGE,
+    NEXT,
+    PATIENCE,
+    PREVIOUS,
+    RANK,
+    RANKS,
+    SIZE,
+    STORE,
+    blank,
+    data,
+    gathered,
+    init,
+    meet,
+    raises,
+    reduced,
+    same,
+    until,
+)
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
+
+
+def check_sum(group=None, ranks=RANKS):
+    tensors = [data(RANK), data(RANK)]
+    dist.all_reduce(tensors[0], group=group)
+    dist.all_reduce(tensors[1], group=group, async_op=True).get_future().wait()
+    same(tensors, [reduced(ranks=ranks)] * 2)
+
+
+def case_the_world_describes_itself():
+    assert (dist.get_backend(), dist.get_rank(), dist.get_world_size()) == (BACKEND, RANK, SIZE)
+    group = dist.new_group(group_desc="mine")
+    assert (group.rank(), group.size(), group.group_desc) == (RANK, SIZE, "mine")
+    assert group.name() == BACKEND
+    assert group.group_name != dist.group.WORLD.group_name
+
+
+def case_new_group_with_non_members():
+    last = SIZE - 1
+    group = dist.new_group([1, last])
+    if RANK not in (1, last):
+        assert group == dist.GroupMember.NON_GROUP_MEMBER
+        return
+    check_sum(group, [1, last])
+    tensor = data(RANK)
+    dist.broadcast(tensor, last, group)
+    same(tensor, data(last))
+    if RANK == 1:
+        dist.send(data(1), last, group)
+    else:
+        assert dist.recv(tensor, 1, group) == 1
+        same(tensor, data(1))
+    dist.destroy_process_group(group)
+
+
+def case_overlapping_groups_work_at_once():
+    pairs = [sorted([rank, (rank + 1) % SIZE]) for rank in RANKS]
+    mine = [(pair, dist.new_group(pair)) for pair in pairs]
+    mine = [(pair, group, data(RANK, (LARGE,))) for pair, group in mine if RANK in pair]
+    order = mine[:: -1 if RANK == 0 else 1]  # Each rank begins with a peer that does not.
+    for work in [dist.all_reduce(tensor, group=group, async_op=True) for _, group, tensor in order]:
+        work.wait()
+    for pair, _, tensor in mine:
+        same(tensor, reduced((LARGE,), ranks=pair))
+
+
+def case_groups_of_one():
+    group, _ = dist.new_subgroups(1)
+    check_sum(group, [RANK])
+
+
+def case_beside_gloo():
+    gloo = dist.new_group(backend="gloo")
+    check_sum(gloo)
+    dist.monitored_barrier(gloo)
+    check_sum()
+
+
+def case_functional_collectives():
+    world, shape = dist.group.WORLD, (2 * SIZE,)
+    mine, total = data(RANK, shape), reduced(shape)
+    same(functional.all_reduce(mine, "sum", world) + 0, total)
+    same(functional.broadcast(mine, 1, world) + 0, data(1, shape))
+    same(functional.all_gather_tensor(mine, 0, world) + 0, torch.cat(gathered(shape)))
+    same(functional.reduce_scatter_tensor(mine, "sum", 0, world) + 0, total.chunk(SIZE)[RANK])
+    expected = torch.cat([each.chunk(SIZE)[RANK] for each in gathered(shape)])
+    same(functional.all_to_all_single(mine, None, None, world) + 0, expected)
+    sums = functional.all_reduce_coalesced([mine, data(RANK, (5,))], "sum", world)
+    same([each + 0 for each in sums], [total, reduced((5,))])
+    assert torch._C._distributed_c10d._get_work_registry_size() == 0
+
+
+def case_device_mesh_and_dtensor():
+    mesh = init_device_mesh(DEVICE, (SIZE,))
+    whole = data(0, (7, 5))
+    rows = distribute_tensor(data(RANK, (7, 5)), mesh, [Shard(0)])
+    same(rows.to_local(), whole.chunk(SIZE)[RANK])
+    same(rows.full_tensor(), whole)
+    same(rows.redistribute(mesh, [Shard(1)]).full_tensor(), whole)
+    same((rows.t() @ rows).full_tensor(), whole.t() @ whole)
+    same(distribute_tensor(data(RANK), mesh, [Replicate()]).to_local(), data(0))
+    partial = DTensor.from_local(data(RANK), mesh, [Partial()])
+    same(partial.redistribute(mesh, [Shard(0)]).full_tensor(), reduced())
+
+
+def case_a_mesh_of_two_dimensions():
+    mesh = init_device_mesh(DEVICE, (1, SIZE), mesh_dim_names=("outer", "inner"))
+    assert dist.get_backend(mesh.get_group("inner")) == BACKEND
+    check_sum(mesh["inner"].get_group())
+    check_sum(mesh["outer"].get_group(), [RANK])
+
+
+def case_destroy_finishes_pending_work():
+    tensor = data(RANK, (LARGE,))
+    future = dist.all_reduce(tensor, async_op=True).get_future()
+    dist.destroy_process_group()
+    assert not dist.is_initialized()
+    same(future.wait(), [reduced((LARGE,))])
+
+
+def case_destroy_does_not_wait_for_messages_that_nobody_sends():
+    group = dist.new_group(timeout=10 * PATIENCE)
+    work = dist.irecv(blank(), PREVIOUS, group)
+    meet("all receive")
+    dist.destroy_process_group(group)
+    with raises("destroyed|abort"):
+        work.wait()
+
+
+def case_destroy_frees_threads_and_descriptors():
+    def cycle():
+        dist.destroy_process_group()
+        counts = [len(os.listdir(f"/proc/self/{kind}")) for kind in ("task", "fd")]
+        init()
+        check_sum(dist.new_group())
+        for work in [dist.isend(data(RANK), NEXT), dist.irecv(blank(), PREVIOUS)]:
+            work.wait()
+        return counts
+
+    cycle()
+    before = cycle()
+    cycle()
+    dist.destroy_process_group()
+    for kind, count in zip(("task", "fd"), before):
+        until(lambda kind=kind, count=count: len(os.listdir(f"/proc/self/{kind}")) <= count)
+
+
+def begin_again(backend=BACKEND, **options):
+    dist.destroy_process_group()
+    dist.init_process_group(backend, rank=RANK, world_size=SIZE, timeout=PATIENCE, **options)
+    check_sum()
+    dist.barrier()
+
+
+def case_init_again_with_the_same_store():
+    for _ in range(3):
+        begin_again(store=dist.PrefixStore("same", STORE))
+    dist.destroy_process_group()
+
+
+def case_init_by_file():
+    begin_again(init_method=Path("meeting").resolve().as_uri())
+    dist.destroy_process_group()
+
+
+def case_init_by_tcp():
+    # The bound socket keeps the port from others, and does not hinder the store's own.
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if RANK == 0:
+            holder.bind(("127.0.0.1", 0))
+            STORE.set("port", str(holder.getsockname()[1]))
+        begin_again(init_method=f"tcp://127.0.0.1:{int(STORE.get('port'))}")
+    meet("tcp")
+    dist.destroy_process_group()
+
+
+def case_init_with_a_device_in_the_name():
+    begin_again(f"{DEVICE}:{BACKEND}", store=dist.PrefixStore("device", STORE))
+    dist.destroy_process_group()
+
+
+def case_ranks_need_not_be_the_launchers():
+    dist.destroy_process_group()
+    store = dist.PrefixStore("reversed", STORE)
+    dist.init_process_group(BACKEND, store=store, rank=SIZE - 1 - RANK, world_size=SIZE)
+    outputs = [blank() for _ in RANKS]
+    dist.all_gather(outputs, data(RANK))
+    same(outputs, gathered()[::-1])
+    dist.destroy_process_group()

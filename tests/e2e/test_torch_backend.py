@@ -1,0 +1,98 @@
+"""torch.distributed on the "ccl" backend. The cases are in programs/torch_cases.
+
+CCLTEST_PYTHON names a Python that has PyTorch, in place of conda-forge's, and CCLTEST_DEVICE the
+tensors' device. CCLTEST_BACKEND=gloo tries the cases themselves, as far as Gloo can run them.
+"""
+
+import functools
+import json
+import os
+import re
+
+import pytest
+from conda import conda_environment
+from harness import PROGRAMS, TIMEOUT, cclrun
+from jobs import sh
+
+pytestmark = pytest.mark.unsanitized
+
+CASES = PROGRAMS / "torch_cases"
+BACKEND = os.environ.get("CCLTEST_BACKEND", "ccl")
+DEVICE = os.environ.get("CCLTEST_DEVICE", "cpu")
+PASSED_ON = ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH") if DEVICE != "cpu" else ()
+
+# The cases give up before the harness does, so that the one that hangs is named.
+ENV = {"CCLTEST_TIMEOUT": TIMEOUT // 3, "GLOO_SOCKET_IFNAME": "lo", "PYTHONDONTWRITEBYTECODE": 1}
+ENV |= {name: os.environ[name] for name in PASSED_ON if name in os.environ}
+
+JOBS = (("collectives", "pairs", "works"), ("groups", "training", "faults"))
+
+
+def cases_in(*modules):
+    return [
+        f"{module}.{name}"
+        for module in modules
+        for name in re.findall(r"^def case_(\w+)", (CASES / f"{module}.py").read_text(), re.M)
+    ]
+
+
+def failures_in(result):
+    return dict(map(json.loads, result.stdout.splitlines()))
+
+
+@pytest.fixture(scope="module")
+def python():
+    return os.environ.get("CCLTEST_PYTHON") or conda_environment("torch") / "bin/python"
+
+
+@pytest.fixture(scope="module")
+def job(python, tmp_path_factory):
+    """job(modules) is the result of running their cases, which happens once."""
+
+    @functools.cache
+    def run_cases(modules):
+        folder = tmp_path_factory.mktemp("torch")
+        return cclrun("-n", 3, python, CASES, BACKEND, DEVICE, *modules, env=ENV, cwd=folder)
+
+    return run_cases
+
+
+@pytest.mark.parametrize(
+    ("modules", "case"),
+    [pytest.param(modules, case, id=case) for modules in JOBS for case in cases_in(*modules)],
+)
+def test_case(job, modules, case):
+    failure = failures_in(job(modules)).get(case, f"it did not end\n{job(modules).stderr}")
+    if failure:
+        pytest.fail(failure, pytrace=False)
+
+
+@pytest.mark.parametrize("modules", JOBS, ids="-".join)
+def test_the_job_ends_cleanly(job, modules):
+    result = job(modules)
+    assert result.status == 0, result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_across_hosts(cluster, python, tmp_path):
+    cases = [
+        "collectives.all_reduce",
+        "collectives.all_to_all_single_uneven",
+        "pairs.all_send_first",
+        "pairs.batch_isend_irecv",
+        "groups.new_group_with_non_members",
+        "faults.a_mismatch_raises_libccls_message",
+    ]
+    command = (python, CASES, "ccl", DEVICE, *cases)
+    result = cluster.cclrun("-H", "h1:2,h2:1", *command, env=ENV, cwd=tmp_path)
+    assert result.status == 0, result.stderr
+    assert failures_in(result) == dict.fromkeys(cases, "")
+
+
+def test_a_dead_peer_is_named_by_every_kind_of_call(python):
+    # The shell hides the death, so that libccl and not cclrun is the one to notice.
+    shell = sh('"$0" "$@" || [ $RANK = 1 ]')
+    result = cclrun("-n", 2, *shell, python, PROGRAMS / "torch_dead_peer.py", DEVICE, env=ENV)
+    errors = result.stdout.splitlines()
+    assert (result.status, len(errors)) == (0, 4), result.stderr
+    assert all(re.search(r"rank 1 .*has ended", error) for error in errors), errors
