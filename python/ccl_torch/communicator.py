@@ -81,6 +81,9 @@ class Communicator:
         if result:
             raise self.failure(plan.name, result, timeout_s)
         plan.finish()
+        earlier = self._lanes.get((plan.device, COLLECTIVES))
+        if earlier and earlier.unfinished:
+            earlier.release_ended(spared=0)
 
     def start(self, plan: Plan, purpose: Hashable, timeout_s: float) -> QueuedWork:
         """Leaves the plan to the workers. Plans of one purpose run in order."""
@@ -93,7 +96,7 @@ class Communicator:
         except BaseException:
             self.interrupt(plan.name)
             raise
-        lane.release_ended()
+        lane.release_ended(spared=1)
         return work
 
     def failure(self, name: str, result: int, timeout_s: float) -> RuntimeError:

@@ -190,6 +190,7 @@ class Lane:
         self._lock = threading.Lock()
         self._tasks: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
+        self._extra_threads: list[threading.Thread] = []
         self._is_closed = False
 
     def forget_finished(self) -> QueuedWork | None:
@@ -199,17 +200,23 @@ class Lane:
                 self.unfinished.popleft()
             return self.unfinished[0] if self.unfinished else None
 
-    def release_ended(self) -> None:
-        """Lets go of earlier work that nobody waits for."""
-        while len(self.unfinished) > 1 and (work := self.forget_finished()) and work.is_completed():
-            pass
+    def release_ended(self, spared: int) -> None:
+        """Lets go of work that nobody waits for, without a look at the `spared` newest."""
+        while len(self.unfinished) > spared and (work := self.forget_finished()):
+            if not work.is_completed():
+                break
 
     def attend(self, task: Callable[[], None]) -> None:
         """Runs the task in the background. A future's callback may wait for another future, so
         what a callback asks for cannot queue behind it."""
         with self._lock:
             if self._is_closed or backward.is_in_callback():
-                backward.Attendant(target=task).start()
+                extra = backward.Attendant(target=task)
+                extra.start()
+                self._extra_threads = [
+                    *filter(threading.Thread.is_alive, self._extra_threads),
+                    extra,
+                ]
                 return
             if self._thread is None:
                 self._thread = backward.Attendant(target=self._serve)
@@ -230,7 +237,8 @@ class Lane:
         with self._lock:
             self._is_closed = True
             self._tasks.put(None)
-        while (work := self.forget_finished()) and work.is_completed():
-            pass
-        if self._thread and self._thread is not threading.current_thread():
-            self._thread.join()
+        self.release_ended(spared=0)
+        # A thread that is still in PyTorch's C++ when the interpreter ends aborts the process.
+        for thread in (self._thread, *self._extra_threads):
+            if thread and thread is not threading.current_thread():
+                thread.join()
