@@ -35,7 +35,7 @@ def is_in_callback() -> bool:
     return isinstance(threading.current_thread(), Attendant)
 
 
-def note_future(wait: Callable[[], object], called_back: threading.Event) -> None:
+def note_future(wait: Callable[[], None], called_back: threading.Event) -> None:
     """To be called by get_future() itself."""
     if torch._C._current_graph_task_id() < 0 or is_in_callback():
         return

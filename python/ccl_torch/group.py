@@ -4,6 +4,9 @@ PyTorch calls these from Python by their Python names, and from C++ by their C++
 changed between its versions, so some methods have several.
 """
 
+# PyTorch's stubs name a method's tensors differently in each overload, so no override fits them.
+# mypy: disable-error-code="override, assignment"
+
 from __future__ import annotations
 
 from datetime import timedelta
@@ -11,22 +14,18 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.distributed import ProcessGroup, ReduceOp, Store
+from torch._C._distributed_c10d import ProcessGroup, Store
 
-from . import backward, functional, meeting, movements, native, reductions
+from . import backward, functional, meeting, movements, native, options, reductions
 from .communicator import COLLECTIVES, Communicator
 from .messages import Messages
 from .native import lib
+from .options import Options
 from .plan import CPU, Plan
 from .work import BaseWork, JointWork
 
-# One of PyTorch's classes of options, which share no base. Direct callers may leave it out, or give
-# the operation or the root in its place.
-Options = Any
 Tensors = list[Tensor]
 
-_SUM = ReduceOp(ReduceOp.SUM)
-_NO_TIME = timedelta(0)
 _FINISHED = BaseWork([])
 
 
@@ -43,17 +42,6 @@ def _only_list(lists: Any) -> Tensors:
     return tensors
 
 
-def _operation(opts: Options) -> reductions.Operation:
-    operation = getattr(opts, "reduceOp", opts)
-    if operation is None:
-        return _SUM
-    return operation if type(operation) is ReduceOp else ReduceOp(operation)
-
-
-def _root(opts: Options) -> int:
-    return int(getattr(opts, "rootRank", opts or 0))
-
-
 class _Capabilities:
     """What PyTorch asks of a group's backend for a device."""
 
@@ -63,7 +51,7 @@ class _Capabilities:
 
 class Group(ProcessGroup):
     def __init__(self, store: Store, rank: int, size: int, timeout: timedelta, name: str) -> None:
-        super().__init__(rank, size)
+        super().__init__(rank, size)  # type: ignore[call-arg, arg-type]
         self._store, self._rank, self._size = store, rank, size
         self._name, self._description = name, ""
         timeout_s = timeout.total_seconds()
@@ -73,10 +61,11 @@ class Group(ProcessGroup):
         self._coalesced: list[BaseWork] | None = None
 
     def _issue(self, plan: Plan, opts: Options) -> BaseWork:
-        timeout = getattr(opts, "timeout", _NO_TIME)
-        timeout_s = timeout.total_seconds() if timeout > _NO_TIME else self._communicator.timeout_s
+        timeout, timeout_s = opts.timeout, self._communicator.timeout_s
+        if timeout > options.NO_TIMEOUT:
+            timeout_s = timeout.total_seconds()
         backward.await_callbacks()
-        if getattr(opts, "asyncOp", True):
+        if opts.asyncOp:
             return self._note(self._communicator.start(plan, COLLECTIVES, timeout_s))
         self._communicator.run(plan, timeout_s)
         return _FINISHED
@@ -88,45 +77,48 @@ class Group(ProcessGroup):
 
     # Reductions
 
-    def allreduce(self, tensors: Any, opts: Options = None, op: Options = None) -> BaseWork:
+    def allreduce(self, tensors: Any, /, *args: Any, **kwargs: Any) -> BaseWork:
+        opts = options.read(args, kwargs, "op")
         tensor = _only(tensors, "all_reduce")
         plan = Plan("all_reduce", [tensor])
-        operation = _operation(opts if op is None else op)
-        reductions.all_reduce(plan, tensor, operation, self._rank, self._size)
+        reductions.all_reduce(plan, tensor, opts.reduceOp, self._rank, self._size)
         return self._issue(plan, opts)
 
-    def allreduce_coalesced(self, tensors: Tensors, opts: Options = None) -> BaseWork:
+    def allreduce_coalesced(self, tensors: Tensors, /, *args: Any, **kwargs: Any) -> BaseWork:
+        opts = options.read(args, kwargs, "op")
         plan = Plan("all_reduce_coalesced", list(tensors))
         for tensor in tensors:
-            reductions.all_reduce(plan, tensor, _operation(opts), self._rank, self._size)
+            reductions.all_reduce(plan, tensor, opts.reduceOp, self._rank, self._size)
         return self._issue(plan, opts)
 
-    def reduce(self, tensors: Any, opts: Options = None, op: Options = None) -> BaseWork:
+    def reduce(self, tensors: Any, /, *args: Any, **kwargs: Any) -> BaseWork:
+        opts = options.read(args, kwargs, "root", "op")
         tensor = _only(tensors, "reduce")
         plan = Plan("reduce", [tensor])
-        operation = _operation(op if isinstance(opts, int) else opts)
-        reductions.reduce(plan, tensor, operation, _root(opts), self._rank, self._size)
+        reductions.reduce(plan, tensor, opts.reduceOp, opts.rootRank, self._rank, self._size)
         return self._issue(plan, opts)
 
-    def reduce_scatter(self, outputs: Any, inputs: Any, opts: Options = None) -> BaseWork:
+    def reduce_scatter(self, outputs: Any, inputs: Any, /, *args: Any, **kwargs: Any) -> BaseWork:
+        opts = options.read(args, kwargs, "op")
         output = _only(outputs, "reduce_scatter")
         plan = Plan("reduce_scatter", [output])
         reductions.reduce_scatter_list(
-            plan, output, _only_list(inputs), _operation(opts), self._rank, self._size
+            plan, output, _only_list(inputs), opts.reduceOp, self._rank, self._size
         )
         return self._issue(plan, opts)
 
     def reduce_scatter_single(
-        self, output: Tensor, whole: Tensor, opts: Options = None
+        self, output: Tensor, whole: Tensor, /, *args: Any, **kwargs: Any
     ) -> BaseWork:
-        return self.reduce_scatter_single_coalesced([output], [whole], opts)
+        return self.reduce_scatter_single_coalesced([output], [whole], *args, **kwargs)
 
     def reduce_scatter_single_coalesced(
-        self, outputs: Tensors, inputs: Tensors, opts: Options = None
+        self, outputs: Tensors, inputs: Tensors, /, *args: Any, **kwargs: Any
     ) -> BaseWork:
+        opts = options.read(args, kwargs, "op")
         plan = Plan("reduce_scatter_tensor", list(outputs))
         for output, whole in _pairs(plan, outputs, inputs):
-            reductions.reduce_scatter(plan, output, whole, _operation(opts), self._rank, self._size)
+            reductions.reduce_scatter(plan, output, whole, opts.reduceOp, self._rank, self._size)
         return self._issue(plan, opts)
 
     _reduce_scatter_base = reduce_scatter_single
@@ -134,21 +126,24 @@ class Group(ProcessGroup):
 
     # Movements
 
-    def broadcast(self, tensors: Any, opts: Options = None, root: int | None = None) -> BaseWork:
+    def broadcast(self, tensors: Any, /, *args: Any, **kwargs: Any) -> BaseWork:
+        opts = options.read(args, kwargs, "root")
         tensor = _only(tensors, "broadcast")
         plan = Plan("broadcast", [tensor])
-        movements.broadcast(plan, tensor, _root(opts if root is None else root), self._rank)
+        movements.broadcast(plan, tensor, opts.rootRank, self._rank)
         return self._issue(plan, opts)
 
-    def allgather(self, outputs: Any, inputs: Any, opts: Options = None) -> BaseWork:
+    def allgather(self, outputs: Any, inputs: Any, /, *args: Any, **kwargs: Any) -> BaseWork:
+        opts = options.read(args, kwargs)
         plan = Plan("all_gather", list(_only_list(outputs)))
         tensor = _only(inputs, plan.name)
         movements.all_gather_list(plan, plan.results, tensor, self._rank, self._size)
         return self._issue(plan, opts)
 
     def allgather_coalesced(
-        self, output_lists: list[Tensors], inputs: Tensors, opts: Options = None
+        self, output_lists: list[Tensors], inputs: Tensors, /, *args: Any, **kwargs: Any
     ) -> BaseWork:
+        opts = options.read(args, kwargs)
         plan = Plan("all_gather_coalesced", [tensor for each in output_lists for tensor in each])
         if len(output_lists) != self._size or any(len(x) != len(inputs) for x in output_lists):
             raise plan.refusal(f"the output needs {self._size} lists of {len(inputs)} tensors")
@@ -157,30 +152,36 @@ class Group(ProcessGroup):
             movements.all_gather_list(plan, outputs, tensor, self._rank, self._size)
         return self._issue(plan, opts)
 
-    def all_gather_single(self, whole: Tensor, tensor: Tensor, opts: Options = None) -> BaseWork:
-        return self.all_gather_single_coalesced([whole], [tensor], opts)
+    def all_gather_single(
+        self, whole: Tensor, tensor: Tensor, /, *args: Any, **kwargs: Any
+    ) -> BaseWork:
+        return self.all_gather_single_coalesced([whole], [tensor], *args, **kwargs)
 
     def all_gather_single_coalesced(
-        self, outputs: Tensors, inputs: Tensors, opts: Options = None
+        self, outputs: Tensors, inputs: Tensors, /, *args: Any, **kwargs: Any
     ) -> BaseWork:
+        opts = options.read(args, kwargs)
         plan = Plan("all_gather_into_tensor", list(outputs))
         for whole, tensor in _pairs(plan, outputs, inputs):
             movements.all_gather(plan, whole, tensor, self._rank, self._size)
         return self._issue(plan, opts)
 
-    def gather(self, outputs: Any, inputs: Any, opts: Options = None) -> BaseWork:
+    def gather(self, outputs: Any, inputs: Any, /, *args: Any, **kwargs: Any) -> BaseWork:
+        opts = options.read(args, kwargs, "root")
         plan = Plan("gather", list(_only_list(outputs)))
         tensor = _only(inputs, plan.name)
-        movements.gather(plan, plan.results, tensor, _root(opts), self._rank, self._size)
+        movements.gather(plan, plan.results, tensor, opts.rootRank, self._rank, self._size)
         return self._issue(plan, opts)
 
-    def scatter(self, outputs: Any, inputs: Any, opts: Options = None) -> BaseWork:
+    def scatter(self, outputs: Any, inputs: Any, /, *args: Any, **kwargs: Any) -> BaseWork:
+        opts = options.read(args, kwargs, "root")
         tensor = _only(outputs, "scatter")
         plan = Plan("scatter", [tensor])
-        movements.scatter(plan, tensor, _only_list(inputs), _root(opts), self._rank, self._size)
+        movements.scatter(plan, tensor, _only_list(inputs), opts.rootRank, self._rank, self._size)
         return self._issue(plan, opts)
 
-    def alltoall(self, outputs: Tensors, inputs: Tensors, opts: Options = None) -> BaseWork:
+    def alltoall(self, outputs: Tensors, inputs: Tensors, /, *args: Any, **kwargs: Any) -> BaseWork:
+        opts = options.read(args, kwargs)
         plan = Plan("all_to_all", list(outputs))
         movements.all_to_all_list(plan, outputs, inputs, self._size)
         return self._issue(plan, opts)
@@ -191,14 +192,18 @@ class Group(ProcessGroup):
         tensor: Tensor,
         output_splits: list[int],
         input_splits: list[int],
-        opts: Options = None,
+        /,
+        *args: Any,
+        **kwargs: Any,
     ) -> BaseWork:
+        opts = options.read(args, kwargs)
         plan = Plan("all_to_all_single", [output])
         splits = list(output_splits), list(input_splits)
         movements.all_to_all(plan, output, tensor, splits, self._size)
         return self._issue(plan, opts)
 
-    def barrier(self, opts: Options = None) -> BaseWork:
+    def barrier(self, *args: Any, **kwargs: Any) -> BaseWork:
+        opts = options.read(args, kwargs)
         plan = Plan("barrier", [])
         plan.call(lib.cclBarrier)
         return self._issue(plan, opts)
@@ -276,9 +281,7 @@ def _pairs(plan: Plan, outputs: Tensors, inputs: Tensors) -> list[tuple[Tensor, 
     return list(zip(outputs, inputs))
 
 
-def create(options: Any, backend_options: object = None) -> Group:
+def create(given: Any, backend_options: object = None) -> Group:
     """The creator that torch.distributed calls, in its extended form."""
     functional.install()
-    return Group(
-        options.store, options.group_rank, options.group_size, options.timeout, options.group_id
-    )
+    return Group(given.store, given.group_rank, given.group_size, given.timeout, given.group_id)

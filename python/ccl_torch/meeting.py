@@ -13,7 +13,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-from torch.distributed import Store
+from torch._C._distributed_c10d import Store
 
 from . import native
 from .native import lib

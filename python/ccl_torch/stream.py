@@ -6,6 +6,7 @@ import ctypes
 import os
 import time
 import weakref
+from typing import Any
 
 from . import native
 from .native import lib
@@ -24,7 +25,9 @@ class Stream:
         handle = ctypes.c_void_p()
         native.check(lib.cclStreamCreateWithFlags(ctypes.byref(handle), flags))
         self.handle = handle.value
-        weakref.finalize(self, _destroy, self.handle, os.getpid()).atexit = False
+        # At exit it would wait for calls that only the communicator's end can cancel.
+        finalizer: Any = weakref.finalize(self, _destroy, self.handle, os.getpid())
+        finalizer.atexit = False
 
     def record(self) -> int:
         ticket = ctypes.c_uint64()

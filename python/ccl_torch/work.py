@@ -170,7 +170,7 @@ class QueuedWork(BaseWork):
         else:
             unfinished[0].attend(complete)
             if self._is_collective:
-                backward.note_future(self.wait, called_back)
+                backward.note_future(self.synchronize, called_back)
         return future
 
 
