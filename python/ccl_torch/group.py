@@ -51,7 +51,7 @@ class _Capabilities:
 
 class Group(ProcessGroup):
     def __init__(self, store: Store, rank: int, size: int, timeout: timedelta, name: str) -> None:
-        super().__init__(rank, size)  # type: ignore[call-arg, arg-type]
+        super().__init__(rank, size)  # type: ignore[call-arg]
         self._store, self._rank, self._size = store, rank, size
         self._name, self._description = name, ""
         timeout_s = timeout.total_seconds()
