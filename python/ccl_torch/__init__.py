@@ -9,6 +9,7 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import os
+import sys
 import warnings
 from typing import Any
 
@@ -43,10 +44,10 @@ def register() -> None:
         if not _torch_ccl_is_installed():
             _add(dist.Backend, "ccl")
     except Exception as error:
-        # Under `-W error` a warning is an exception too.
-        with warnings.catch_warnings():
-            warnings.simplefilter("default")
+        try:
             warnings.warn(f"this PyTorch cannot have the ccl backend: {error!r}", stacklevel=2)
+        except Warning as warning:  # under `-W error`
+            print(warning, file=sys.stderr)
 
 
 def _create(options: Any, backend_options: Any) -> Any:
