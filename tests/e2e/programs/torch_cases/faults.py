@@ -49,6 +49,10 @@ def case_what_is_unsupported_is_named():
     with raises("complex"):
         whole = blank((SIZE,), torch.complex64)
         dist.reduce_scatter_tensor(whole[:1].clone(), whole, ReduceOp.PRODUCT)
+    with raises("device meta"):
+        dist.all_reduce(torch.ones(6, device="meta"))
+    with raises("monitored_barrier"):
+        dist.monitored_barrier()
     with raises("any ?source|any rank|src"):
         dist.recv(blank())
     check_world()

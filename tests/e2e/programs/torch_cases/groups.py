@@ -65,6 +65,16 @@ def case_new_group_with_non_members():
     dist.destroy_process_group(group)
 
 
+def case_only_the_members_make_a_group():
+    members = list(RANKS[1:])
+    if RANK in members:
+        group = dist.new_group(members, use_local_synchronization=True)
+        check_sum(group, members)
+        dist.destroy_process_group(group)
+    # PyTorch has counted this group only on its members, so later ones would differ in name.
+    dist.destroy_process_group()
+
+
 def case_overlapping_groups_work_at_once():
     pairs = [sorted([rank, (rank + 1) % SIZE]) for rank in RANKS]
     mine = [(pair, dist.new_group(pair)) for pair in pairs]
