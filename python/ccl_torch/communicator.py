@@ -22,13 +22,18 @@ from .stream import Stream
 from .work import Lane, QueuedWork
 
 COLLECTIVES = "collectives"
+TO, FROM = "to", "from"  # each with a peer
 _BLOCKING = "blocking"
 
-# For work that may never end: messages that nobody has waited for, and all that is left when the
+# For work that may never end: receives that nobody has waited for, and all that is left when the
 # program ends, perhaps because it has failed.
 _GRACE_S = 1.0
 
 _open: dict[Communicator, None] = {}
+
+
+def _receives(purpose: Hashable) -> bool:
+    return isinstance(purpose, tuple) and purpose[0] == FROM
 
 
 class Communicator:
@@ -122,7 +127,7 @@ class Communicator:
     def _drain(self, timeout_s: float) -> bool:
         start = time.monotonic()
         ended = [
-            lane.drain(start + (timeout_s if purpose is COLLECTIVES else min(timeout_s, _GRACE_S)))
+            lane.drain(start + (min(timeout_s, _GRACE_S) if _receives(purpose) else timeout_s))
             for (_, purpose), lane in list(self._lanes.items())
         ]
         return all(ended)

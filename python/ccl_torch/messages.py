@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.futures import Future
 
 from . import native
-from .communicator import Communicator
+from .communicator import FROM, TO, Communicator
 from .native import lib
 from .plan import Plan, wire_type
 from .work import BaseWork
@@ -74,7 +74,7 @@ class Messages:
             self._match_own(tag)
             return BaseWork(plan.results)
         _add_message(plan, True, dense, peer, ctypes.c_int64(tag))
-        return self._communicator.start(plan, ("to", peer), self._communicator.timeout_s)
+        return self._communicator.start(plan, (TO, peer), self._communicator.timeout_s)
 
     def receive(self, tensor: Tensor, peer: int, tag: int) -> BaseWork:
         plan = Plan("recv", [tensor])
@@ -96,6 +96,6 @@ class Messages:
 
         _add_message(plan, False, plan.output(tensor), peer, sent_tag)
         plan.verify = check_tag
-        work = self._communicator.start(plan, ("from", peer), self._communicator.timeout_s)
+        work = self._communicator.start(plan, (FROM, peer), self._communicator.timeout_s)
         work.peer = peer
         return work

@@ -182,7 +182,8 @@ static uint64_t fold_integers(struct column column, onecclDataType_t type, enum 
 }
 
 void reference_fold(char *result, const char *const *sources, int source_count, size_t count,
-                    onecclDataType_t type, enum fold_op op, const uint64_t *factors, const int *hosts)
+                    onecclDataType_t type, enum fold_op op, const uint64_t *factors,
+                    const int *hosts)
 {
     for (size_t i = 0; i < count; i++) {
         struct column column = {sources, source_count, i, factors, hosts};
