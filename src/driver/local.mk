@@ -1,5 +1,6 @@
 noinst_LIBRARIES += src/driver/libdriver.a
 src_driver_libdriver_a_SOURCES = \
+	src/driver/accel.h \
 	src/driver/fabric.h src/driver/fabric_list.h \
 	src/driver/fabric_choice.c src/driver/fabric_choice.h \
 	src/driver/library.c src/driver/library.h \

@@ -1,0 +1,70 @@
+/* The one interface to a vendor's GPU runtime, for libccl, ccl-info and ccl-bench. Each runtime is
+ * loaded when it is first asked for.
+ *
+ * An error begins with the runtime's name, and has the vendor's call and result by name, as in
+ * "CUDA: cuMemAlloc failed: CUDA_ERROR_OUT_OF_MEMORY", and a remedy where one is known. */
+#ifndef DRIVER_ACCEL_H
+#define DRIVER_ACCEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct accel_facts {
+    char name[256];
+    char pci[20]; /* "0000:3b:00.0", or empty */
+    char driver_version[48];
+    uint64_t memory_bytes;
+    int tile_count; /* 0 where it is not made of tiles */
+};
+
+/* A device in a context: the program's, or one of our own. A runtime embeds this in its own. */
+struct accel {
+    const struct accel_runtime *runtime;
+    int index; /* as the runtime numbers the devices that this process sees */
+};
+
+enum accel_direction {
+    ACCEL_TO_HOST,
+    ACCEL_TO_DEVICE,
+};
+
+/* Any thread may call these. None changes what the program sees, such as its current context. */
+struct accel_runtime {
+    const char *name;
+
+    /* The vendor's library. Both may be called again, and then give the same answer. */
+    int (*load)(struct error *error);
+    /* Its driver. Loads first. Returns the number of devices, which is at least 1. */
+    int (*start)(struct error *error);
+    int (*describe)(int index, struct accel_facts *facts, struct error *error);
+
+    /* For a tool. A runtime's own header has the way to adopt a program's stream or context. */
+    struct accel *(*open)(int index, struct error *error);
+    void (*close)(struct accel *accel);
+
+    void *(*allocate)(struct accel *accel, size_t bytes, struct error *error);
+    void (*free)(struct accel *accel, void *memory);
+    void *(*allocate_pinned)(struct accel *accel, size_t bytes, struct error *error);
+    void (*free_pinned)(struct accel *accel, void *memory);
+
+    /* 1 if it must be reached through copy(), 0 if it is the host's, or -1. */
+    int (*is_device_memory)(struct accel *accel, const void *address, struct error *error);
+
+    /* Names the work that the program has queued so far on the adopted stream, if there is one. */
+    int (*mark)(struct accel *accel, uint64_t *mark, struct error *error);
+    /* 1 if that work has ended, 0 if not yet, or -1. It does not block. */
+    int (*has_reached)(struct accel *accel, uint64_t mark, struct error *error);
+
+    /* Begins a copy between device and pinned memory, or does all of it. Copies in one direction
+     * end in order, and wait for nothing of the program's. */
+    int (*copy)(struct accel *accel, enum accel_direction direction, void *to, const void *from,
+                size_t bytes, uint64_t *ticket, struct error *error);
+    /* 1 if the copies in that direction have ended up to the ticket, 0 if not yet, or -1. */
+    int (*has_copied)(struct accel *accel, enum accel_direction direction, uint64_t ticket,
+                      struct error *error);
+};
+
+#endif
