@@ -36,6 +36,18 @@ onecclResult_t cclStreamCreate(cclStream_t *stream);
 
 onecclResult_t cclStreamCreateWithFlags(cclStream_t *stream, unsigned flags);
 
+/* Calls on these streams also take device memory. A call begins after the work that is on the CUDA
+ * stream when it is made, and returns (in a group, onecclGroupEnd returns) when its result is in
+ * place. The handles are a CUstream or cudaStream_t, a ze_context_handle_t and a
+ * ze_device_handle_t; they must outlive the stream. */
+onecclResult_t cclStreamCreateCuda(cclStream_t *stream, void *cuda_stream, unsigned flags);
+onecclResult_t cclStreamCreateLevelZero(cclStream_t *stream, void *context, void *device,
+                                        unsigned flags);
+
+/* For those two: calls are queued as on any stream, and the program waits with cclStreamWait before
+ * it uses a result. It combines with CCL_STREAM_LAZY. */
+#define CCL_STREAM_DETACHED 2U
+
 /* A ticket of every stream, for all that is queued when the wait begins. */
 #define CCL_TICKET_ALL UINT64_MAX
 
