@@ -1,0 +1,31 @@
+/* ccl-info: lists what a host has, and finds the layer that is broken. */
+#include "config.h"
+
+#include "info/options.h"
+
+static int run(const struct info_options *options)
+{
+    if (options->help)
+        info_options_print_help(stdout);
+    else
+        puts("ccl-info " PACKAGE_VERSION);
+    return INFO_OK;
+}
+
+int main(int argc, char **argv)
+{
+    struct info_options options;
+    struct error error;
+
+    if (info_options_parse(argc, argv, &options, &error) < 0) {
+        error_print(&error, "ccl-info", stderr);
+        return INFO_USAGE;
+    }
+    int status = run(&options);
+
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fputs("ccl-info: cannot write to standard output\n", stderr);
+        return INFO_FAILED;
+    }
+    return status;
+}
