@@ -45,6 +45,11 @@ AM_CONDITIONAL([HAVE_LIBFABRIC], [test "$with_libfabric" != no])
 AC_DEFINE_UNQUOTED([LIBFABRIC_LIBRARY_DIR], ["$libfabric_libdir"],
   [The folder of the libfabric that ccl was built with.])
 
+AC_ARG_WITH([cuda],
+  [AS_HELP_STRING([--without-cuda], [leave out CUDA buffers, which need no toolkit to build])],
+  [], [with_cuda=yes])
+AM_CONDITIONAL([HAVE_CUDA], [test "$with_cuda" != no])
+
 dnl Before glibc 2.34 these are libraries of their own.
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_create], [pthread])

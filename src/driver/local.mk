@@ -11,3 +11,12 @@ src_driver_libdriver_a_SOURCES += src/driver/fabric.c src/driver/fabric_list.c
 else
 src_driver_libdriver_a_SOURCES += src/driver/fabric_absent.c
 endif
+src_driver_libdriver_a_SOURCES += src/driver/cuda.h
+if HAVE_CUDA
+src_driver_libdriver_a_SOURCES += \
+	src/driver/cuda.c src/driver/cuda_abi.h src/driver/cuda_context.h \
+	src/driver/cuda_library.c src/driver/cuda_library.h \
+	src/driver/cuda_timeline.c src/driver/cuda_timeline.h
+else
+src_driver_libdriver_a_SOURCES += src/driver/cuda_absent.c
+endif
