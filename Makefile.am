@@ -5,7 +5,7 @@
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src -I$(top_srcdir)/libccl \
 	-I$(top_srcdir)/libccl/include -I$(top_srcdir)/tests $(HWLOC_CFLAGS) $(PMIX_CFLAGS) \
-	$(LIBFABRIC_CFLAGS)
+	$(LIBFABRIC_CFLAGS) $(LEVEL_ZERO_CFLAGS)
 AM_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden -pthread $(WARNING_FLAGS) $(SANITIZER_FLAGS)
 
 bin_PROGRAMS =

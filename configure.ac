@@ -50,6 +50,25 @@ AC_ARG_WITH([cuda],
   [], [with_cuda=yes])
 AM_CONDITIONAL([HAVE_CUDA], [test "$with_cuda" != no])
 
+AC_ARG_WITH([level-zero],
+  [AS_HELP_STRING([--with-level-zero@<:@=DIR@:>@],
+    [take Level Zero's headers from DIR/include (default: use them if they are installed)])],
+  [], [PKG_CHECK_EXISTS([libze_loader >= 1.8], [with_level_zero=yes], [with_level_zero=no
+    AC_MSG_WARN([Level Zero's headers are missing (libze-dev): Intel GPUs will not be usable])])])
+AS_CASE([$with_level_zero],
+  [no], [],
+  [yes], [CCL_REQUIRE([LEVEL_ZERO], [libze_loader >= 1.8], [libze-dev], [oneapi-level-zero-devel])
+    level_zero_libdir=`$PKG_CONFIG --variable=libdir libze_loader`],
+  [AS_IF([test -f "$with_level_zero/include/level_zero/ze_api.h"], [],
+      [AC_MSG_ERROR([--with-level-zero: there is no $with_level_zero/include/level_zero/ze_api.h])])
+    LEVEL_ZERO_CFLAGS="-isystem $with_level_zero/include"
+    level_zero_libdir=$with_level_zero/lib
+    AS_IF([test -e "${level_zero_libdir}64/libze_loader.so.1"],
+      [level_zero_libdir=${level_zero_libdir}64])])
+AM_CONDITIONAL([HAVE_LEVEL_ZERO], [test "$with_level_zero" != no])
+AC_DEFINE_UNQUOTED([LEVEL_ZERO_LIBRARY_DIR], ["$level_zero_libdir"],
+  [The folder of the Level Zero loader that ccl was built with.])
+
 dnl Before glibc 2.34 these are libraries of their own.
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([pthread_create], [pthread])

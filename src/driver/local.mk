@@ -20,3 +20,12 @@ src_driver_libdriver_a_SOURCES += \
 else
 src_driver_libdriver_a_SOURCES += src/driver/cuda_absent.c
 endif
+src_driver_libdriver_a_SOURCES += src/driver/level_zero.h
+if HAVE_LEVEL_ZERO
+src_driver_libdriver_a_SOURCES += src/driver/level_zero.c \
+	src/driver/level_zero_gpus.c src/driver/level_zero_gpus.h \
+	src/driver/level_zero_lane.c src/driver/level_zero_lane.h \
+	src/driver/level_zero_loader.c src/driver/level_zero_loader.h
+else
+src_driver_libdriver_a_SOURCES += src/driver/level_zero_absent.c
+endif
