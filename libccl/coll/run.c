@@ -18,6 +18,7 @@ inline void op_issue(struct op *op, struct onecclComm *comm, const struct call *
 {
     uint64_t *counter = &comm->issued;
 
+    op->peer_seat = -1;
     if (CALL_TRAITS[call->kind].is_message) {
         op->peer_seat = comm_seat_of(comm, call->root);
         counter = op->peer_seat >= 0 ? comm->peers[op->peer_seat].messages_issued

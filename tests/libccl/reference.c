@@ -128,7 +128,7 @@ static double fold_host(struct column column, int host, onecclDataType_t type, e
 
 static uint64_t fold_floats(struct column column, onecclDataType_t type, enum fold_op op)
 {
-    double parts[REFERENCE_MAX_HOSTS];
+    double parts[REFERENCE_MAX_HOSTS] = {0};
     int count = 1;
 
     for (int i = 0; column.hosts && i < column.count; i++)
