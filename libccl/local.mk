@@ -27,7 +27,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/api/group.c libccl/api/group.h \
 	libccl/api/memory.c \
 	libccl/api/result.c libccl/api/result.h \
-	libccl/api/streams.c \
+	libccl/api/streams.c libccl/api/streams.h \
 	libccl/api/submit.c libccl/api/submit.h \
 	libccl/api/version.c \
 	libccl/bootstrap/convener.c libccl/bootstrap/convener.h \
@@ -48,6 +48,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/comm.c libccl/coll/comm.h \
 	libccl/coll/direct.c libccl/coll/direct.h \
 	libccl/coll/exchange.c libccl/coll/exchange.h \
+	libccl/coll/extent.h \
 	libccl/coll/failure.c libccl/coll/failure.h \
 	libccl/coll/far.c libccl/coll/far.h \
 	libccl/coll/far_broadcast.c libccl/coll/far_broadcast.h \
@@ -57,6 +58,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/far_gather.c libccl/coll/far_gather.h \
 	libccl/coll/far_message.c libccl/coll/far_message.h \
 	libccl/coll/far_watch.c libccl/coll/far_watch.h \
+	libccl/coll/gate.h \
 	libccl/coll/gauge.c libccl/coll/gauge.h \
 	libccl/coll/lap.c libccl/coll/lap.h \
 	libccl/coll/liveness.c libccl/coll/liveness.h \
@@ -71,6 +73,8 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/run.c libccl/coll/run.h \
 	libccl/coll/shuttle.c libccl/coll/shuttle.h \
 	libccl/coll/span.c libccl/coll/span.h \
+	libccl/coll/staging.c libccl/coll/staging.h \
+	libccl/coll/staging_plan.c libccl/coll/staging_plan.h \
 	libccl/coll/stall.c libccl/coll/stall.h \
 	libccl/coll/status.c libccl/coll/status.h \
 	libccl/coll/trace.c libccl/coll/trace.h \
@@ -78,6 +82,9 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/tuning.c libccl/coll/tuning.h \
 	libccl/coll/twoshot.c libccl/coll/twoshot.h \
 	libccl/coll/wait.c libccl/coll/wait.h \
+	libccl/device/device.c libccl/device/device.h \
+	libccl/device/ferry.c libccl/device/ferry.h \
+	libccl/device/window.h \
 	libccl/ofi/endpoint.h \
 	libccl/ofi/provider.c libccl/ofi/provider.h \
 	libccl/ofi/sentry.c libccl/ofi/sentry.h \

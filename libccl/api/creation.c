@@ -11,13 +11,18 @@
 #include "bootstrap/host.h"
 #include "bootstrap/split.h"
 #include "bootstrap/world.h"
+#include "device/device.h"
 
 static _Thread_local int chosen_device = -1;
 
 onecclResult_t onecclSetDevice(uint32_t index)
 {
+    struct error error;
+
     if (index > INT_MAX)
         return result_bad_argument(NULL, __func__, "%u is not a device's index", index);
+    if (device_check_index((int)index, &error) < 0)
+        return result_bad_argument(NULL, __func__, "%s", error.text);
     chosen_device = (int)index;
     return onecclSuccess;
 }

@@ -1,24 +1,40 @@
 /* Streams. */
-#include <ccl.h>
+#include "api/streams.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "api/group.h"
 #include "api/result.h"
 #include "api/submit.h"
+#include "driver/cuda.h"
+#include "driver/level_zero.h"
 #include "stream/engine.h"
 
-static onecclResult_t create(const char *function, cclStream_t *stream, unsigned flags)
+static const unsigned DEVICE_FLAGS = CCL_STREAM_LAZY | CCL_STREAM_DETACHED;
+
+static onecclResult_t check_creation(const char *function, const cclStream_t *stream,
+                                     unsigned flags, unsigned known_flags)
 {
     if (!stream)
         return result_bad_argument(NULL, function, "stream is NULL");
-    if (flags & ~CCL_STREAM_LAZY)
+    if (flags & ~known_flags)
         return result_bad_argument(NULL, function, "%#x are not flags of a stream", flags);
+    return onecclSuccess;
+}
+
+static onecclResult_t add_stream(cclStream_t *stream, unsigned flags)
+{
     *stream = malloc(sizeof **stream);
     if (!*stream)
         return result_no_memory(NULL);
     engine_add_stream(*stream, flags & CCL_STREAM_LAZY);
     return onecclSuccess;
+}
+
+static onecclResult_t create(const char *function, cclStream_t *stream, unsigned flags)
+{
+    return check_creation(function, stream, flags, CCL_STREAM_LAZY) ?: add_stream(stream, flags);
 }
 
 onecclResult_t cclStreamCreate(cclStream_t *stream)
@@ -29,6 +45,52 @@ onecclResult_t cclStreamCreate(cclStream_t *stream)
 onecclResult_t cclStreamCreateWithFlags(cclStream_t *stream, unsigned flags)
 {
     return create(__func__, stream, flags);
+}
+
+onecclResult_t streams_create_on(struct accel *accel, cclStream_t *stream, unsigned flags)
+{
+    struct device *device = device_create(accel);
+    onecclResult_t result = device ? add_stream(stream, flags) : result_no_memory(NULL);
+
+    if (result != onecclSuccess) {
+        device_destroy(device);
+        return result;
+    }
+    (*stream)->device = device;
+    (*stream)->blocks = !(flags & CCL_STREAM_DETACHED);
+    return onecclSuccess;
+}
+
+static onecclResult_t refuse_device(const char *function, struct error *cause)
+{
+    error_format_prefix(cause, "device: %s", function);
+    return result_report(NULL, onecclFailureGPU, cause);
+}
+
+/* A NULL `cuda_stream` is CUDA's default stream. */
+onecclResult_t cclStreamCreateCuda(cclStream_t *stream, void *cuda_stream, unsigned flags)
+{
+    struct error error;
+
+    if (check_creation(__func__, stream, flags, DEVICE_FLAGS) != onecclSuccess)
+        return onecclInvalidArgument;
+
+    struct accel *accel = cuda_adopt(cuda_stream, &error);
+    return accel ? streams_create_on(accel, stream, flags) : refuse_device(__func__, &error);
+}
+
+onecclResult_t cclStreamCreateLevelZero(cclStream_t *stream, void *context, void *device,
+                                        unsigned flags)
+{
+    struct error error;
+
+    if (check_creation(__func__, stream, flags, DEVICE_FLAGS) != onecclSuccess)
+        return onecclInvalidArgument;
+    if (!context || !device)
+        return result_bad_argument(NULL, __func__, "%s is NULL", context ? "device" : "context");
+
+    struct accel *accel = level_zero_adopt(context, device, &error);
+    return accel ? streams_create_on(accel, stream, flags) : refuse_device(__func__, &error);
 }
 
 onecclResult_t cclStreamRecord(cclStream_t stream, uint64_t *ticket)
@@ -80,6 +142,7 @@ onecclResult_t cclStreamDestroy(cclStream_t stream)
 
     onecclResult_t result = engine_wait(stream, UINT64_MAX, -1, true, &error);
     engine_remove_stream(stream);
+    device_destroy(stream->device);
     free(stream);
     return result_pass_on(result, &error);
 }

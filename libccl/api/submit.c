@@ -12,23 +12,28 @@ onecclResult_t submit_check_stream(const char *function, const struct onecclComm
     if (!stream)
         return result_bad_argument(comm, function, "stream is NULL");
     if (!engine_has_stream(stream))
-        return result_bad_argument(comm, function,
-                                   "stream %p is not from cclStreamCreate in this process\n"
-                                   "a SYCL queue needs Intel's libccl: use cclrun --runtime none",
-                                   stream);
+        return result_bad_argument(
+            comm, function,
+            "stream %p is not from cclStreamCreate in this process\n"
+            "wrap a CUDA stream with cclStreamCreateCuda, and a Level Zero device with "
+            "cclStreamCreateLevelZero\n"
+            "a SYCL queue needs Intel's libccl: use cclrun --runtime none",
+            stream);
     return onecclSuccess;
 }
 
-static onecclResult_t defer(struct onecclComm *comm, void *stream, const struct call *call)
+static onecclResult_t defer(struct onecclComm *comm, struct cclStream *stream,
+                            const struct call *call)
 {
+    struct cclStream *queue = stream && !stream->blocks ? stream : NULL;
     struct request_list alone = TAILQ_HEAD_INITIALIZER(alone);
     struct error error;
-    onecclResult_t result = stream ? engine_hire(comm, &error) : onecclSuccess;
+    onecclResult_t result = queue ? engine_hire(comm, &error) : onecclSuccess;
 
     if (result != onecclSuccess)
         return result_report(comm, result, &error);
 
-    struct request *request = request_create(comm, call, stream);
+    struct request *request = request_create(comm, call, queue, stream ? stream->device : NULL);
     if (!request)
         return result_no_memory(comm);
     if (group_is_open()) {

@@ -38,7 +38,7 @@ static bool make_offer(const struct op *op, struct offer *offer)
     const struct call *call = &op->call;
     size_t blocks = op_traits(op)->scatters ? (size_t)op->comm->size : 1;
 
-    if (op->comm->heap_access == ACCESS_DENIED || !heap_describe(&offer->heap) ||
+    if (op->gate || op->comm->heap_access == ACCESS_DENIED || !heap_describe(&offer->heap) ||
         (call->kind == CALL_ALLTOALL && call->send == call->recv))
         return false;
     /* Ranks that take turns on a CPU would each fetch the same input from memory, where the
@@ -59,9 +59,14 @@ static struct offer offer_of(const struct op *op, int rank)
     return offer;
 }
 
+const struct scheme *direct_scheme(const struct op *op)
+{
+    return op_folds_whole_input(op) ? &TWOSHOT : &EXCHANGE;
+}
+
 static enum progress stage_instead(struct op *op)
 {
-    pipeline_start(op, op_folds_whole_input(op) ? &TWOSHOT : &EXCHANGE);
+    pipeline_start(op, direct_scheme(op));
     op->advance = pipeline_advance;
     return pipeline_advance(op);
 }

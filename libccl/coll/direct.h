@@ -13,4 +13,7 @@ enum progress direct_advance(struct op *op);
  * late peer would read and write memory that the program has put to another use. */
 void direct_withdraw(const struct op *op);
 
+/* What the pipeline runs instead, as it does for any call with a gate. */
+const struct scheme *direct_scheme(const struct op *op);
+
 #endif

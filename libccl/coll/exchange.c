@@ -7,12 +7,10 @@ size_t exchange_span(const struct op *op)
     return op_traits(op)->scatters ? pipeline_cell_bytes(op) : op->comm->tuning.chunk_bytes;
 }
 
-/* This lap's part of what an input holds for rank `to`. */
-static const char *input_for(const struct lap *lap, const char *input, int to)
+/* The block that an input holds for rank `to`. */
+static int block_for(const struct op *op, int to)
 {
-    const struct op *op = lap->op;
-
-    return input + (op_traits(op)->scatters ? (size_t)to * op->block_bytes : 0) + lap->offset;
+    return op_traits(op)->scatters ? to : 0;
 }
 
 /* A broadcast always uses the first chunk, so that a new root writes where it last read. */
@@ -27,11 +25,13 @@ char *exchange_staging(const struct lap *lap, int from, int to)
 
 static const char *part_from(const struct lap *lap, int from)
 {
-    const struct onecclComm *comm = lap->op->comm;
+    const struct op *op = lap->op;
+    const struct onecclComm *comm = op->comm;
+    int block = block_for(op, comm->rank);
 
     if (from == comm->rank)
-        return input_for(lap, lap->op->call.send, from);
-    return lap->is_direct ? input_for(lap, comm->peers[from].send, comm->rank)
+        return lap_input(lap, block);
+    return lap->is_direct ? comm->peers[from].send + (size_t)block * op->block_bytes + lap->offset
                           : exchange_staging(lap, from, comm->rank);
 }
 
@@ -46,7 +46,7 @@ static void stage(const struct lap *lap)
     for (int step = 1; step <= copies; step++) {
         int to = (comm->rank + step) % comm->size;
 
-        lap_copy(lap, exchange_staging(lap, comm->rank, to), input_for(lap, op->call.send, to),
+        lap_copy(lap, exchange_staging(lap, comm->rank, to), lap_input(lap, block_for(op, to)),
                  lap->bytes, lap->streams_chunks);
     }
 }
@@ -59,7 +59,7 @@ static void fold_out(const struct lap *lap)
 
     for (int rank = 0; rank < comm->size; rank++)
         sources[rank] = part_from(lap, rank);
-    fold.result = lap->op->call.recv + lap->offset;
+    fold.result = lap_output(lap, 0);
     fold.streaming = lap->streaming;
     lap_fold(lap, &fold, lap->bytes);
 }
@@ -68,18 +68,17 @@ static void drain(const struct lap *lap)
 {
     const struct op *op = lap->op;
     const struct onecclComm *comm = op->comm;
-    char *output = op->call.recv + lap->offset;
 
     if (op_traits(op)->reduces) {
         fold_out(lap);
     } else if (op_traits(op)->from_root) {
-        lap_copy(lap, output, part_from(lap, op->call.root), lap->bytes, lap->streaming);
+        lap_copy(lap, lap_output(lap, 0), part_from(lap, op->call.root), lap->bytes,
+                 lap->streaming);
     } else {
         for (int step = 0; step < comm->size; step++) {
             int from = (comm->rank + step) % comm->size;
 
-            lap_copy(lap, output + (size_t)from * op->block_bytes, part_from(lap, from), lap->bytes,
-                     lap->streaming);
+            lap_copy(lap, lap_output(lap, from), part_from(lap, from), lap->bytes, lap->streaming);
         }
     }
 }

@@ -154,6 +154,12 @@ static bool has_room(const struct op *op, uint64_t round)
            round < outward->filled / plan->laps_per_round[OUTWARD] + WINDOW;
 }
 
+/* The first lane is the longest, and its offsets are those within any lane. */
+static bool has_input(const struct op *op, uint64_t lap)
+{
+    return !op->gate || gate_admits(op->gate, lap_range(plan_of(op), INWARD, 0, lap).end);
+}
+
 static void stage_input(const struct lap *lap)
 {
     const struct op *op = lap->op;
@@ -287,8 +293,20 @@ static bool can_send(const struct op *op, uint64_t round)
     if (round == plan->round_count)
         return false;
     if (plan->sends_input)
-        return has_room(op, round);
+        return has_room(op, round) && gate_admits(op->gate, round_range(plan, 0, round).end);
     return round < far_call_of(op)->shuttles[INWARD].emptied / plan->laps_per_round[INWARD];
+}
+
+/* A scattered output is not made of lanes, and is final only at the end. */
+static void report_output(const struct op *op)
+{
+    const struct plan *plan = plan_of(op);
+    const struct shuttle *outward = &far_call_of(op)->shuttles[OUTWARD];
+
+    if (op_traits(op)->scatters)
+        return;
+    gate_report(op->gate, outward->lap_count ? lap_range(plan, OUTWARD, 0, outward->emptied).begin
+                                             : round_range(plan, 0, plan->ended).begin);
 }
 
 /* What other hosts wait for longest comes first. */
@@ -297,6 +315,8 @@ static bool step(struct op *op)
     struct plan *plan = plan_of(op);
     size_t hosts = (size_t)op->comm->span->host_count;
 
+    if (op->gate)
+        report_output(op);
     if (!plan->has_lane)
         return false;
     if (plan->folded < plan->sent &&
@@ -349,6 +369,13 @@ static struct plan decide(const struct op *op)
     return plan;
 }
 
+size_t far_fold_lane_bytes(const struct op *op)
+{
+    struct plan plan = decide(op);
+
+    return range_part(plan.input_bytes, 0, plan.lane_count).end;
+}
+
 static bool has_whole_output(const struct op *op)
 {
     return op_has_output(op) && !op_traits(op)->scatters;
@@ -379,7 +406,7 @@ static void prepare(struct op *op)
 
 static void start(struct op *op)
 {
-    static const struct cargo inputs = {NULL, stage_input, can_fold_input, fold_input};
+    static const struct cargo inputs = {has_input, stage_input, can_fold_input, fold_input};
     static const struct cargo results = {can_share_results, share_results, NULL, take_results};
     const struct onecclComm *comm = op->comm;
     const struct plan *plan = plan_of(op);

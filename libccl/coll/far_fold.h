@@ -19,4 +19,7 @@
 
 extern const struct far_method FAR_FOLD;
 
+/* The rows that its gate counts in. */
+size_t far_fold_lane_bytes(const struct op *op);
+
 #endif

@@ -41,6 +41,23 @@ static inline struct range lap_part(const struct lap *lap, size_t bytes)
                                 : range_part(bytes, lap->part, lap->part_count);
 }
 
+/* Where the lap begins in a block of this rank's buffers. */
+static inline const char *lap_input(const struct lap *lap, int block)
+{
+    const struct op *op = lap->op;
+
+    return op->gate ? window_at(&op->gate->input, (size_t)block, lap->offset)
+                    : op->call.send + (size_t)block * op->block_bytes + lap->offset;
+}
+
+static inline char *lap_output(const struct lap *lap, int block)
+{
+    const struct op *op = lap->op;
+
+    return op->gate ? window_at(&op->gate->output, (size_t)block, lap->offset)
+                    : op->call.recv + (size_t)block * op->block_bytes + lap->offset;
+}
+
 void lap_run(struct lap *lap, void (*step)(const struct lap *lap));
 
 static inline void lap_copy(const struct lap *lap, char *to, const char *from, size_t bytes,

@@ -66,6 +66,7 @@ static void unpack(struct op *op, const struct envelope *envelope)
     atomic_store_explicit(&mailbox->is_lent[envelope->parcel], false, memory_order_release);
     bell_ring(&segment_seat(&comm->segment, op->peer_seat)->mail);
     op->moved_bytes += envelope->bytes;
+    gate_report(op->gate, op->moved_bytes);
     if (op->moved_bytes == op->block_bytes)
         op->phase = MESSAGE_ARRIVED;
 }
@@ -194,6 +195,8 @@ static enum progress send_parcel(struct op *op, int writer)
     struct mailbox *mailbox = segment_mailbox(&comm->segment, comm->seat);
     size_t bytes = MIN(op->block_bytes - op->moved_bytes, (size_t)PARCEL_BYTES);
 
+    if (!gate_admits(op->gate, op->moved_bytes + bytes))
+        return OP_BLOCKED;
     if (op->packed < 0) {
         op->packed = find_free_parcel(mailbox);
         if (op->packed < 0)

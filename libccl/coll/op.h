@@ -4,6 +4,7 @@
 #define COLL_OP_H
 
 #include "coll/comm.h"
+#include "coll/gate.h"
 
 /* The arguments, checked. Those that the kind does not have are 0. */
 struct call {
@@ -33,6 +34,12 @@ struct await {
     int end;
 };
 
+/* The `target` of MARK_DEVICE. */
+enum device_wait {
+    DEVICE_WAIT_STREAM,
+    DEVICE_WAIT_COPY,
+};
+
 /* See coll/stall.h. The rest means nothing while `since_ns` is 0. */
 struct stall {
     int64_t since_ns;
@@ -59,8 +66,9 @@ struct op {
     struct call call;
     size_t block_bytes; /* of `count` elements */
     uint64_t sequence;
-    op_sharer *share; /* or NULL */
-    int phase;        /* the machine's own; it starts at 0 */
+    op_sharer *share;  /* or NULL */
+    struct gate *gate; /* or NULL */
+    int phase;         /* the machine's own; it starts at 0 */
     bool opened;
     struct await await;
     struct stall stall;

@@ -56,6 +56,8 @@ static void run_step(struct op *op, enum mark mark)
     else if (mark == MARK_REDUCED || (mark == MARK_STAGED ? op_has_input(op) : op_has_output(op)))
         lap_run(&lap, scheme->step[mark]);
     op->done[mark]++;
+    if (mark == MARK_DRAINED)
+        gate_report(op->gate, offset + lap.bytes);
     post_mark(comm, mark, number + 1);
 }
 
@@ -67,6 +69,8 @@ static bool can_stage(struct op *op)
     unsigned depth = comm->tuning.depth;
 
     if (lap == op->lap_count || lap >= op->done[MARK_DRAINED] + depth)
+        return false;
+    if (op->gate && !gate_admits(op->gate, MIN((lap + 1) * op->scheme->span(op), op->block_bytes)))
         return false;
     return number < depth || !op_has_input(op) ||
            post_await(op, MARK_DRAINED, number - depth + 1, 0, comm->size);

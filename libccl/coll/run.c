@@ -30,6 +30,7 @@ inline void op_issue(struct op *op, struct onecclComm *comm, const struct call *
     op->block_bytes = call->count * element_bytes(call->type);
     op->sequence = (*counter)++;
     op->share = NULL;
+    op->gate = NULL;
 }
 
 static op_machine *choose_algorithm(const struct op *op)
@@ -58,6 +59,7 @@ inline void op_begin(struct op *op)
     op->phase = 0;
     op->opened = false;
     op->await.end = 0;
+    op->await.mark = MARK_POSTED;
     op->stall.since_ns = 0;
     op->advance = choose_algorithm(op);
     if (op->call.factor_source)

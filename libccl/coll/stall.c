@@ -21,11 +21,16 @@ static int compare_ranks(const void *left, const void *right)
     return *(const int *)left - *(const int *)right;
 }
 
+static bool watches_other_hosts(const struct op *op)
+{
+    return op->comm->span && op->await.mark != MARK_DEVICE;
+}
+
 /* During init the rank that lets the others in posts last, and is not the one to look for. */
 static int list_missing(const struct op *op, int *ranks)
 {
     const struct onecclComm *comm = op->comm;
-    int count = comm->span ? far_watch_list(op, ranks) : 0;
+    int count = watches_other_hosts(op) ? far_watch_list(op, ranks) : 0;
 
     for (int seat = op->await.next; seat < op->await.end; seat++) {
         bool has_come = segment_seat(&comm->segment, seat)->presence != RANK_ABSENT;
@@ -40,11 +45,24 @@ static int list_missing(const struct op *op, int *ranks)
     return count;
 }
 
+static void describe_device_wait(const struct op *op, int64_t waited_ns, struct error *text)
+{
+    error_format(text, "device: in %s for %.3g s, rank %d is waiting for %s", op_describe(op).text,
+                 (double)waited_ns / (double)NS_PER_SECOND, op->comm->rank,
+                 op->await.target == DEVICE_WAIT_COPY ? "a copy to or from its device"
+                                                      : "the earlier work on its stream");
+    error_format_line(text, "`ccl-info --doctor` tests the device");
+}
+
 static void describe(const struct op *op, const int *ranks, int count, int64_t waited_ns,
                      struct error *text)
 {
-    char *list = numlist_format(ranks, (size_t)count);
+    if (op->await.mark == MARK_DEVICE) {
+        describe_device_wait(op, waited_ns, text);
+        return;
+    }
 
+    char *list = numlist_format(ranks, (size_t)count);
     error_format(text, "collectives: in %s for %.3g s, waiting for rank%s %.400s",
                  op_describe(op).text, (double)waited_ns / (double)NS_PER_SECOND, plural(count),
                  list ? list : "?");
@@ -121,7 +139,7 @@ int64_t stall_inspect(struct op *op, int64_t now_ns)
         failure_declare_gone(op->comm, stall->suspect, op_describe(op).text);
         return 0;
     }
-    if (op->comm->span && far_watch_inspect(op, now_ns, now_ns >= stall->look_ns))
+    if (watches_other_hosts(op) && far_watch_inspect(op, now_ns, now_ns >= stall->look_ns))
         return 0;
     if (now_ns < stall->look_ns)
         return stall->look_ns - now_ns;

@@ -3,7 +3,7 @@
 #include "coll/post.h"
 
 struct slice {
-    size_t offset; /* within the message */
+    size_t offset; /* within the lap */
     size_t bytes;
 };
 
@@ -11,7 +11,7 @@ static struct slice slice_of(const struct lap *lap, int rank)
 {
     struct range range = range_part(lap->bytes, rank, lap->op->comm->size);
 
-    return (struct slice){lap->offset + range.begin, range.end - range.begin};
+    return (struct slice){range.begin, range.end - range.begin};
 }
 
 /* Between two ranks a cell goes there and back in each lap, so it is not transposed. */
@@ -41,7 +41,7 @@ static void stage(const struct lap *lap)
         struct slice slice = slice_of(lap, rank);
 
         if (rank != comm->rank)
-            lap_copy(lap, cell(lap, comm->rank, rank), lap->op->call.send + slice.offset,
+            lap_copy(lap, cell(lap, comm->rank, rank), lap_input(lap, 0) + slice.offset,
                      slice.bytes, false);
     }
 }
@@ -56,9 +56,9 @@ static void reduce(const struct lap *lap)
 
     for (int rank = 0; rank < comm->size; rank++)
         sources[rank] = cell(lap, rank, comm->rank);
-    sources[comm->rank] = op->call.send + slice.offset;
+    sources[comm->rank] = lap_input(lap, 0) + slice.offset;
     if (op_has_output(op)) {
-        fold.result = op->call.recv + slice.offset;
+        fold.result = lap_output(lap, 0) + slice.offset;
         fold.streaming = lap->streaming;
         fold.second_result = op_traits(op)->to_root ? NULL : result_cell(lap, comm->rank);
     } else {
@@ -76,7 +76,7 @@ static void drain(const struct lap *lap)
         int rank = (comm->rank + step) % comm->size;
         struct slice slice = slice_of(lap, rank);
 
-        lap_copy(lap, lap->op->call.recv + slice.offset, result_cell(lap, rank), slice.bytes,
+        lap_copy(lap, lap_output(lap, 0) + slice.offset, result_cell(lap, rank), slice.bytes,
                  lap->streaming);
     }
 }

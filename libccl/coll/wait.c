@@ -17,6 +17,8 @@ enum {
 static const int64_t SPIN_NS = 20 * NS_PER_US;
 static const int64_t YIELD_NS = 2 * NS_PER_MS;
 static const int64_t FIRST_NAP_NS = NS_PER_MS; /* short, for the reason in shm/bell.h */
+/* A device rings no bell, so a nap is time lost: it lasts this fraction of the wait so far. */
+static const int64_t DEVICE_NAP_DIVISOR = 64;
 
 static void arm_bells(const struct op *blocked, struct bell *own, struct bell_set *bells)
 {
@@ -73,8 +75,14 @@ static void pause_by_clock(struct wait *wait, struct op *blocked, struct bell *o
         int64_t rest_ns = stall_inspect(op, now_ns);
 
         longest_ns = MIN(longest_ns, rest_ns);
+        if (op->await.mark == MARK_DEVICE) {
+            style = style == WAIT_BY_SLEEPING ? WAIT_BY_YIELDING : style;
+            longest_ns =
+                MIN(longest_ns, MAX(now_ns - wait->since_ns, YIELD_NS) / DEVICE_NAP_DIVISOR);
+        }
         /* The rank that we wait for may be waiting for room in our inbox. */
-        if (!op_traits(op)->is_message && message_take_letters(op->comm)) {
+        if ((!op_traits(op)->is_message || op->await.mark == MARK_DEVICE) &&
+            message_take_letters(op->comm)) {
             wait->since_ns = now_ns;
             longest_ns = 0;
         }

@@ -51,6 +51,7 @@ enum mark {
     MARK_MAIL,   /* it is to write to us, or to give a parcel back */
     MARK_ROOM,   /* it is to read its inbox */
     MARK_FABRIC, /* no rank of this host is awaited */
+    MARK_DEVICE, /* no rank at all is */
     LAP_MARKS = MARK_POSTED,
 };
 

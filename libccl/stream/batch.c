@@ -1,6 +1,16 @@
 #include "stream/batch.h"
 
+#include "coll/message.h"
 #include "stream/engine.h"
+
+/* A message to oneself, with no other call that could be its other half. */
+static bool is_lone(const struct request *request)
+{
+    const struct op *op = &request->op;
+
+    return !request->is_grouped && op_traits(op)->is_message && op->call.root == op->comm->rank &&
+           op->await.mark != MARK_DEVICE;
+}
 
 /* Nothing else is going on, so the calling thread needs no lock and no other thread. */
 static onecclResult_t run_here(struct request_list *requests, struct error *error)
@@ -16,9 +26,14 @@ static onecclResult_t run_here(struct request_list *requests, struct error *erro
     for (struct request *request = TAILQ_FIRST(&lineup.requests); request;
          request = TAILQ_NEXT(request, in_lineup))
         request_issue(request);
-    while (!TAILQ_EMPTY(&lineup.requests))
-        if (!lineup_pass(&lineup, &ended))
+    while (!TAILQ_EMPTY(&lineup.requests)) {
+        if (lineup_pass(&lineup, &ended))
+            continue;
+        if (is_lone(TAILQ_FIRST(&lineup.requests)))
+            message_refuse_lone(lineup.blocked);
+        else
             lineup_pause(&lineup, NULL, INT64_MAX);
+    }
 
     for (struct request *request = TAILQ_FIRST(&ended), *next; request; request = next) {
         next = TAILQ_NEXT(request, in_lineup);
@@ -33,7 +48,7 @@ static onecclResult_t queue_and_wait(struct request_list *requests, struct error
 {
     struct cclStream own;
 
-    engine_add_stream(&own, false);
+    engine_add_stream(&own, true);
     for (struct request *request = TAILQ_FIRST(requests); request;
          request = TAILQ_NEXT(request, in_lineup))
         request->stream = request->stream ?: &own;
@@ -48,11 +63,16 @@ onecclResult_t batch_launch(struct request_list *requests, struct error *error)
 {
     bool needs_engine = engine_is_unattended;
     bool blocks = false;
+    const struct staging *marked = NULL;
 
     for (struct request *request = TAILQ_FIRST(requests); request;
          request = TAILQ_NEXT(request, in_lineup)) {
         needs_engine |= request->stream || request->op.comm->pending > 0;
         blocks |= !request->stream;
+        if (request->staging) {
+            staging_mark(request->staging, marked);
+            marked = request->staging;
+        }
     }
     if (!needs_engine)
         return run_here(requests, error);

@@ -8,13 +8,16 @@
 
 #include "stream/request.h"
 
-/* All of it is the engine's. A call without a stream that must queue gets one on the stack. */
+/* All but `device` and `blocks` is the engine's. A call without a stream that must queue gets one
+ * on the stack. */
 struct cclStream {
     struct request_list queue; /* through `in_stream` */
     uint64_t last_ticket;
     uint64_t submission;    /* that got the last ticket */
     uint64_t failed_ticket; /* the first; 0 if none has failed */
     bool is_lazy;           /* its requests wake no worker: their caller is about to drive */
+    bool blocks;           /* its calls are not queued on it, but run like those without a stream */
+    struct device *device; /* or NULL */
     onecclResult_t result;
     struct error error;
     LIST_ENTRY(cclStream) link;

@@ -8,14 +8,19 @@
 #include "coll/stall.h"
 
 struct request *request_create(struct onecclComm *comm, const struct call *call,
-                               struct cclStream *stream)
+                               struct cclStream *stream, struct device *device)
 {
     size_t ranks = CALL_TRAITS[call->kind].is_ragged ? (size_t)comm->size : 0;
-    struct request *request = malloc(sizeof *request + 2 * ranks * sizeof(size_t));
+    size_t bytes = sizeof(struct request) + 2 * ranks * sizeof(size_t);
+    struct request *request = malloc(bytes + (device ? sizeof(struct staging) : 0));
 
     if (!request)
         return NULL;
     *request = (struct request){.op = {.comm = comm, .call = *call}, .stream = stream};
+    if (device) {
+        request->staging = (struct staging *)(request->counts + 2 * ranks);
+        *request->staging = (struct staging){device};
+    }
     if (call->send_counts)
         request->op.call.send_counts =
             memcpy(request->counts, call->send_counts, ranks * sizeof(size_t));
@@ -45,19 +50,27 @@ void request_retire(struct request *request)
 static enum progress step(struct request *request, op_sharer *share)
 {
     struct op *op = &request->op;
+    struct staging *staging = request->staging;
     enum progress progress = OP_ENDED;
 
     if (comm_state(op->comm) == onecclSuccess) {
         if (!request->has_begun) {
             op->share = share;
-            op_begin(op);
+            if (staging)
+                staging_begin(staging, op);
+            else
+                op_begin(op);
             request->has_begun = true;
         }
-        progress = op->advance(op);
+        progress = staging ? staging_advance(staging, op) : op->advance(op);
     }
     if (progress == OP_MOVED)
         stall_end(op);
-    if (progress == OP_ENDED && request->has_begun)
+    if (progress != OP_ENDED || !request->has_begun)
+        return progress;
+    if (staging)
+        staging_end(staging, op);
+    else
         op_end(op);
     return progress;
 }

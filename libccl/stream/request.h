@@ -3,12 +3,14 @@
 #ifndef STREAM_REQUEST_H
 #define STREAM_REQUEST_H
 
+#include "coll/staging.h"
 #include "coll/wait.h"
 
 struct request {
     struct op op; /* its `comm` and `call` are set from the start */
     struct cclStream *stream;
-    uint64_t ticket; /* the requests of one group on one stream share theirs */
+    struct staging *staging; /* NULL unless the call was made on a device's stream */
+    uint64_t ticket;         /* the requests of one group on one stream share theirs */
     bool is_grouped, is_admitted, has_begun;
     TAILQ_ENTRY(request) in_stream, in_lineup;
     size_t counts[]; /* copies of the caller's */
@@ -16,9 +18,9 @@ struct request {
 
 TAILQ_HEAD(request_list, request);
 
-/* The caller frees it. NULL without memory. */
+/* The caller frees it. `stream` and `device` may be NULL. NULL without memory. */
 struct request *request_create(struct onecclComm *comm, const struct call *call,
-                               struct cclStream *stream);
+                               struct cclStream *stream, struct device *device);
 
 /* Gives it its place in its communicator's order, and counts it as pending there. */
 void request_issue(struct request *request);

@@ -1,0 +1,151 @@
+#include "device/device.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/plural.h"
+
+enum {
+    LEAST_PINNED_BYTES = 64 << 10,
+    /* A block is not lent to a much smaller call, since a large one may come while that runs. */
+    MOST_EXCESS = 8,
+};
+
+static const struct accel_runtime *_Atomic runtime_in_use;
+
+struct device *device_create(struct accel *accel)
+{
+    struct device *device = malloc(sizeof *device);
+
+    if (!device) {
+        accel->runtime->close(accel);
+        return NULL;
+    }
+    *device =
+        (struct device){accel, PTHREAD_MUTEX_INITIALIZER, TAILQ_HEAD_INITIALIZER(device->spares)};
+    runtime_in_use = accel->runtime;
+    return device;
+}
+
+static void free_all(const struct device *device, struct pinned_list *list, bool is_stuck)
+{
+    for (struct pinned *pinned = TAILQ_FIRST(list), *next; pinned; pinned = next) {
+        next = TAILQ_NEXT(pinned, link);
+        if (!is_stuck)
+            device->accel->runtime->free_pinned(device->accel, pinned->memory);
+        free(pinned);
+    }
+}
+
+void device_destroy(struct device *device)
+{
+    if (!device)
+        return;
+    free_all(device, &device->spares, device->is_stuck);
+    if (!device->is_stuck)
+        device->accel->runtime->close(device->accel);
+    free(device);
+}
+
+/* Four sizes for each power of two, so that calls of nearly the same size share a block. */
+static size_t size_class(size_t bytes)
+{
+    size_t step = LEAST_PINNED_BYTES;
+
+    while (step < bytes / 8)
+        step *= 2;
+    return roundup(bytes, step);
+}
+
+static struct pinned *take_spare(struct device *device, size_t bytes)
+{
+    struct pinned *best = NULL;
+
+    pthread_mutex_lock(&device->lock);
+    for (struct pinned *each = TAILQ_FIRST(&device->spares);
+         each && !(best && best->bytes == bytes); each = TAILQ_NEXT(each, link))
+        if (each->bytes >= bytes && each->bytes / MOST_EXCESS <= bytes &&
+            (!best || each->bytes < best->bytes))
+            best = each;
+    if (best) {
+        TAILQ_REMOVE(&device->spares, best, link);
+        device->spare_bytes -= best->bytes;
+    }
+    pthread_mutex_unlock(&device->lock);
+    return best;
+}
+
+struct pinned *device_borrow(struct device *device, size_t bytes, struct error *error)
+{
+    struct pinned *pinned = take_spare(device, size_class(bytes));
+
+    if (pinned)
+        return pinned;
+    pinned = malloc(sizeof *pinned);
+    if (!pinned) {
+        error_format(error, "out of memory");
+        return NULL;
+    }
+    pinned->bytes = size_class(bytes);
+    pinned->memory = device->accel->runtime->allocate_pinned(device->accel, pinned->bytes, error);
+    if (pinned->memory)
+        return pinned;
+    error_format_prefix(error, "cannot pin %zu bytes of host memory", pinned->bytes);
+    free(pinned);
+    return NULL;
+}
+
+void device_keep(struct device *device, struct pinned *pinned)
+{
+    struct pinned_list excess = TAILQ_HEAD_INITIALIZER(excess);
+
+    if (pinned->bytes > DEVICE_KEPT_BYTES) {
+        device_discard(device, pinned);
+        return;
+    }
+    pthread_mutex_lock(&device->lock);
+    TAILQ_INSERT_HEAD(&device->spares, pinned, link);
+    device->spare_bytes += pinned->bytes;
+    while (device->spare_bytes > DEVICE_KEPT_BYTES) {
+        struct pinned *oldest = TAILQ_LAST(&device->spares, pinned_list);
+
+        TAILQ_REMOVE(&device->spares, oldest, link);
+        TAILQ_INSERT_HEAD(&excess, oldest, link);
+        device->spare_bytes -= oldest->bytes;
+    }
+
+    bool is_stuck = device->is_stuck;
+    pthread_mutex_unlock(&device->lock);
+    free_all(device, &excess, is_stuck);
+}
+
+void device_discard(struct device *device, struct pinned *pinned)
+{
+    pthread_mutex_lock(&device->lock);
+    bool is_stuck = device->is_stuck;
+    pthread_mutex_unlock(&device->lock);
+
+    if (!is_stuck)
+        device->accel->runtime->free_pinned(device->accel, pinned->memory);
+    free(pinned);
+}
+
+void device_abandon(struct device *device, struct pinned *pinned)
+{
+    pthread_mutex_lock(&device->lock);
+    device->is_stuck = true;
+    pthread_mutex_unlock(&device->lock);
+    free(pinned);
+}
+
+int device_check_index(int index, struct error *error)
+{
+    const struct accel_runtime *runtime = runtime_in_use;
+    int count = runtime ? runtime->start(error) : -1;
+
+    if (count < 0 || index < count)
+        return 0;
+    return error_set(error, "there is no device %d: %s shows this process %d device%s", index,
+                     runtime->name, count, plural(count));
+}
