@@ -3,6 +3,7 @@ CALL_PAGES = \
 	man/cclBarrier.3 \
 	man/cclCommInitWorld.3 \
 	man/cclStreamCreate.3 \
+	man/cclStreamCreateCuda.3 \
 	man/onecclAllGather.3 \
 	man/onecclAllReduce.3 \
 	man/onecclBroadcast.3 \
