@@ -65,6 +65,7 @@ AS_CASE([$with_level_zero],
     level_zero_libdir=$with_level_zero/lib
     AS_IF([test -e "${level_zero_libdir}64/libze_loader.so.1"],
       [level_zero_libdir=${level_zero_libdir}64])])
+AC_SUBST([level_zero_libdir])
 AM_CONDITIONAL([HAVE_LEVEL_ZERO], [test "$with_level_zero" != no])
 AC_DEFINE_UNQUOTED([LEVEL_ZERO_LIBRARY_DIR], ["$level_zero_libdir"],
   [The folder of the Level Zero loader that ccl was built with.])

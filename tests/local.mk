@@ -25,11 +25,15 @@ check-local:
 	@echo "The tests need Check: install check (Debian) or check-devel (Fedora)." >&2; exit 1
 endif
 
+include tests/level_zero/local.mk
+
 PYTEST = pytest-3
-check-installed: all
+check-installed: all $(LEVEL_ZERO_DRIVER)
 	rm -rf stage
 	$(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(abs_builddir)/stage' >/dev/null
 	CCLTEST_ROOT='$(abs_builddir)/stage$(prefix)' CCLTEST_CC='$(CC)' \
+	CCLTEST_ZE_DRIVER='$(LEVEL_ZERO_DRIVER:%=$(abs_builddir)/%)' \
+	CCLTEST_ZE_CFLAGS='$(LEVEL_ZERO_CFLAGS)' CCLTEST_ZE_LIBDIR='$(level_zero_libdir)' \
 	CCLTEST_CFLAGS='$(WARNING_FLAGS) $(SANITIZER_FLAGS)' PYTHONDONTWRITEBYTECODE=1 \
 	$(PYTEST) -p no:cacheprovider -q -rfEs '$(abs_top_srcdir)/tests/e2e' $(PYTEST_FLAGS)
 

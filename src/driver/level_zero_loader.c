@@ -1,6 +1,6 @@
-#include "config.h"
-
 #include "driver/level_zero_loader.h"
+
+#include <config.h>
 
 #include <pthread.h>
 
