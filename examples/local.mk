@@ -1,3 +1,4 @@
 examplesdir = $(pkgdatadir)/examples
 dist_examples_DATA = \
-	examples/allreduce.c examples/ddp.py examples/no_launcher.c examples/streams.c
+	examples/allreduce.c examples/ddp.py examples/level_zero.c \
+	examples/no_launcher.c examples/streams.c

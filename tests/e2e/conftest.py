@@ -19,11 +19,11 @@ def build(tmp_path_factory):
     ).ok()
 
     @functools.cache
-    def compile_program(name, source_folder=PROGRAMS):
+    def compile_program(name, source_folder=PROGRAMS, more_flags=()):
         compiler = shlex.split(os.environ["CCLTEST_CC"] + " " + os.environ["CCLTEST_CFLAGS"])
         source = source_folder / f"{name}.c"
         options = ["-O1", "-g", "-D_GNU_SOURCE", "-pthread", "-o", folder / name]
-        run(*compiler, *options, source, *shlex.split(flags)).ok()
+        run(*compiler, *options, source, *shlex.split(flags), *more_flags).ok()
         return folder / name
 
     return compile_program

@@ -1,0 +1,136 @@
+"""libccl on Level Zero's memory, with the real loader and the test driver."""
+
+import signal
+
+import level_zero
+import pytest
+from harness import ROOT, cclrun
+
+SUCCESS, ERROR, INVALID_ARGUMENT, FAILURE_GPU, ALLOC_FAILURE_GPU = 0, 1, 4, 7, 10
+
+# Stands for the plan of a host with two GPUs.
+GIVE_GPUS = ("sh", "-c", 'CCLRUN_GPU=$((RANK % 2)) exec "$@"', "sh")
+
+
+@pytest.fixture(scope="module")
+def job(build):
+    level_zero.require()
+    return build("level_zero_job", more_flags=level_zero.FLAGS)
+
+
+def outcomes(output):
+    """Each rank's result and message, in the ranks' order."""
+    lines = sorted(line.split(" ", 2) for line in output.splitlines())
+    return [(int(result), text) for _, result, text in lines]
+
+
+def assert_all_fail(done, ranks, result, *phrases):
+    assert done.status == 0, done.stderr
+    seen = outcomes(done.stdout)
+    assert [each for each, _ in seen] == [result] * ranks, done.stdout
+    for _, text in seen:
+        for phrase in phrases:
+            assert phrase in text
+
+
+def test_the_example_adds_up_on_each_ranks_device(build):
+    env = level_zero.environment()
+    example = build("level_zero", ROOT / "share/ccl/examples", more_flags=level_zero.FLAGS)
+    lines = cclrun("-n", 3, *GIVE_GPUS, example, env=env).ok().splitlines()
+    assert sorted(lines) == [f"rank {n} on device {n % 2}: the sum is 6" for n in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("mode", "places", "workers"),
+    [
+        ("collectives", "dd", 0),
+        ("collectives", "dd dd", 0),
+        ("collectives", "dh -- pd ss", 0),
+        ("detached", "dd hd dd", 1),
+    ],
+)
+def test_every_collective_gives_the_hosts_bits(job, mode, places, workers):
+    words = places.split()
+    done = cclrun("-n", len(words), "-w", workers, job, mode, *words, env=level_zero.environment())
+    assert outcomes(done.ok()) == [(SUCCESS, "")] * len(words)
+
+
+def test_every_collective_between_hosts(cluster, job):
+    command = (job, "collectives", "dd", "--", "dd")
+    done = cluster.cclrun("-H", "h1:2,h2:1", *command, env=level_zero.environment())
+    assert outcomes(done.ok()) == [(SUCCESS, "")] * 3
+
+
+def test_a_communicator_has_the_planned_device_until_another_is_chosen(job):
+    done = cclrun("-n", 2, *GIVE_GPUS, job, "devices", "dd", "dd", env=level_zero.environment())
+    assert done.status == 0, done.stderr
+    for rank in range(2):
+        assert f"{rank} planned {rank}, chosen {1 - rank}, kept {rank}\n" in done.stdout
+        assert f"{rank} {INVALID_ARGUMENT} " in done.stdout
+    assert done.stdout.count("there is no device 2: Level Zero shows this process 2 devices") == 2
+
+
+def test_without_a_driver_no_stream_is_made(job):
+    done = cclrun("-n", 2, job, "repeat", "dd", "dd", env=level_zero.environment("no-driver"))
+    assert_all_fail(
+        done, 2, FAILURE_GPU, "zeInit failed: ZE_RESULT_ERROR_UNINITIALIZED", "install the driver"
+    )
+
+
+@pytest.mark.parametrize(
+    ("fault", "after", "result", "phrases"),
+    [
+        ("pinned", 0, ALLOC_FAILURE_GPU, ["zeMemAllocHost", "ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY"]),
+        ("lost", 0, FAILURE_GPU, ["ZE_RESULT_ERROR_DEVICE_LOST", "dmesg"]),
+        ("lost", 45, FAILURE_GPU, ["ZE_RESULT_ERROR_DEVICE_LOST", "dmesg"]),
+    ],
+)
+def test_every_rank_gets_one_ranks_device_error(job, fault, after, result, phrases):
+    env = level_zero.environment(fault, rank=1, after=after)
+    done = cclrun("-n", 3, job, "repeat", "dd", "dd", "--", env=env)
+    assert_all_fail(done, 3, result, "of rank 1", *phrases)
+
+
+def test_a_lost_device_is_named_on_the_other_host(cluster, job):
+    env = level_zero.environment("lost", rank=2, after=45)
+    done = cluster.cclrun("-H", "h1:2,h2:1", job, "repeat", "dd", "--", "dd", env=env)
+    assert_all_fail(done, 3, FAILURE_GPU, "of rank 2", "ZE_RESULT_ERROR_DEVICE_LOST")
+
+
+@pytest.mark.parametrize(
+    ("mode", "phrase"),
+    [
+        ("other-context", "neither the host's memory nor this context's"),
+        ("other-device", "is on device 0, which device 1 cannot reach"),
+    ],
+)
+def test_memory_that_the_stream_cannot_reach_is_an_error(job, mode, phrase):
+    done = cclrun("-n", 2, job, mode, "dd", "dd", env=level_zero.environment())
+    assert_all_fail(done, 2, FAILURE_GPU, "of rank 1", phrase)
+
+
+def test_a_copy_that_never_ends_times_out_on_every_rank(job):
+    env = level_zero.environment("stall", rank=1) | {"CCL_TIMEOUT": 0.5}
+    done = cclrun("-n", 2, job, "repeat", "dd", "dd", env=env)
+    assert_all_fail(done, 2, ERROR, "CCL_TIMEOUT")
+    assert "rank 1: device: a copy of allreduce" in done.stderr
+
+
+def test_a_crash_in_the_driver_is_an_error_on_the_other_ranks(job):
+    """Each rank's shell outlives it, so that libccl and not cclrun is the one to notice."""
+    shell = ("sh", "-c", '"$@" || echo "$RANK $? ended"', "sh")
+    env = level_zero.environment("crash", rank=1, after=45)
+    done = cclrun("-n", 3, *shell, job, "repeat", "dd", "dd", "--", env=env)
+    seen = outcomes(done.stdout)
+    assert [result for result, _ in seen] == [ERROR, 128 + signal.SIGSEGV, ERROR], done.stdout
+    assert "rank 1" in seen[0][1]
+    assert "rank 1" in seen[2][1]
+
+
+def test_a_call_that_hangs_in_the_driver_times_out_on_the_other_rank(job):
+    shell = ("sh", "-c", '"$@"; exit 3', "sh")
+    env = level_zero.environment("hang", rank=1) | {"CCL_TIMEOUT": 0.5}
+    done = cclrun("-n", 2, *shell, job, "repeat", "dd", "dd", env=env)
+    [(result, text)] = outcomes(done.stdout)
+    assert (done.status, result) == (3, ERROR)
+    assert "rank 1" in text
