@@ -15,17 +15,32 @@ static int allocate_shared(char **buffer, size_t bytes, struct error *error)
     return 0;
 }
 
-int buffers_allocate(struct buffers *buffers, size_t bytes, bool shared, struct error *error)
+static int allocate_mirrored(struct accel *accel, size_t bytes, char **on_device, char **mirror,
+                             struct error *error)
+{
+    *on_device = accel->runtime->allocate(accel, bytes, error);
+    if (*on_device)
+        *mirror = accel->runtime->allocate_pinned(accel, bytes, error);
+    return *mirror ? 0 : -1;
+}
+
+int buffers_allocate(struct buffers *buffers, size_t bytes, bool shared,
+                     const struct device *device, struct error *error)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     size_t memory = (size_t)sysconf(_SC_PHYS_PAGES) * page;
     size_t length = roundup(MAX(bytes, 1), page);
 
-    *buffers = (struct buffers){.shared = shared};
+    *buffers = (struct buffers){.shared = shared, .device = device};
     /* The kernel may grant more than it has, and end the job when that is touched. */
     if (2 * length > memory)
         return error_set(error, "two buffers of %zu MiB do not fit this host's %zu MiB of memory",
                          bytes >> 20, memory >> 20);
+    if (device)
+        return allocate_mirrored(device->accel, length, &buffers->device_send, &buffers->send,
+                                 error)
+                   ?: allocate_mirrored(device->accel, length, &buffers->device_recv,
+                                        &buffers->recv, error);
     if (shared)
         return allocate_shared(&buffers->send, length, error)
                    ?: allocate_shared(&buffers->recv, length, error);
@@ -44,8 +59,21 @@ static void release(char *buffer, bool shared)
         onecclMemFree(buffer);
 }
 
+static void release_mirrored(struct accel *accel, char *on_device, char *mirror)
+{
+    if (on_device)
+        accel->runtime->free(accel, on_device);
+    if (mirror)
+        accel->runtime->free_pinned(accel, mirror);
+}
+
 void buffers_free(struct buffers *buffers)
 {
+    if (buffers->device) {
+        release_mirrored(buffers->device->accel, buffers->device_send, buffers->send);
+        release_mirrored(buffers->device->accel, buffers->device_recv, buffers->recv);
+        return;
+    }
     release(buffers->send, buffers->shared);
     release(buffers->recv, buffers->shared);
 }
@@ -55,8 +83,8 @@ static struct pattern pattern_of(const struct call *call, unsigned seed)
     return (struct pattern){call->type, call->op, call->world.ranks, call->count, seed};
 }
 
-void buffers_prepare(const struct buffers *buffers, const struct collective *collective,
-                     bool in_place, unsigned seed, struct call *call)
+int buffers_prepare(const struct buffers *buffers, const struct collective *collective,
+                    bool in_place, unsigned seed, struct call *call, struct error *error)
 {
     struct pattern pattern = pattern_of(call, seed);
     size_t block_bytes = call->count * type_bytes(call->type);
@@ -82,21 +110,40 @@ void buffers_prepare(const struct buffers *buffers, const struct collective *col
                       send + (size_t)block * block_bytes);
     call->send = send;
     call->recv = recv;
+    if (!buffers->device)
+        return 0;
+
+    char *device_send =
+        in_place ? buffers->device_recv + (send - buffers->recv) : buffers->device_send;
+    call->send = device_send;
+    call->recv = buffers->device_recv + (recv - buffers->recv);
+    call->stream = buffers->device->stream;
+    return device_copy(buffers->device, ACCEL_TO_DEVICE, call->recv, recv,
+                       (size_t)recv_blocks * block_bytes, error)
+               ?: device_copy(buffers->device, ACCEL_TO_DEVICE, device_send, send,
+                              (size_t)send_blocks * block_bytes, error);
 }
 
-size_t buffers_count_wrong(const struct collective *collective, unsigned seed,
-                           const struct call *call)
+int buffers_count_wrong(const struct buffers *buffers, const struct collective *collective,
+                        unsigned seed, const struct call *call, int64_t *wrong, struct error *error)
 {
     struct pattern pattern = pattern_of(call, seed);
     size_t block_bytes = call->count * type_bytes(call->type);
-    size_t wrong = 0;
+    int blocks = layout_blocks(collective->recv, call->world.ranks);
+    char *recv = call->recv;
 
-    for (int block = 0; block < layout_blocks(collective->recv, call->world.ranks); block++) {
+    if (buffers->device) {
+        recv = buffers->recv + (recv - buffers->device_recv);
+        if (device_copy(buffers->device, ACCEL_TO_HOST, recv, call->recv,
+                        (size_t)blocks * block_bytes, error) < 0)
+            return -1;
+    }
+    for (int block = 0; block < blocks; block++) {
         struct source source = collective->source(call, block);
 
         if (source.rank != NO_RANK)
-            wrong += pattern_count_wrong(&pattern, source,
-                                         (char *)call->recv + (size_t)block * block_bytes);
+            *wrong +=
+                (int64_t)pattern_count_wrong(&pattern, source, recv + (size_t)block * block_bytes);
     }
-    return wrong;
+    return 0;
 }

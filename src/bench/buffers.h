@@ -4,23 +4,31 @@
 
 #include "base/error.h"
 #include "bench/collective.h"
+#include "bench/device.h"
 
+/* With a device, calls run on its memory, and `send` and `recv` are pinned mirrors of that. */
 struct buffers {
     char *send;
     char *recv;
     bool shared; /* from onecclMemAlloc() */
+    const struct device *device;
+    char *device_send;
+    char *device_recv;
 };
 
-/* Each gets `bytes`. Whether or not this succeeds, the caller ends with buffers_free(). */
-int buffers_allocate(struct buffers *buffers, size_t bytes, bool shared, struct error *error);
+/* Each gets `bytes`. `device` may be NULL. Whether or not this succeeds, the caller ends with
+ * buffers_free(). */
+int buffers_allocate(struct buffers *buffers, size_t bytes, bool shared,
+                     const struct device *device, struct error *error);
 void buffers_free(struct buffers *buffers);
 
 /* Points the call at the buffers, writes the input that `seed` gives, and poisons the output. */
-void buffers_prepare(const struct buffers *buffers, const struct collective *collective,
-                     bool in_place, unsigned seed, struct call *call);
+int buffers_prepare(const struct buffers *buffers, const struct collective *collective,
+                    bool in_place, unsigned seed, struct call *call, struct error *error);
 
-/* The wrong elements in this rank's output, after a call that was prepared with `seed`. */
-size_t buffers_count_wrong(const struct collective *collective, unsigned seed,
-                           const struct call *call);
+/* Adds the wrong elements in this rank's output, after a call that was prepared with `seed`. */
+int buffers_count_wrong(const struct buffers *buffers, const struct collective *collective,
+                        unsigned seed, const struct call *call, int64_t *wrong,
+                        struct error *error);
 
 #endif

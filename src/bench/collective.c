@@ -5,47 +5,49 @@
 static onecclResult_t run_allreduce(const struct call *call)
 {
     return onecclAllReduce(call->send, call->recv, call->count, call->type, call->op,
-                           call->world.comm, NULL);
+                           call->world.comm, call->stream);
 }
 
 static onecclResult_t run_reduce(const struct call *call)
 {
     return onecclReduce(call->send, call->recv, call->count, call->type, call->op, call->root,
-                        call->world.comm, NULL);
+                        call->world.comm, call->stream);
 }
 
 static onecclResult_t run_broadcast(const struct call *call)
 {
     return onecclBroadcast(call->send, call->recv, call->count, call->type, call->root,
-                           call->world.comm, NULL);
+                           call->world.comm, call->stream);
 }
 
 static onecclResult_t run_allgather(const struct call *call)
 {
-    return onecclAllGather(call->send, call->recv, call->count, call->type, call->world.comm, NULL);
+    return onecclAllGather(call->send, call->recv, call->count, call->type, call->world.comm,
+                           call->stream);
 }
 
 static onecclResult_t run_reduce_scatter(const struct call *call)
 {
     return onecclReduceScatter(call->send, call->recv, call->count, call->type, call->op,
-                               call->world.comm, NULL);
+                               call->world.comm, call->stream);
 }
 
 static onecclResult_t run_alltoall(const struct call *call)
 {
-    return onecclAllToAll(call->send, call->recv, call->count, call->type, call->world.comm, NULL);
+    return onecclAllToAll(call->send, call->recv, call->count, call->type, call->world.comm,
+                          call->stream);
 }
 
 static onecclResult_t run_gather(const struct call *call)
 {
     return cclGather(call->send, call->recv, call->count, call->type, call->root, call->world.comm,
-                     NULL);
+                     call->stream);
 }
 
 static onecclResult_t run_scatter(const struct call *call)
 {
     return onecclScatter(call->send, call->recv, call->count, call->type, call->root,
-                         call->world.comm, NULL);
+                         call->world.comm, call->stream);
 }
 
 static int rank_in_ring(const struct world *world, int step)
@@ -60,10 +62,10 @@ static onecclResult_t run_sendrecv(const struct call *call)
 
     if (result != onecclSuccess)
         return result;
-    result =
-        onecclSend(call->send, call->count, call->type, rank_in_ring(world, 1), world->comm, NULL)
-            ?: onecclRecv(call->recv, call->count, call->type, rank_in_ring(world, -1), world->comm,
-                          NULL);
+    result = onecclSend(call->send, call->count, call->type, rank_in_ring(world, 1), world->comm,
+                        call->stream)
+                 ?: onecclRecv(call->recv, call->count, call->type, rank_in_ring(world, -1),
+                               world->comm, call->stream);
 
     onecclResult_t ended = onecclGroupEnd();
     return result ?: ended;
@@ -71,7 +73,7 @@ static onecclResult_t run_sendrecv(const struct call *call)
 
 static onecclResult_t run_barrier(const struct call *call)
 {
-    return cclBarrier(call->world.comm, NULL);
+    return cclBarrier(call->world.comm, call->stream);
 }
 
 static struct source from_all(const struct call *call, int block)

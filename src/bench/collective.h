@@ -26,6 +26,7 @@ struct call {
     onecclDataType_t type;
     onecclRedOp_t op;
     int root;
+    void *stream; /* NULL for buffers on the host */
 };
 
 enum layout {

@@ -2,6 +2,7 @@ noinst_LIBRARIES += src/bench/libbench.a
 src_bench_libbench_a_SOURCES = \
 	src/bench/buffers.c src/bench/buffers.h \
 	src/bench/collective.c src/bench/collective.h \
+	src/bench/device.c src/bench/device.h \
 	src/bench/element.c src/bench/element.h \
 	src/bench/measure.c src/bench/measure.h \
 	src/bench/options.c src/bench/options.h \
@@ -13,7 +14,8 @@ src_bench_libbench_a_SOURCES = \
 # A RUNPATH, unlike an RPATH, yields to the libccl that cclrun or the user has chosen.
 bin_PROGRAMS += bin/ccl-bench
 bin_ccl_bench_SOURCES = src/bench/main.c
-bin_ccl_bench_LDADD = src/bench/libbench.a src/base/libbase.a lib/libccl.so.2 -lm
+bin_ccl_bench_LDADD = src/bench/libbench.a src/driver/libdriver.a src/base/libbase.a \
+	lib/libccl.so.2 -lm
 bin_ccl_bench_LDFLAGS = -Wl,--enable-new-dtags,-rpath,'$$ORIGIN/$(BIN_TO_LIB)'
 
 dist_man_MANS += man/ccl-bench.1

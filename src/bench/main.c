@@ -1,4 +1,4 @@
-/* ccl-bench: times and verifies collectives, through libccl's public API alone. */
+/* ccl-bench: times and verifies collectives, through libccl's public API. */
 #include "config.h"
 
 #include <inttypes.h>

@@ -23,39 +23,46 @@ static onecclResult_t repeat(const struct row *row, const struct call *call, lon
     return result;
 }
 
-static onecclResult_t time_calls(const struct buffers *buffers, const struct row *row,
-                                 bool in_place, struct sample *sample)
+static int check(onecclResult_t result, const struct row *row, struct error *error)
+{
+    if (result != onecclSuccess)
+        return error_set(error, "%s", onecclGetLastError(row->call.world.comm));
+    return 0;
+}
+
+static int time_calls(const struct buffers *buffers, const struct row *row, bool in_place,
+                      struct sample *sample, struct error *error)
 {
     struct call call = row->call;
 
-    buffers_prepare(buffers, row->collective, in_place, TIMED_SEED, &call);
-    onecclResult_t result = repeat(row, &call, row->warmup) ?: cclBarrier(call.world.comm, NULL);
-    if (result != onecclSuccess)
-        return result;
+    if (buffers_prepare(buffers, row->collective, in_place, TIMED_SEED, &call, error) < 0 ||
+        check(repeat(row, &call, row->warmup) ?: cclBarrier(call.world.comm, NULL), row, error) < 0)
+        return -1;
 
     int64_t start = clock_now_ns();
-    result = repeat(row, &call, row->iterations);
+    onecclResult_t result = repeat(row, &call, row->iterations);
     sample->elapsed_ns = clock_now_ns() - start;
 
     /* No rank starts checking on a core on which another is still being timed. */
-    result = result ?: cclBarrier(call.world.comm, NULL);
+    if (check(result ?: cclBarrier(call.world.comm, NULL), row, error) < 0)
+        return -1;
     /* In place, each call has fed on the result of the last. */
-    if (result == onecclSuccess && !in_place)
-        sample->wrong += (int64_t)buffers_count_wrong(row->collective, TIMED_SEED, &call);
-    return result;
+    if (in_place)
+        return 0;
+    return buffers_count_wrong(buffers, row->collective, TIMED_SEED, &call, &sample->wrong, error);
 }
 
 /* New input shows data that is left over from an earlier call. */
-static onecclResult_t check_call(const struct buffers *buffers, const struct row *row,
-                                 bool in_place, struct sample *sample)
+static int check_call(const struct buffers *buffers, const struct row *row, bool in_place,
+                      struct sample *sample, struct error *error)
 {
     struct call call = row->call;
 
-    buffers_prepare(buffers, row->collective, in_place, CHECKED_SEED, &call);
-    onecclResult_t result = row->collective->run(&call);
-    if (result == onecclSuccess)
-        sample->wrong += (int64_t)buffers_count_wrong(row->collective, CHECKED_SEED, &call);
-    return result;
+    if (buffers_prepare(buffers, row->collective, in_place, CHECKED_SEED, &call, error) < 0 ||
+        check(row->collective->run(&call), row, error) < 0)
+        return -1;
+    return buffers_count_wrong(buffers, row->collective, CHECKED_SEED, &call, &sample->wrong,
+                               error);
 }
 
 static onecclResult_t combine(onecclComm_t comm, const struct sample *own, struct sample *all)
@@ -71,11 +78,10 @@ static int measure(const struct buffers *buffers, const struct row *row, bool in
     const struct world *world = &row->call.world;
     struct sample own = {0}, all = {0};
 
-    if (time_calls(buffers, row, in_place, &own) != onecclSuccess ||
-        check_call(buffers, row, in_place, &own) != onecclSuccess ||
-        combine(world->comm, &own, &all) != onecclSuccess)
-        return error_set(error, "%s of %zu bytes: %s", row->collective->name, row->bytes,
-                         onecclGetLastError(world->comm));
+    if (time_calls(buffers, row, in_place, &own, error) < 0 ||
+        check_call(buffers, row, in_place, &own, error) < 0 ||
+        check(combine(world->comm, &own, &all), row, error) < 0)
+        return error_prefix(error, "%s of %zu bytes", row->collective->name, row->bytes);
 
     double time_ns = (double)MAX(all.elapsed_ns, 1) / (double)row->iterations;
     measurement->time_us = time_ns / NS_PER_US;

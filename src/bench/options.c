@@ -11,19 +11,27 @@
 enum {
     MAX_CALLS = 1000000000,
     MAX_FACTOR = 1024,
-    OPTION_JSON = 256,
+    OPTION_DEVICE = 256,
+    OPTION_JSON,
     OPTION_SHARED,
     OPTION_VERSION,
 };
 
 static const char SHORT_OPTIONS[] = "-:s:f:d:o:r:n:w:h";
 static const struct option LONG_OPTIONS[] = {
-    {"sizes", required_argument, NULL, 's'},        {"factor", required_argument, NULL, 'f'},
-    {"type", required_argument, NULL, 'd'},         {"op", required_argument, NULL, 'o'},
-    {"root", required_argument, NULL, 'r'},         {"iters", required_argument, NULL, 'n'},
-    {"warmup", required_argument, NULL, 'w'},       {"shared", no_argument, NULL, OPTION_SHARED},
-    {"json", no_argument, NULL, OPTION_JSON},       {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, OPTION_VERSION}, {0},
+    {"sizes", required_argument, NULL, 's'},
+    {"factor", required_argument, NULL, 'f'},
+    {"type", required_argument, NULL, 'd'},
+    {"op", required_argument, NULL, 'o'},
+    {"root", required_argument, NULL, 'r'},
+    {"iters", required_argument, NULL, 'n'},
+    {"warmup", required_argument, NULL, 'w'},
+    {"shared", no_argument, NULL, OPTION_SHARED},
+    {"json", no_argument, NULL, OPTION_JSON},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, OPTION_VERSION},
+    {"device", optional_argument, NULL, OPTION_DEVICE},
+    {0},
 };
 
 /* The names from which a set is chosen. */
@@ -132,6 +140,11 @@ static int take_option(struct parser *parser, int option, const char *word, stru
     case 's':
         parser->sizes = optarg;
         return 0;
+    case OPTION_DEVICE:
+        options->on_device = true;
+        if (device_parse(optarg, &options->device, error) < 0)
+            return error_prefix(error, "--device");
+        return 0;
     case OPTION_SHARED:
         options->shared = true;
         return 0;
@@ -166,6 +179,8 @@ int options_parse(int argc, char **argv, struct options *options, struct error *
             return -1;
     if (sizes_parse(parser.sizes, (size_t)parser.factor, &options->sizes, error) < 0)
         return error_prefix(error, "--sizes");
+    if (options->on_device && options->shared)
+        return error_set(error, "--shared and --device exclude each other");
 
     options->collectives = options->collectives ?: 1U;
     options->types = options->types ?: 1U << onecclFloat32;
@@ -194,6 +209,8 @@ void options_print_help(FILE *stream)
           "  -n, --iters N     timed calls (default 1000, falling to 10 for large sizes)\n"
           "  -w, --warmup N    calls before those (default a tenth as many)\n"
           "      --shared      take the buffers from onecclMemAlloc\n"
+          "      --device[=RUNTIME[:INDEX]]\n"
+          "                    put them on a GPU of cuda or level-zero (default the rank's own)\n"
           "      --json        print JSON instead of a table\n"
           "  -h, --help        print this\n"
           "      --version     print the version\n"

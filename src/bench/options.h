@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "bench/device.h"
 #include "bench/sizes.h"
 
 enum {
@@ -17,6 +18,8 @@ struct options {
     long root;
     long iterations;
     long warmup;
+    struct device_choice device;
+    bool on_device;
     bool shared;
     bool json;
     bool help;

@@ -14,12 +14,15 @@ static const char *row_op(const struct row *row)
     return row->collective->reduces ? op_name(row->call.op) : NULL;
 }
 
-static void print_heading(FILE *stream, const struct row *row)
+static void print_heading(FILE *stream, const struct device *device, const struct row *row)
 {
     int ranks = row->call.world.ranks;
 
-    fprintf(stream, "# %s on %d rank%s\n", row->collective->name, ranks, ranks == 1 ? "" : "s");
-    fprintf(stream, "#%71s%36s\n", "out-of-place", "in-place");
+    fprintf(stream, "# %s on %d rank%s", row->collective->name, ranks, ranks == 1 ? "" : "s");
+    if (device)
+        fprintf(stream, ", with rank 0 on %s device %d (%s)", device->accel->runtime->name,
+                device->accel->index, device->facts.name);
+    fprintf(stream, "\n#%71s%36s\n", "out-of-place", "in-place");
     fputs("#       size        count      type  redop  root"
           "        time    algbw    busbw  #wrong        time    algbw    busbw  #wrong\n"
           "#        (B)   (elements)                       "
@@ -36,7 +39,7 @@ static void print_measurement(FILE *stream, const struct measurement *measuremen
 static void print_row(struct report *report, const struct row *row)
 {
     if (report->heading != row->collective)
-        print_heading(report->stream, row);
+        print_heading(report->stream, report->device, row);
     report->heading = row->collective;
     fprintf(report->stream, "%12zu %12zu %9s %6s %5d", row->bytes, row->call.count,
             row_type(row) ?: "none", row_op(row) ?: "none",
@@ -81,14 +84,30 @@ static void write_row(struct json *json, const struct row *row)
     json_end_object(json);
 }
 
-void report_begin(struct report *report, FILE *stream, bool as_json, int ranks)
+static void write_device(struct json *json, const struct device *device)
 {
-    *report = (struct report){.stream = stream, .as_json = as_json, .json.stream = stream};
+    if (!device) {
+        json_null(json, "device");
+        return;
+    }
+    json_begin_object(json, "device");
+    json_string(json, "runtime", device->accel->runtime->name);
+    json_integer(json, "index", device->accel->index);
+    json_string(json, "name", device->facts.name);
+    json_end_object(json);
+}
+
+void report_begin(struct report *report, FILE *stream, bool as_json, int ranks,
+                  const struct device *device)
+{
+    *report = (struct report){
+        .stream = stream, .as_json = as_json, .device = device, .json.stream = stream};
     if (!stream || !as_json)
         return;
     json_begin_object(&report->json, NULL);
     json_integer(&report->json, "schema", 1);
     json_integer(&report->json, "ranks", ranks);
+    write_device(&report->json, device);
     json_begin_array(&report->json, "results");
 }
 

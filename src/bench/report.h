@@ -8,6 +8,7 @@
 struct report {
     FILE *stream; /* NULL on the ranks that only keep the totals */
     bool as_json;
+    const struct device *device; /* NULL for the host */
     struct json json;
     const struct collective *heading; /* of the table that is being written */
     int64_t wrong;
@@ -15,7 +16,8 @@ struct report {
     long measurements;
 };
 
-void report_begin(struct report *report, FILE *stream, bool as_json, int ranks);
+void report_begin(struct report *report, FILE *stream, bool as_json, int ranks,
+                  const struct device *device);
 void report_row(struct report *report, const struct row *row);
 void report_end(struct report *report);
 

@@ -71,21 +71,36 @@ static int sweep_collective(const struct sweep *sweep, const struct collective *
     return 0;
 }
 
-int sweep_run(const struct options *options, struct world world, struct report *report,
-              struct error *error)
+static int sweep_all(const struct options *options, struct world world, const struct device *device,
+                     struct report *report, struct error *error)
 {
     struct sweep sweep = {.options = options, .world = world, .report = report};
     /* A small size grows to one element for each rank. */
     size_t bytes = MAX(sizes_largest(&options->sizes), (size_t)world.ranks * MAX_ELEMENT_BYTES);
-    int status = buffers_allocate(&sweep.buffers, bytes, options->shared, error);
+    int status = buffers_allocate(&sweep.buffers, bytes, options->shared, device, error);
 
     if (status == 0)
-        report_begin(report, world.rank == 0 ? stdout : NULL, options->json, world.ranks);
+        report_begin(report, world.rank == 0 ? stdout : NULL, options->json, world.ranks, device);
     for (int i = 0; i < COLLECTIVE_COUNT && status == 0; i++)
         if (options->collectives & 1U << i)
             status = sweep_collective(&sweep, &COLLECTIVES[i], error);
     if (status == 0)
         report_end(report);
     buffers_free(&sweep.buffers);
+    return status;
+}
+
+int sweep_run(const struct options *options, struct world world, struct report *report,
+              struct error *error)
+{
+    struct device device;
+
+    if (!options->on_device)
+        return sweep_all(options, world, NULL, report, error);
+
+    int status = device_open(&device, options->device, world.comm, error)
+                     ?: sweep_all(options, world, &device, report, error);
+    device_close(&device);
+    report->device = NULL;
     return status;
 }

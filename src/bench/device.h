@@ -1,0 +1,36 @@
+/* The GPU that --device asks for, and the stream that tells libccl of it. */
+#ifndef BENCH_DEVICE_H
+#define BENCH_DEVICE_H
+
+#include <ccl.h>
+
+#include "driver/accel.h"
+
+enum {
+    DEVICE_OF_RANK = -1
+};
+
+struct device_choice {
+    const struct accel_runtime *runtime; /* NULL for the first that starts */
+    long index;                          /* or DEVICE_OF_RANK */
+};
+
+struct device {
+    struct accel *accel;
+    struct accel_facts facts;
+    cclStream_t stream;
+};
+
+/* Reads RUNTIME[:INDEX]. NULL leaves both open. */
+int device_parse(const char *text, struct device_choice *choice, struct error *error);
+
+/* Whether or not this succeeds, the caller ends with device_close(). */
+int device_open(struct device *device, struct device_choice choice, onecclComm_t comm,
+                struct error *error);
+void device_close(struct device *device);
+
+/* Between the device and its pinned memory. The copy has ended when this returns. */
+int device_copy(const struct device *device, enum accel_direction direction, void *to,
+                const void *from, size_t bytes, struct error *error);
+
+#endif
