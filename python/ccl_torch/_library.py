@@ -18,6 +18,7 @@ _NEEDED = (
     "cclAllGatherV",
     "cclBarrier",
     "cclGather",
+    "cclStreamCreateCuda",
     "cclStreamCreateWithFlags",
     "cclStreamDestroy",
     "cclStreamRecord",

@@ -13,9 +13,8 @@ import threading
 import time
 from collections.abc import Hashable
 
-import torch
-
-from . import native
+from . import cuda, native
+from .cuda import HOST
 from .native import lib
 from .plan import Plan
 from .stream import Stream
@@ -44,16 +43,35 @@ class Communicator:
         self._handle: int | None = handle
         self._ending = ""  # why there is no handle
         self._lock = threading.RLock()  # around every use of the handle, and never around a wait
-        self._lanes: dict[tuple[torch.device, Hashable], Lane] = {}
+        self._lanes: dict[tuple[int, Hashable], Lane] = {}  # by GPU and purpose
+        self._latest: dict[Hashable, Lane] = {}  # by purpose
         _open[self] = None
 
-    def _lane_for(self, plan: Plan, purpose: Hashable) -> Lane:
-        """The one place that chooses a stream. Collectives keep their order across streams."""
-        key = (plan.device, purpose)
+    def _blocking_lane(self, gpu: int) -> Lane:
+        """One for each CUDA stream, which spares a small call the detour through a follower."""
+        cuda_stream = 0 if gpu == HOST else cuda.current_stream(gpu)
+        key = (gpu, (_BLOCKING, cuda_stream))
         lane = self._lanes.get(key)
         if lane is None:
-            flags = native.STREAM_LAZY if purpose is _BLOCKING else 0
-            lane = self._lanes[key] = Lane(Stream(flags))
+            lane = self._lanes[key] = Lane(Stream(native.STREAM_LAZY, gpu, cuda_stream), gpu)
+        return lane
+
+    def busy_lane(self, purpose: Hashable) -> Lane | None:
+        """The lane that a message must take, so as not to pass those before it."""
+        lane = self._latest.get(purpose)
+        return lane if lane and lane.unfinished else None
+
+    def _queued_lane(self, gpu: int, purpose: Hashable) -> Lane:
+        """Collectives keep their order across streams, but messages only within one."""
+        lane = None if purpose is COLLECTIVES else self.busy_lane(purpose)
+        lane = lane or self._lanes.get((gpu, purpose))
+        if lane is None:
+            follower = None if gpu == HOST else cuda.Follower(gpu)
+            stream = Stream(0, gpu, follower.handle if follower else 0)
+            lane = self._lanes[gpu, purpose] = Lane(stream, gpu, follower)
+        self._latest[purpose] = lane
+        if lane.follower and lane.gpu == gpu:
+            lane.follower.follow()
         return lane
 
     def check_open(self, name: str) -> None:
@@ -61,12 +79,17 @@ class Communicator:
             raise native.error(f"{name}: {self._ending}")
 
     def _queue(self, plan: Plan, purpose: Hashable) -> Lane:
-        self.check_open(plan.name)
-        lane = self._lane_for(plan, purpose)
-        for index, (function, arguments) in enumerate(plan.calls):
+        if self._handle is None:
+            self.check_open(plan.name)
+        gpu = plan.gpu
+        if gpu != HOST and cuda.is_capturing():
+            raise plan.refusal("it cannot be captured in a CUDA graph")
+        lane = self._blocking_lane(gpu) if purpose is _BLOCKING else self._queued_lane(gpu, purpose)
+        for call in plan.calls:
+            function, arguments = call
             if function(*arguments, self._handle, lane.stream.handle):
                 failure = native.last_error()
-                if index > 0:
+                if call is not plan.calls[0]:
                     self.abort(str(failure))
                 raise failure
         self.issued += 1
@@ -86,7 +109,7 @@ class Communicator:
         if result:
             raise self.failure(plan.name, result, timeout_s)
         plan.finish()
-        earlier = self._lanes.get((plan.device, COLLECTIVES))
+        earlier = self._latest.get(COLLECTIVES)
         if earlier and earlier.unfinished:
             earlier.release_ended(spared=0)
 
@@ -145,7 +168,7 @@ class Communicator:
                         native.check(lib.onecclCommDestroy(handle))
         finally:
             self.abort(reason)
-            self._lanes = {}
+            self._lanes, self._latest = {}, {}
             _open.pop(self, None)
             for lane in lanes:
                 lane.close()
@@ -155,7 +178,7 @@ class Communicator:
         self._lock = threading.RLock()
         self._handle = None
         self._ending = f"{self.label} belongs to the process that forked this one"
-        self._lanes = {}
+        self._lanes, self._latest = {}, {}
 
 
 @atexit.register

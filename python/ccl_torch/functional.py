@@ -31,9 +31,9 @@ def install() -> object:
     name = f"{_NAMESPACE}::{_OPERATOR}"
     if not hasattr(getattr(torch.ops, _NAMESPACE), _OPERATOR):
         return None
-    if torch._C._dispatch_has_kernel_for_dispatch_key(name, "CPU"):
-        return None
     libraries: Any = torch.library
     library = libraries.Library(_NAMESPACE, "IMPL")
-    library.impl(_OPERATOR, _all_gather_out, "CPU")
+    for key in ("CPU", "CUDA"):
+        if not torch._C._dispatch_has_kernel_for_dispatch_key(name, key):
+            library.impl(_OPERATOR, _all_gather_out, key)
     return library

@@ -21,7 +21,7 @@ from .communicator import COLLECTIVES, Communicator
 from .messages import Messages
 from .native import lib
 from .options import Options
-from .plan import CPU, Plan
+from .plan import Plan
 from .work import BaseWork, JointWork
 
 Tensors = list[Tensor]
@@ -30,7 +30,8 @@ _FINISHED = BaseWork([])
 
 
 def _only(tensors: Tensor | Tensors, name: str) -> Tensor:
-    if isinstance(tensors, Tensor):
+    # The test for a Tensor is the slow one, as its class has a metaclass.
+    if type(tensors) is not list and isinstance(tensors, Tensor):
         return tensors
     if len(tensors) != 1:
         raise native.error(f"{name}: takes one tensor for each process, not {len(tensors)}")
@@ -205,6 +206,10 @@ class Group(ProcessGroup):
     def barrier(self, *args: Any, **kwargs: Any) -> BaseWork:
         opts = options.read(args, kwargs)
         plan = Plan("barrier", [])
+        device = getattr(opts, "device", None)
+        if device is not None and device.type == "cuda":
+            current = torch.cuda.current_device()  # which also starts CUDA
+            plan.gpu = current if device.index is None else device.index
         plan.call(lib.cclBarrier)
         return self._issue(plan, opts)
 
@@ -272,7 +277,8 @@ class Group(ProcessGroup):
 
     @property
     def _device_types(self) -> list[torch.device]:
-        return [CPU]
+        """With the CPU among them, PyTorch keeps objects and plain barriers off the GPU."""
+        return [torch.device("cpu"), torch.device("cuda")]
 
 
 def _pairs(plan: Plan, outputs: Tensors, inputs: Tensors) -> list[tuple[Tensor, Tensor]]:

@@ -9,12 +9,14 @@ from __future__ import annotations
 
 import ctypes
 from collections import defaultdict, deque
+from collections.abc import Hashable
 from datetime import timedelta
 
+import torch
 from torch import Tensor
 from torch.futures import Future
 
-from . import native
+from . import cuda, native
 from .communicator import FROM, TO, Communicator
 from .native import lib
 from .plan import Plan, wire_type
@@ -29,17 +31,18 @@ def _add_message(plan: Plan, is_send: bool, dense: Tensor, peer: int, tag: ctype
 
 
 class _OwnReceive(BaseWork):
-    """A receive from this rank itself."""
+    """A receive from this rank itself. Each side drains its CUDA stream, as they may differ."""
 
     def __init__(self, plan: Plan, rank: int) -> None:
         super().__init__(plan.results, rank)
         self._plan = plan
-        self._future: Future[list[Tensor]] = Future()
+        self._future: Future[list[Tensor]] = cuda.future_for(plan.results)
 
     def deliver(self, sent: Tensor) -> None:
         self._plan.expect(self.results[0], "the tensor", sent.numel(), sent.dtype)
         self._plan.copy_back(self.results[0], sent)
         self._plan.finish()
+        cuda.synchronize(self._plan.gpu)
         self._future.set_result(self.results)
 
     def is_completed(self) -> bool:
@@ -66,13 +69,21 @@ class Messages:
         if self._own_sends[tag] and self._own_receives[tag]:
             self._own_receives[tag].popleft().deliver(self._own_sends[tag].popleft())
 
+    def _is_diverted(self, plan: Plan, purpose: Hashable) -> bool:
+        """Whether it must follow a message of another device. Any lane takes the host's memory."""
+        lane = self._communicator.busy_lane(purpose)
+        return lane is not None and plan.gpu not in (cuda.HOST, lane.gpu)
+
     def send(self, tensor: Tensor, peer: int, tag: int) -> BaseWork:
         plan = Plan("send", [tensor])
         dense = plan.input(tensor)
         if peer == self._rank:
             self._own_sends[tag].append(plan.copy_of(dense))
+            cuda.synchronize(plan.gpu)
             self._match_own(tag)
             return BaseWork(plan.results)
+        if self._is_diverted(plan, (TO, peer)):
+            dense = dense.cpu()
         _add_message(plan, True, dense, peer, ctypes.c_int64(tag))
         return self._communicator.start(plan, (TO, peer), self._communicator.timeout_s)
 
@@ -80,6 +91,7 @@ class Messages:
         plan = Plan("recv", [tensor])
         if peer == self._rank:
             plan.admit(tensor)
+            cuda.synchronize(plan.gpu)
             own = _OwnReceive(plan, peer)
             self._own_receives[tag].append(own)
             self._match_own(tag)
@@ -94,7 +106,12 @@ class Messages:
                     f"{tag}\ntags cannot reorder messages: receive them in the order of their sends"
                 )
 
-        _add_message(plan, False, plan.output(tensor), peer, sent_tag)
+        dense = plan.output(tensor)
+        if self._is_diverted(plan, (FROM, peer)):
+            cuda.synchronize(plan.gpu)
+            target, dense = dense, torch.empty(dense.shape, dtype=dense.dtype, device="cpu")
+            plan.copy_back(target, dense)
+        _add_message(plan, False, dense, peer, sent_tag)
         plan.verify = check_tag
         work = self._communicator.start(plan, (FROM, peer), self._communicator.timeout_s)
         work.peer = peer

@@ -14,7 +14,7 @@ Error = DistBackendError
 IN_PROGRESS = 6
 INT8, UINT8, INT32, UINT32, INT64, UINT64, FLOAT16, FLOAT32, FLOAT64, BFLOAT16 = range(10)
 SUM, PROD, MAX, MIN, AVG = range(5)
-STREAM_LAZY = 1
+STREAM_LAZY, STREAM_DETACHED = 1, 2
 TICKET_ALL = 2**64 - 1
 ID_BYTES = 4096
 
@@ -45,6 +45,7 @@ _PROTOTYPES = {
     "onecclSend": (c_void_p, c_size_t, c_int, c_int, *_QUEUE),
     "onecclRecv": (c_void_p, c_size_t, c_int, c_int, *_QUEUE),
     "cclStreamCreateWithFlags": (c_void_p, c_uint),
+    "cclStreamCreateCuda": (c_void_p, c_void_p, c_uint),
     "cclStreamRecord": (c_void_p, c_void_p),
     "cclStreamWait": (c_void_p, c_uint64, c_int),
     "cclStreamDestroy": (c_void_p,),

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from . import native
+from .cuda import HOST
 
 TYPES = {
     torch.int8: native.INT8,
@@ -25,7 +26,6 @@ TYPES = {
     torch.float64: native.FLOAT64,
     torch.bfloat16: native.BFLOAT16,
 }
-CPU = torch.device("cpu")
 
 
 def wire_type(tensor: Tensor) -> tuple[int, int]:
@@ -45,16 +45,21 @@ def _is_dense(tensor: Tensor) -> bool:
 
 
 class Plan:
-    __slots__ = ("_kept", "calls", "device", "last_steps", "name", "results", "verify")
+    __slots__ = ("_is_placed", "_kept", "calls", "gpu", "last_steps", "name", "results", "verify")
 
     def __init__(self, name: str, results: list[Tensor]) -> None:
         self.name = name
         self.results = results
-        self.device = CPU
+        self.gpu = HOST  # of all its tensors
+        self._is_placed = False
         self.calls: list[tuple[Callable[..., int], tuple[object, ...]]] = []
         self.last_steps: list[Callable[[], object]] = []
         self.verify: Callable[[], None] | None = None  # raises if what has arrived is wrong
         self._kept: list[object] = []
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device("cpu") if self.gpu == HOST else torch.device("cuda", self.gpu)
 
     def refusal(self, reason: str) -> RuntimeError:
         return native.error(f"{self.name}: {reason}")
@@ -81,8 +86,17 @@ class Plan:
                     step()
 
     def admit(self, tensor: Tensor) -> None:
-        if not tensor.is_cpu:
+        if tensor.is_cpu:
+            gpu = HOST
+        elif tensor.is_cuda:
+            gpu = tensor.get_device()
+        else:
             raise self.refusal(f"tensors on the device {tensor.device} are not supported")
+        if self._is_placed and gpu != self.gpu:
+            raise self.refusal(
+                f"the tensors must be on one device, but are on {self.device} and {tensor.device}"
+            )
+        self.gpu, self._is_placed = gpu, True
         if tensor.layout is not torch.strided:
             raise self.refusal(
                 f"sparse and other tensors of layout {tensor.layout} are not supported"
@@ -125,9 +139,11 @@ class Plan:
         return staged
 
     def in_place(self, tensor: Tensor) -> Tensor:
-        staged = self.input(tensor)
-        if staged is not tensor:
-            self.copy_back(tensor, staged)
+        self.admit(tensor)
+        if _is_dense(tensor):
+            return tensor
+        staged = self.copy_of(tensor)
+        self.copy_back(tensor, staged)
         return staged
 
     def apart(self, source: Tensor, target: Tensor, in_place_offset: int | None) -> Tensor:

@@ -80,7 +80,12 @@ def _call(plan: Plan, function: Any, source: Tensor, target: Tensor, *rest: int)
 
 def all_reduce(plan: Plan, tensor: Tensor, operation: Operation, rank: int, size: int) -> None:
     dense = plan.in_place(tensor)
-    if operation.op in _BITWISE:
+    kind = operation.op
+    code, type_code = _OPERATIONS.get(kind), TYPES.get(dense.dtype)
+    if code is not None and type_code is not None:  # The usual case, where microseconds count.
+        address = plan.address(dense)
+        plan.calls.append((lib.onecclAllReduce, (address, address, dense.numel(), type_code, code)))
+    elif kind in _BITWISE:
         blocks = _bitwise_blocks(plan, dense, operation, size)
         movements.all_gather(plan, blocks, dense, rank, size)
     else:

@@ -8,11 +8,12 @@ import time
 import weakref
 from typing import Any
 
-from . import native
+from . import cuda, native
 from .native import lib
 
 # Python runs signal handlers only between calls into C.
 _SLICE_MS = 100
+_SLICE_S = _SLICE_MS / 1000
 
 
 def _destroy(handle: int | None, owner: int) -> None:
@@ -21,9 +22,14 @@ def _destroy(handle: int | None, owner: int) -> None:
 
 
 class Stream:
-    def __init__(self, flags: int) -> None:
+    def __init__(self, flags: int, gpu: int, cuda_stream: int) -> None:
         handle = ctypes.c_void_p()
-        native.check(lib.cclStreamCreateWithFlags(ctypes.byref(handle), flags))
+        if gpu == cuda.HOST:
+            native.check(lib.cclStreamCreateWithFlags(ctypes.byref(handle), flags))
+        else:
+            flags |= native.STREAM_DETACHED
+            with cuda.context_of(gpu):
+                native.check(lib.cclStreamCreateCuda(ctypes.byref(handle), cuda_stream, flags))
         self.handle = handle.value
         # At exit it would wait for calls that only the communicator's end can cancel.
         finalizer: Any = weakref.finalize(self, _destroy, self.handle, os.getpid())
@@ -38,7 +44,7 @@ class Stream:
         """Returns libccl's result, which is IN_PROGRESS at the timeout."""
         deadline = time.monotonic() + timeout_s
         while True:
-            slice_ms = _SLICE_MS if timeout_s * 1000 > _SLICE_MS else int(timeout_s * 1000 + 0.999)
+            slice_ms = _SLICE_MS if timeout_s > _SLICE_S else int(timeout_s * 1000 + 0.999)
             result: int = lib.cclStreamWait(self.handle, ticket, slice_ms)
             if result != native.IN_PROGRESS or (timeout_s := deadline - time.monotonic()) <= 0:
                 return result

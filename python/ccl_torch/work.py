@@ -21,7 +21,7 @@ from torch import Tensor
 from torch.distributed import Work
 from torch.futures import Future
 
-from . import backward, native
+from . import backward, cuda, native
 from .plan import Plan
 from .stream import Stream
 
@@ -45,7 +45,7 @@ class BaseWork(Work):
         return True
 
     def get_future(self) -> Future[list[Tensor]]:
-        future: Future[list[Tensor]] = Future()
+        future: Future[list[Tensor]] = cuda.future_for(self.results)
         future.set_result(self.results)
         return future
 
@@ -85,8 +85,10 @@ class JointWork(BaseWork):
         return next(filter(None, (part.exception() for part in self._parts)), None)
 
     def get_future(self) -> Future[list[Tensor]]:
-        futures = [part.get_future() for part in self._parts]
-        return torch.futures.collect_all(futures).then(lambda _: self.result())
+        trigger = cuda.future_for(self.results)
+        parts = torch.futures.collect_all([part.get_future() for part in self._parts])
+        parts.add_done_callback(lambda _: trigger.set_result(None))
+        return trigger.then(lambda _: self.result())
 
 
 class QueuedWork(BaseWork):
@@ -96,6 +98,7 @@ class QueuedWork(BaseWork):
         super().__init__(plan.results)
         self._owner = owner
         self._name = plan.name
+        self._gpu = plan.gpu
         self._timeout_s = timeout_s
         self._is_collective = is_collective
         self._ticket = lane.stream.record()
@@ -155,13 +158,14 @@ class QueuedWork(BaseWork):
             return self._future
 
         # Only a callback that raises makes a future fail in the eyes of C++, such as DDP's reducer.
-        trigger: Future[None] = Future()
+        trigger = cuda.future_for(self.results)
         future = self._future = trigger.then(lambda _: self.result())
         called_back = threading.Event()
 
         def complete() -> None:
             self._advance(self._timeout_s, gives_up=True)
-            trigger.set_result(None)
+            with cuda.context_of(self._gpu):
+                trigger.set_result(None)
             called_back.set()
 
         unfinished = self._unfinished
@@ -176,15 +180,21 @@ class QueuedWork(BaseWork):
 
 def _finish(plan: Plan) -> Exception | None:
     try:
-        plan.finish()
+        if plan.gpu != cuda.HOST and plan.last_steps:
+            with cuda.aside(plan.gpu):
+                plan.finish()
+        else:
+            plan.finish()
     except Exception as failure:  # It belongs to whoever waits, which may be another thread.
         return failure
     return None
 
 
 class Lane:
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, gpu: int, follower: cuda.Follower | None = None) -> None:
         self.stream = stream
+        self.gpu = gpu
+        self.follower = follower
         self.process = os.getpid()
         self.unfinished: deque[QueuedWork] = deque()
         self._lock = threading.Lock()

@@ -1,7 +1,7 @@
 """torch.distributed on the "ccl" backend. The cases are in programs/torch_cases.
 
-CCLTEST_PYTHON names a Python that has PyTorch, in place of conda-forge's, and CCLTEST_DEVICE the
-tensors' device. CCLTEST_BACKEND=gloo tries the cases themselves, as far as Gloo can run them.
+CCLTEST_PYTHON names a Python that has PyTorch, in place of conda-forge's, and CCLTEST_DEVICE=cuda
+puts the tensors on a GPU. CCLTEST_BACKEND=gloo tries the cases themselves, as far as Gloo can.
 """
 
 import functools
@@ -26,6 +26,7 @@ ENV = {"CCLTEST_TIMEOUT": TIMEOUT // 3, "GLOO_SOCKET_IFNAME": "lo", "PYTHONDONTW
 ENV |= {name: os.environ[name] for name in PASSED_ON if name in os.environ}
 
 JOBS = (("collectives", "pairs", "works"), ("groups", "training", "faults"))
+ON_CUDA = ("streams",)
 
 
 def cases_in(*modules):
@@ -72,6 +73,12 @@ def test_the_job_ends_cleanly(job, modules):
     result = job(modules)
     assert result.status == 0, result.stderr
     assert "Traceback" not in result.stderr
+
+
+@pytest.mark.skipif(DEVICE != "cuda", reason="needs an NVIDIA GPU, and CCLTEST_DEVICE=cuda")
+@pytest.mark.parametrize("case", cases_in(*ON_CUDA))
+def test_case_on_cuda(job, case):
+    test_case(job, ON_CUDA, case)
 
 
 def test_across_hosts(cluster, python, tmp_path):

@@ -115,7 +115,7 @@ def blocking(function, *arguments, **options):
 def waited(function, *arguments, **options):
     work = function(*arguments, **options, async_op=True)
     assert work.wait()
-    assert DEVICE != "cpu" or work.is_completed()
+    assert BACKEND != "ccl" or work.is_completed()
 
 
 def by_future(function, *arguments, **options):

@@ -197,9 +197,9 @@ def case_ctrl_c_interrupts_a_blocked_call():
 def case_ctrl_c_interrupts_the_backward_pass():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     group = dist.new_group(timeout=2 * PATIENCE)
-    model = torch.nn.Linear(4, 4, device=DEVICE)
-    model = torch.nn.parallel.DistributedDataParallel(model, process_group=group)
-    loss = model(blank((4,))).sum()
+    # On the CPU: PyTorch runs a GPU's backward pass on a thread that gets no signals.
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 4), process_group=group)
+    loss = model(torch.ones(4)).sum()
     if RANK == 0:
         with raises("", KeyboardInterrupt):
             interrupt_once_in(blocking)

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 from pathlib import Path
 
 import torch
@@ -147,6 +148,19 @@ def case_destroy_does_not_wait_for_messages_that_nobody_sends():
     dist.destroy_process_group(group)
     with raises("destroyed|abort"):
         work.wait()
+
+
+def case_destroy_waits_for_a_send_whose_receiver_is_late():
+    """The delay is the fault: it outlasts the second that a pending receive is given."""
+    group, tensor = dist.new_group(timeout=PATIENCE), blank((LARGE,))
+    if RANK == 0:
+        dist.isend(data(0, (LARGE,)), 1, group)
+    meet("the send is pending")
+    if RANK == 1:
+        time.sleep(1.3)
+        dist.recv(tensor, 0, group)
+        same(tensor, data(0, (LARGE,)))
+    dist.destroy_process_group(group)
 
 
 def case_destroy_frees_threads_and_descriptors():
