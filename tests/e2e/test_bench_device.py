@@ -1,0 +1,44 @@
+"""ccl-bench --device, on Level Zero's test driver."""
+
+import json
+
+import level_zero
+import pytest
+from harness import cclrun
+from test_bench import BENCH, QUICK, own_errors
+
+
+def bench(ranks, *arguments, fault=None, **options):
+    # No CUDA device is visible, so that Level Zero is the first runtime that starts.
+    env = level_zero.environment(fault, **options) | {"CUDA_VISIBLE_DEVICES": ""}
+    return cclrun("-n", ranks, BENCH, *QUICK, *arguments, env=env)
+
+
+def test_every_collective_is_right_on_a_device():
+    report = json.loads(bench(3, "all", "--device=level-zero:1", "-s", "0,8,3M", "--json").ok())
+    assert report["device"] == {"runtime": "Level Zero", "index": 1, "name": "Test GPU 1"}
+    assert (len(report["results"]), report["wrong"]) == (9 * 3 + 1, 0)
+
+
+def test_the_default_is_the_ranks_gpu():
+    env = level_zero.environment() | {"CUDA_VISIBLE_DEVICES": ""}
+    table = cclrun("-n", 2, "env", "CCLRUN_GPU=1", BENCH, "--device", "-s", 8, *QUICK, env=env).ok()
+    heading = "# allreduce on 2 ranks, with rank 0 on Level Zero device 1 (Test GPU 1)"
+    assert table.splitlines()[0] == heading
+
+
+@pytest.mark.parametrize(
+    ("option", "fault", "parts"),
+    [
+        ("--device", "no-driver", ["--device found no GPU", "CUDA: ", "ERROR_UNINITIALIZED"]),
+        ("--device=cuda", None, ["CUDA: "]),
+        ("--device=level-zero:2", None, ["--device is device 2, but the last that Level Zero"]),
+        ("--device", "allocation", ["ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY"]),
+        ("--device", "lost", ["allreduce of 8 bytes: ", "ZE_RESULT_ERROR_DEVICE_LOST"]),
+    ],
+)
+def test_a_device_that_cannot_be_used_is_an_error(option, fault, parts):
+    result = bench(2, option, "-s", 8, fault=fault)
+    errors = "\n".join(own_errors(result))
+    assert [errors.count(part) for part in parts] == [1] * len(parts), errors
+    assert (result.status, result.stdout) == (3, "")
