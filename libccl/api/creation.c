@@ -15,14 +15,21 @@
 
 static _Thread_local int chosen_device = -1;
 
-onecclResult_t onecclSetDevice(uint32_t index)
+static onecclResult_t check_device(const char *function, long long index)
 {
     struct error error;
 
-    if (index > INT_MAX)
-        return result_bad_argument(NULL, __func__, "%u is not a device's index", index);
+    if (index < 0 || index > INT_MAX)
+        return result_bad_argument(NULL, function, "%lld is not a device's index", index);
     if (device_check_index((int)index, &error) < 0)
-        return result_bad_argument(NULL, __func__, "%s", error.text);
+        return result_bad_argument(NULL, function, "%s", error.text);
+    return onecclSuccess;
+}
+
+onecclResult_t onecclSetDevice(uint32_t index)
+{
+    if (check_device(__func__, index) != onecclSuccess)
+        return onecclInvalidArgument;
     chosen_device = (int)index;
     return onecclSuccess;
 }
@@ -121,8 +128,8 @@ onecclResult_t onecclCommInitAll(onecclComm_t *comms, int ndev, const int *devic
         return result_bad_argument(NULL, __func__, "ndev is %d, but a host takes 1 to %d ranks",
                                    ndev, LIMIT_LOCAL_RANKS);
     for (int rank = 0; devices && rank < ndev; rank++)
-        if (devices[rank] < 0)
-            return result_bad_argument(NULL, __func__, "%d is not a device's index", devices[rank]);
+        if (check_device(__func__, devices[rank]) != onecclSuccess)
+            return onecclInvalidArgument;
     if (id_create(&id, &error) < 0)
         return result_report(NULL, onecclSystemError, &error);
 

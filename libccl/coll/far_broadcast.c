@@ -48,6 +48,10 @@ static bool step(struct op *op)
     struct endpoint *endpoint = op->comm->span->endpoint;
     struct plan *plan = plan_of(op);
 
+    if (op->gate)
+        gate_report(op->gate, stretch(op, far_call_of(op)->shuttles[OUTWARD].emptied,
+                                      shuttle_chunk_bytes(op->comm))
+                                  .begin);
     if (plan->passed_on < plan->awaited &&
         far_transfers_are_done(transfers_of(op, plan->passed_on), 1)) {
         for (int i = 0; i < plan->child_count; i++)
@@ -56,7 +60,8 @@ static bool step(struct op *op)
     } else if (plan->ended < plan->passed_on &&
                far_transfers_are_done(transfers_of(op, plan->ended), 1 + MOST_CHILDREN)) {
         plan->ended++;
-    } else if (plan->awaited < MIN(plan->piece_count, plan->ended + WINDOW)) {
+    } else if (plan->awaited < MIN(plan->piece_count, plan->ended + WINDOW) &&
+               gate_admits(op->gate, stretch(op, plan->awaited, PIECE_BYTES).end)) {
         if (plan->parent >= 0)
             endpoint_receive(endpoint, describe(op, plan->awaited, 0, plan->parent));
         plan->awaited++;
@@ -74,9 +79,9 @@ static bool has_begun_all(const struct op *op)
 static bool has_data(const struct op *op, uint64_t lap)
 {
     const struct plan *plan = plan_of(op);
+    size_t end = stretch(op, lap, shuttle_chunk_bytes(op->comm)).end;
 
-    return plan->parent < 0 ||
-           stretch(op, lap, shuttle_chunk_bytes(op->comm)).end <= plan->passed_on * PIECE_BYTES;
+    return plan->parent < 0 ? gate_admits(op->gate, end) : end <= plan->passed_on * PIECE_BYTES;
 }
 
 static void share(const struct lap *lap)

@@ -30,9 +30,11 @@ static struct gait gait_of(const struct op *op)
         return (struct gait){op->peer_seat >= 0 ? op->block_bytes : 0};
     if (op->advance == direct_advance)
         return (struct gait){op->block_bytes, direct_scheme(op)->span(op)};
-    if (op->comm->span && op_traits(op)->reduces && !roll_call_carries(op))
+    if (!op->comm->span || roll_call_carries(op))
+        return (struct gait){0};
+    if (op_traits(op)->reduces)
         return (struct gait){far_fold_lane_bytes(op)};
-    return (struct gait){0};
+    return (struct gait){op->call.kind == CALL_BROADCAST ? op->block_bytes : 0};
 }
 
 struct staging_plan staging_plan_make(const struct op *op)

@@ -7,6 +7,8 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/collectives.c \
 	tests/libccl/communicators.c \
 	tests/libccl/crew.c \
+	tests/libccl/device_trials.c tests/libccl/device_trials.h \
+	tests/libccl/fake_accel.c tests/libccl/fake_accel.h \
 	tests/libccl/gauge.c \
 	tests/libccl/groups.c \
 	tests/libccl/leaks.c \
@@ -20,11 +22,13 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/reference.c tests/libccl/reference.h \
 	tests/libccl/sentry.c \
 	tests/libccl/spanning.c \
+	tests/libccl/staging.c \
 	tests/libccl/streams.c \
 	tests/libccl/team.c tests/libccl/team.h \
 	tests/libccl/tree.c \
 	tests/libccl/trial.c tests/libccl/trial.h \
 	tests/libccl/tuning.c \
+	tests/libccl/twin.c tests/libccl/twin.h \
 	tests/libccl/withdrawal.c
 if HAVE_LIBFABRIC
 tests_libccl_libccl_test_SOURCES += tests/libccl/meeting.c

@@ -125,6 +125,7 @@ static char *allocate(struct trial *trial, int which, size_t bytes, uint64_t *se
     else
         memory = malloc(offset + bytes + GUARD_BYTES);
     trial->allocations[which] = memory;
+    trial->allocation_bytes[which] = offset + bytes + GUARD_BYTES;
     return memset(trial->allocations[which] + offset, POISON, bytes + GUARD_BYTES);
 }
 
@@ -157,10 +158,37 @@ static void prepare_buffers(struct trial *trial, uint64_t *seed)
     trial->recv = has_output ? recv : NULL;
 }
 
+static void make_twins(struct trial *trial)
+{
+    void *parts[] = {trial->allocations[0], trial->allocations[1], &trial->factors[trial->rank]};
+    size_t bytes[] = {trial->allocation_bytes[0], trial->allocation_bytes[1], sizeof(uint64_t)};
+
+    for (int part = 0; part < TRIAL_PARTS; part++)
+        trial->twins[part] = trial->on_device[part]
+                                 ? twin_create(trial->accel, parts[part], bytes[part])
+                                 : (struct twin){0};
+}
+
+static void *for_call(const struct trial *trial, void *address)
+{
+    for (int part = 0; part < TRIAL_PARTS; part++)
+        address = twin_translate(&trial->twins[part], address);
+    return address;
+}
+
+static onecclResult_t create_op(struct trial *trial, onecclScalarResidence_t residence)
+{
+    void *factor = &trial->factors[trial->rank];
+
+    return onecclRedOpCreatePreMulSum(
+        &trial->api_op, residence == onecclScalarDevice ? for_call(trial, factor) : factor,
+        trial->type, residence, trial->comm);
+}
+
 static onecclResult_t make_call(const struct trial *trial, onecclComm_t comm, void *stream)
 {
-    const void *send = trial->send;
-    void *recv = trial->recv;
+    const void *send = for_call(trial, trial->send);
+    void *recv = for_call(trial, trial->recv);
     size_t count = trial->count;
     onecclDataType_t type = trial->type;
 
@@ -205,15 +233,17 @@ onecclResult_t trial_start(struct trial *trial, onecclComm_t comm, void *stream)
         reference_fill((char *)&trial->factors[peer], 1, trial->type, trial->seed - (uint64_t)peer);
     }
     prepare_buffers(trial, &seed);
+    make_twins(trial);
     trial->api_op = (onecclRedOp_t)trial->op;
     if (trial->op == FOLD_PREMUL_SUM)
-        result = onecclRedOpCreatePreMulSum(&trial->api_op, &trial->factors[trial->rank],
-                                            trial->type, random_below(&seed, 2), comm);
+        result = create_op(trial, random_below(&seed, 2));
     return result == onecclSuccess ? make_call(trial, comm, stream) : result;
 }
 
 void trial_finish(struct trial *trial)
 {
+    for (int which = 0; which < 2; which++)
+        twin_fetch(&trial->twins[which]);
     if (trial->output_bytes && memcmp(trial->recv, trial->expected, trial->output_bytes) != 0) {
         struct signature call =
             signature_make(trial->kind, trial->type, trial->op, trial->root, trial->count);
@@ -237,6 +267,8 @@ void trial_discard(struct trial *trial)
         else
             free(trial->allocations[which]);
     }
+    for (int part = 0; part < TRIAL_PARTS; part++)
+        twin_destroy(&trial->twins[part]);
     free(trial->expected);
 }
 

@@ -6,11 +6,13 @@
 
 #include <ccl.h>
 
+#include "libccl/twin.h"
 #include "reduce/element.h"
 #include "wire/call.h"
 
 enum {
-    TRIAL_MAX_RANKS = 16
+    TRIAL_MAX_RANKS = 16,
+    TRIAL_PARTS = 3, /* the input, the output and the factor */
 };
 
 struct trial {
@@ -20,7 +22,9 @@ struct trial {
     int root;
     size_t count; /* for the V forms, the most in a block */
     uint64_t seed;
-    bool shared[2]; /* the input, and the output, come from onecclMemAlloc() */
+    bool shared[2];              /* the input, and the output, come from onecclMemAlloc() */
+    bool on_device[TRIAL_PARTS]; /* the call gets a twin on `accel`, and so needs a stream for it */
+    struct accel *accel;
 
     /* The rest is set at the start. */
     onecclComm_t comm;
@@ -29,6 +33,8 @@ struct trial {
     uint64_t factors[TRIAL_MAX_RANKS];
     onecclRedOp_t api_op;
     char *allocations[2];
+    size_t allocation_bytes[2];
+    struct twin twins[TRIAL_PARTS];
     char *send, *recv, *expected;
     size_t output_bytes;
 };
