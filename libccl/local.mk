@@ -36,7 +36,6 @@ libccl_libcore_a_SOURCES = \
 	libccl/bootstrap/host.c libccl/bootstrap/host.h \
 	libccl/bootstrap/id.c libccl/bootstrap/id.h \
 	libccl/bootstrap/join.c libccl/bootstrap/join.h \
-	libccl/bootstrap/launcher.c libccl/bootstrap/launcher.h \
 	libccl/bootstrap/lobby.c libccl/bootstrap/lobby.h \
 	libccl/bootstrap/muster.c libccl/bootstrap/muster.h \
 	libccl/bootstrap/roll.c libccl/bootstrap/roll.h \

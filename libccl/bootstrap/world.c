@@ -5,14 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/array.h"
 #include "base/clock.h"
+#include "base/launcher.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/number.h"
 #include "base/settings.h"
 #include "bootstrap/convener.h"
-#include "bootstrap/launcher.h"
 #include "bootstrap/torchrun.h"
 #include "coll/status.h"
 #include "driver/pmi1_client.h"
@@ -134,26 +133,6 @@ static int ask_pmi1(struct world *world, struct error *error)
                                  error);
 }
 
-/* Running as a job of one where a launcher has started several would give wrong results. */
-static int refuse_unknown_launcher(struct error *error)
-{
-    static const char *const size_variables[] = {"WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE",
-                                                 "SLURM_STEP_NUM_TASKS"};
-
-    for (size_t i = 0; i < ARRAY_LENGTH(size_variables); i++) {
-        const char *text = getenv(size_variables[i]);
-        long size;
-
-        if (text && number_parse(text, 2, INT_MAX, &size, error) == 0)
-            return error_set(error,
-                             "%s says that the job has %ld ranks, but the launcher offers no way "
-                             "to reach them\n"
-                             "start the program with cclrun, or with srun --mpi=pmix",
-                             size_variables[i], size);
-    }
-    return 0;
-}
-
 static int ask_launcher(struct world *world, struct error *error)
 {
     switch (launcher_find()) {
@@ -168,7 +147,7 @@ static int ask_launcher(struct world *world, struct error *error)
         break;
     }
     *world = (struct world){.size = 1};
-    return refuse_unknown_launcher(error) < 0 ? -1 : id_create(&world->id, error);
+    return launcher_refuse_unknown(error) < 0 ? -1 : id_create(&world->id, error);
 }
 
 int world_discover(struct world *world, struct error *error)

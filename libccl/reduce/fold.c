@@ -1,7 +1,6 @@
 #include "reduce/fold.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "base/array.h"
 #include "reduce/processor.h"
@@ -10,13 +9,11 @@ const struct kernel_set *kernels_find(const char *name, struct error *error)
 {
     const struct kernel_set *usable[PROCESSOR_MAX_SETS];
     int count = processor_kernel_sets(usable);
+    enum instruction_set chosen;
 
-    for (int i = 0; i < count; i++)
-        if (strcasecmp(name, "auto") == 0 || strcasecmp(name, usable[i]->name) == 0)
-            return usable[i];
-    error_format(error, "CCL_KERNELS is %s, but the best that this processor runs is %s", name,
-                 usable[0]->name);
-    return NULL;
+    if (instruction_set_choose(name, &chosen, error) < 0)
+        return NULL;
+    return usable[count - 1 - (int)chosen];
 }
 
 static size_t bytes_to_next_line(const char *address)

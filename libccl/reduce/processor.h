@@ -2,6 +2,7 @@
 #ifndef REDUCE_PROCESSOR_H
 #define REDUCE_PROCESSOR_H
 
+#include "base/instruction_set.h"
 #include "reduce/kernels.h"
 
 enum {
@@ -21,15 +22,14 @@ enum {
     PROCESSOR_STATUS_FLAGS = 0x3f,
 };
 
-/* Every processor with AVX2 has F16C. */
 static inline int processor_kernel_sets(const struct kernel_set *sets[PROCESSOR_MAX_SETS])
 {
+    enum instruction_set best = instruction_set_best();
     int count = 0;
 
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq"))
+    if (best >= INSTRUCTIONS_AVX512)
         sets[count++] = &KERNELS_AVX512;
-    if (__builtin_cpu_supports("avx2"))
+    if (best >= INSTRUCTIONS_AVX2)
         sets[count++] = &KERNELS_AVX2;
     sets[count++] = &KERNELS_PORTABLE;
     return count;

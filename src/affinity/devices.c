@@ -30,8 +30,7 @@ struct search {
     int slingshot_count;
 };
 
-/* False for all but a discrete GPU. */
-static bool identify_gpu(const struct hwloc_pcidev_attr_s *pci, enum gpu_vendor *vendor)
+bool devices_identify_gpu(const struct hwloc_pcidev_attr_s *pci, enum gpu_vendor *vendor)
 {
     bool is_display = pci->class_id >> 8 == CLASS_DISPLAY;
 
@@ -156,7 +155,7 @@ static bool add_device(struct search *search, const struct hwloc_obj *device)
     const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
     enum gpu_vendor vendor;
 
-    if (identify_gpu(pci, &vendor))
+    if (devices_identify_gpu(pci, &vendor))
         return add_card(search, device, vendor);
     if (pci->vendor_id == VENDOR_CRAY && pci->device_id == DEVICE_SLINGSHOT)
         return add_slingshot(search, device);

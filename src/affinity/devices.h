@@ -65,6 +65,9 @@ struct devices {
 int devices_find(const struct topology *topology, const char *const *environment,
                  struct devices *devices, struct error *error);
 
+/* False for all but a discrete GPU. */
+bool devices_identify_gpu(const struct hwloc_pcidev_attr_s *pci, enum gpu_vendor *vendor);
+
 /* Also takes devices that are zeroed, and leaves them zeroed. */
 void devices_free(struct devices *devices);
 

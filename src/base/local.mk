@@ -5,12 +5,15 @@ src_base_libbase_a_SOURCES = \
 	src/base/cgroup.c src/base/cgroup.h \
 	src/base/clock.h \
 	src/base/error.c src/base/error.h \
+	src/base/instruction_set.c src/base/instruction_set.h \
 	src/base/json.c src/base/json.h \
+	src/base/launcher.c src/base/launcher.h \
 	src/base/limits.h \
 	src/base/log.c src/base/log.h \
 	src/base/number.c src/base/number.h \
 	src/base/numlist.c src/base/numlist.h \
 	src/base/plural.h \
 	src/base/settings.c src/base/settings.h \
+	src/base/signal_name.c src/base/signal_name.h \
 	src/base/spelling.c src/base/spelling.h \
 	src/base/thread.h

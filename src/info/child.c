@@ -15,6 +15,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/signal_name.h"
 
 /* A process that is stuck in a kernel driver does not die of SIGKILL, and is left behind. */
 #define DYING_NS (500 * NS_PER_MS)
@@ -103,12 +104,7 @@ static enum child_end await(const struct child *child, struct error *error)
         return CHILD_HUNG;
     }
     if (WIFSIGNALED(status)) {
-        const char *name = sigabbrev_np(WTERMSIG(status));
-
-        if (name)
-            error_format(error, "%s crashed with SIG%s", subject, name);
-        else
-            error_format(error, "%s crashed with signal %d", subject, WTERMSIG(status));
+        error_format(error, "%s crashed with %s", subject, signal_name(WTERMSIG(status)).text);
         return CHILD_CRASHED;
     }
     if (!child->mail->has_returned) {

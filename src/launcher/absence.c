@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/array.h"
-#include "launcher/signals.h"
+#include "base/signal_name.h"
 
 enum {
     SSH_FAILURE = 255
@@ -28,7 +28,7 @@ static void describe_end(const struct starter *starter, struct error *error)
         *error = starter->words;
     else if (WIFSIGNALED(starter->status))
         error_format(error, "%s was killed by %s", command,
-                     signals_name(WTERMSIG(starter->status)).text);
+                     signal_name(WTERMSIG(starter->status)).text);
     else
         error_format(error, "%s exited with status %d", command, WEXITSTATUS(starter->status));
 }

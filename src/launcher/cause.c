@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/signal_name.h"
 #include "launcher/exit_status.h"
-#include "launcher/signals.h"
 
 int inquiry_open(struct inquiry *inquiry, const struct job_host *hosts, int rank_count)
 {
@@ -41,7 +41,7 @@ static void blame(const struct inquiry *inquiry, const struct rank_exit *exit, s
     cause->status = status_of(exit);
     if (exit->signal)
         error_format(&cause->words, "rank %d on %s was killed by %s%s", exit->world_rank, host,
-                     signals_name(exit->signal).text, why);
+                     signal_name(exit->signal).text, why);
     else
         error_format(&cause->words, "rank %d on %s exited with status %d%s", exit->world_rank, host,
                      exit->code, why);

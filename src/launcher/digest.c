@@ -1,12 +1,13 @@
 #include "launcher/digest.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/plural.h"
-#include "launcher/signals.h"
+#include "base/signal_name.h"
 #include "wire/call.h"
 
 enum {
@@ -186,7 +187,7 @@ static void print_life(FILE *stream, const struct rank_status *entry)
     if (entry->life == RANK_STOPPED)
         fputs("stopped, ", stream);
     else if (entry->life == RANK_ENDED && entry->signal)
-        fprintf(stream, "killed by %s, ", signals_name(entry->signal).text);
+        fprintf(stream, "killed by %s, ", signal_name(entry->signal).text);
     else if (entry->life == RANK_ENDED)
         fprintf(stream, "exited with status %d, ", entry->code);
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/signal_name.h"
 #include "launcher/archive.h"
 #include "launcher/branch.h"
 #include "launcher/desk.h"
@@ -174,7 +175,7 @@ static void on_keeper_signal(struct front *front, const struct message *message)
         return;
     front->has_keeper_signal = true;
     error_format(&notice, "cclrun on %s got %s", launch_name_of(front->launch, message->host),
-                 signals_name(message->signal).text);
+                 signal_name(message->signal).text);
     say(front, notice.text);
     job_signal(front->job, message->signal);
 }

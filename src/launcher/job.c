@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/signal_name.h"
 #include "launcher/exit_status.h"
 #include "launcher/job_state.h"
-#include "launcher/signals.h"
 
 static void send_signal(struct job *job, enum message_type type, int signal)
 {
@@ -242,7 +242,7 @@ void job_signal(struct job *job, int signal)
         job_grace_ended(job);
     insist(job);
     job_stop(job, signal, EXIT_SIGNAL_BASE + signal, "the job was stopped by %s",
-             signals_name(signal).text);
+             signal_name(signal).text);
 }
 
 void job_host_lost(struct job *job, int host_index, const char *reason)

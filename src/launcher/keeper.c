@@ -11,6 +11,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/signal_name.h"
 #include "launcher/branch.h"
 #include "launcher/exit_status.h"
 #include "launcher/signals.h"
@@ -118,7 +119,7 @@ static void on_signal(void *context, int signal)
     } else if (keeper->branch) {
         send_up(keeper, &message);
     } else {
-        error_format(&keeper->fault, "stopped by %s", signals_name(signal).text);
+        error_format(&keeper->fault, "stopped by %s", signal_name(signal).text);
         keeper->is_over = true;
     }
 }

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/signal_name.h"
 #include "launcher/agent.h"
 #include "launcher/descendants.h"
-#include "launcher/signals.h"
 #include "runtime/mpi_files.h"
 
 int local_agent_start(struct local_agent *agent, const char *run_id, int host_index, int uplink,
@@ -62,6 +62,6 @@ int local_agent_finish(struct local_agent *agent, struct error *error)
     folder_remove(&agent->folder);
     mpi_files_remove_of_job(agent->run_id, agent->host_index);
     if (WIFSIGNALED(status))
-        return error_set(error, "it was killed by %s", signals_name(WTERMSIG(status)).text);
+        return error_set(error, "it was killed by %s", signal_name(WTERMSIG(status)).text);
     return error_set(error, "it exited with status %d", WEXITSTATUS(status));
 }

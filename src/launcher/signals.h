@@ -34,11 +34,4 @@ int signals_open(struct signals *signals, struct loop *loop, enum signals_intere
 /* Also takes signals that are zeroed. */
 void signals_close(struct signals *signals);
 
-struct signal_name {
-    char text[24];
-};
-
-/* Such as "SIGSEGV", or "signal 40". */
-struct signal_name signals_name(int signal);
-
 #endif

@@ -1,4 +1,4 @@
-#include "bootstrap/launcher.h"
+#include "base/launcher.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/buffer.h"
+#include "base/number.h"
 
 enum {
     MARK_COUNT = 3,
@@ -120,4 +122,23 @@ enum launcher launcher_find(void)
     if (ages[LAUNCHER_TORCHRUN] <= ages[found] && differs("WORLD_SIZE", size))
         return LAUNCHER_TORCHRUN;
     return found;
+}
+
+int launcher_refuse_unknown(struct error *error)
+{
+    static const char *const size_variables[] = {"WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE",
+                                                 "SLURM_STEP_NUM_TASKS"};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(size_variables); i++) {
+        const char *text = getenv(size_variables[i]);
+        long size;
+
+        if (text && number_parse(text, 2, INT_MAX, &size, error) == 0)
+            return error_set(error,
+                             "%s says that the job has %ld ranks, but the launcher offers no way "
+                             "to reach them\n"
+                             "start the program with cclrun, or with srun --mpi=pmix",
+                             size_variables[i], size);
+    }
+    return 0;
 }

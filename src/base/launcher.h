@@ -2,8 +2,10 @@
  *
  * Launchers nest, as in `srun torchrun ...`, and each leaves its variables to all below it. The
  * innermost is the one whose variables the fewest of this process's ancestors have. */
-#ifndef BOOTSTRAP_LAUNCHER_H
-#define BOOTSTRAP_LAUNCHER_H
+#ifndef BASE_LAUNCHER_H
+#define BASE_LAUNCHER_H
+
+#include "base/error.h"
 
 enum launcher {
     LAUNCHER_PMIX,     /* cclrun, Open MPI's mpirun, srun --mpi=pmix */
@@ -13,5 +15,9 @@ enum launcher {
 };
 
 enum launcher launcher_find(void);
+
+/* For LAUNCHER_NONE. Fails if the environment shows several ranks all the same: running as a job
+ * of one would then give wrong results. */
+int launcher_refuse_unknown(struct error *error);
 
 #endif
