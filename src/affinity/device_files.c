@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define PCI_FOLDER "/sys/bus/pci/devices/%s"
+#define NVIDIA_FILE "/proc/driver/nvidia/gpus/%s/information"
 
 struct path {
     char text[PATH_MAX];
@@ -98,38 +99,46 @@ bool device_files_show_any(void)
            match_entries(locate(&path, "/sys/class/cxi"), "*").count > 0;
 }
 
-static bool may_render(const struct gpu *card)
+static int check_file(const char *path, struct error *error)
+{
+    return may_open(path) ? 0 : error_errno(error, "cannot open %s", path);
+}
+
+static int check_render_node(const struct gpu *card, struct error *error)
 {
     struct path path;
     int number = match_entries(locate(&path, PCI_FOLDER "/drm", card->pci), "renderD*").number;
 
-    return number >= 0 && may_open(locate(&path, "/dev/dri/renderD%d", number));
+    if (number < 0)
+        return error_set(error, "the kernel gives it no render node in /dev/dri");
+    return check_file(locate(&path, "/dev/dri/renderD%d", number), error);
 }
 
-static bool describe_nvidia(struct gpu *card)
+static int check_nvidia(const struct gpu *card, struct error *error)
 {
     struct path path;
     char minor[16];
 
-    locate(&path, "/proc/driver/nvidia/gpus/%s/information", card->pci);
-    read_field(path.text, "GPU UUID:", card->uuid, sizeof card->uuid);
-    return read_field(path.text, "Device Minor:", minor, sizeof minor) &&
-           may_open(locate(&path, "/dev/nvidia%s", minor)) &&
-           may_open(locate(&path, "/dev/nvidiactl"));
+    if (!read_field(locate(&path, NVIDIA_FILE, card->pci), "Device Minor:", minor, sizeof minor))
+        return error_set(error, "NVIDIA's kernel driver does not list it in /proc/driver/nvidia");
+    if (check_file(locate(&path, "/dev/nvidia%s", minor), error) < 0)
+        return -1;
+    return check_file(locate(&path, "/dev/nvidiactl"), error);
 }
 
-static bool describe_amd(struct gpu *card)
+int device_files_check_card(const struct gpu *card, struct error *error)
 {
     struct path path;
-    char id[32];
 
-    if (read_field(locate(&path, PCI_FOLDER "/unique_id", card->pci), "", id, sizeof id))
-        snprintf(card->uuid, sizeof card->uuid, "GPU-%s", id);
-    return may_render(card) && may_open(locate(&path, "/dev/kfd"));
+    if (card->vendor == GPU_NVIDIA)
+        return check_nvidia(card, error);
+    if (check_render_node(card, error) < 0)
+        return -1;
+    return card->vendor == GPU_AMD ? check_file(locate(&path, "/dev/kfd"), error) : 0;
 }
 
 /* The xe driver has a folder for each tile, and i915 one for each tile's graphics unit. */
-static bool describe_intel(struct gpu *card)
+static int count_tiles(const struct gpu *card)
 {
     struct path path;
     int count = match_entries(locate(&path, PCI_FOLDER, card->pci), "tile[0-9]*").count;
@@ -140,15 +149,23 @@ static bool describe_intel(struct gpu *card)
         locate(&path, PCI_FOLDER "/drm/card%d/gt", card->pci, number);
         count = match_entries(path.text, "gt[0-9]*").count;
     }
-    card->tile_count = count > 1 ? count : 0;
-    return may_render(card);
+    return count > 1 ? count : 0;
 }
 
 bool device_files_describe_card(struct gpu *card)
 {
+    struct path path;
+    struct error ignored;
+    char id[32];
+
     if (card->vendor == GPU_NVIDIA)
-        return describe_nvidia(card);
-    return card->vendor == GPU_AMD ? describe_amd(card) : describe_intel(card);
+        read_field(locate(&path, NVIDIA_FILE, card->pci), "GPU UUID:", card->uuid,
+                   sizeof card->uuid);
+    else if (card->vendor == GPU_INTEL)
+        card->tile_count = count_tiles(card);
+    else if (read_field(locate(&path, PCI_FOLDER "/unique_id", card->pci), "", id, sizeof id))
+        snprintf(card->uuid, sizeof card->uuid, "GPU-%s", id);
+    return device_files_check_card(card, &ignored) == 0;
 }
 
 int device_files_slingshot_number(const char *pci)

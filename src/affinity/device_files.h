@@ -13,6 +13,9 @@ bool device_files_show_any(void);
  * them, and returns whether the user may open it. */
 bool device_files_describe_card(struct gpu *card);
 
+/* Given the same, names the first of its device files that the user may not open. */
+int device_files_check_card(const struct gpu *card, struct error *error);
+
 /* The N of a Slingshot NIC's name, cxiN, or -1. */
 int device_files_slingshot_number(const char *pci);
 
