@@ -1,7 +1,17 @@
 noinst_LIBRARIES += src/info/libinfo.a
 src_info_libinfo_a_SOURCES = \
+	src/info/cards.c src/info/cards.h \
 	src/info/child.c src/info/child.h \
-	src/info/options.c src/info/options.h
+	src/info/cpus.c src/info/cpus.h \
+	src/info/fabrics.c src/info/fabrics.h \
+	src/info/form.h \
+	src/info/inventory.c src/info/inventory.h \
+	src/info/inventory_report.c src/info/inventory_report.h \
+	src/info/listing.c src/info/listing.h \
+	src/info/options.c src/info/options.h \
+	src/info/origin.c src/info/origin.h \
+	src/info/settings_report.c src/info/settings_report.h \
+	src/info/text.c src/info/text.h
 
 INFO_LIBS = src/info/libinfo.a src/runtime/libruntime.a src/affinity/libaffinity.a \
 	src/driver/libdriver.a src/wire/libwire.a src/base/libbase.a

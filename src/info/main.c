@@ -1,14 +1,20 @@
 /* ccl-info: lists what a host has, and finds the layer that is broken. */
 #include "config.h"
 
-#include "info/options.h"
+#include "info/listing.h"
 
 static int run(const struct info_options *options)
 {
-    if (options->help)
+    struct error error;
+
+    if (options->help) {
         info_options_print_help(stdout);
-    else
+    } else if (options->version) {
         puts("ccl-info " PACKAGE_VERSION);
+    } else if (listing_print(options, stdout, &error) < 0) {
+        error_print(&error, "ccl-info", stderr);
+        return INFO_FAILED;
+    }
     return INFO_OK;
 }
 

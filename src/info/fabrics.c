@@ -1,0 +1,223 @@
+#include "info/fabrics.h"
+
+#include <string.h>
+
+#include "base/array.h"
+#include "base/settings.h"
+#include "driver/fabric_choice.h"
+#include "info/form.h"
+#include "wire/address.h"
+
+enum {
+    DOMAIN_LIMIT = 1024,
+    BRIEF_ROWS = 3,
+};
+
+static const char *const VARIABLES[] = {
+    "LIBFABRIC_ROOT", "FI_PROVIDER", "FI_PROVIDER_PATH", "FI_TCP_IFACE", "FI_NET_IFACE",
+    "CCLRUN_NIC",     NULL,
+};
+
+struct domain {
+    char provider[64], name[64], address[48];
+    uint64_t bits_per_second;
+    int numa_node;
+};
+
+/* As far as the child got. */
+struct fabrics_answer {
+    char path[PATH_MAX], version[24]; /* empty unless libfabric has loaded */
+    int found_count;
+    int count;  /* of those that are kept */
+    int chosen; /* or -1 */
+    struct domain domains[DOMAIN_LIMIT];
+};
+
+/* As libccl would, among hosts like this one that reach it at its first address. */
+static const struct fabric_domain *choose(const struct fabric_list *list, struct error *error)
+{
+    struct setting_value interface;
+    struct address_list addresses;
+    size_t best = 0;
+
+    while (best < list->count && !fabric_is_eligible(list->domains[best].provider))
+        best++;
+    if (best == list->count) {
+        error_format(error, "each provider either cannot reach another host, or is used only if "
+                            "FI_PROVIDER names it");
+        return NULL;
+    }
+    if (setting_read(SETTING_KVS_IFACE, &interface, error) < 0 ||
+        address_list_local(interface.text, &addresses, error) < 0)
+        return NULL;
+
+    struct address_text address = address_format(&addresses.entries[0]);
+    struct fabric_wish wish = fabric_wish(list->domains[best].provider, address.text, 0);
+
+    return fabric_choose(list, &wish, error);
+}
+
+static void keep(const struct fabric_domain *domain, struct domain *kept)
+{
+    snprintf(kept->provider, sizeof kept->provider, "%s", domain->provider);
+    snprintf(kept->name, sizeof kept->name, "%s", domain->name);
+    snprintf(kept->address, sizeof kept->address, "%s", domain->address);
+    kept->bits_per_second = domain->bits_per_second;
+    kept->numa_node = domain->numa_node;
+}
+
+static int ask_libfabric(const void *argument, void *result, struct error *error)
+{
+    struct fabrics_answer *answer = result;
+    const struct fabric *fabric = fabric_load(error);
+
+    (void)argument;
+    if (!fabric)
+        return -1;
+    snprintf(answer->path, sizeof answer->path, "%s", fabric->path);
+    snprintf(answer->version, sizeof answer->version, "%u.%u", fabric->major, fabric->minor);
+
+    const struct fabric_list *list = fabric_list(error);
+    if (!list)
+        return -1;
+    const struct fabric_domain *chosen = choose(list, error);
+
+    answer->found_count = (int)list->count;
+    /* The last place waits for the chosen one, so that the limit never drops it. */
+    for (size_t i = 0; i < list->count && answer->count < DOMAIN_LIMIT; i++) {
+        const struct fabric_domain *domain = &list->domains[i];
+
+        if (chosen && domain < chosen && answer->count == DOMAIN_LIMIT - 1)
+            continue;
+        keep(domain, &answer->domains[answer->count++]);
+        if (domain == chosen)
+            answer->chosen = answer->count - 1;
+    }
+    return chosen ? 0 : -1;
+}
+
+int fabrics_start(struct fabrics *fabrics, double seconds, struct error *error)
+{
+    *fabrics = (struct fabrics){.answer = calloc(1, sizeof *fabrics->answer)};
+    if (!fabrics->answer)
+        return error_no_memory(error);
+    fabrics->answer->chosen = -1;
+    child_start(&fabrics->child,
+                &(struct child_task){"libfabric", ask_libfabric, NULL, fabrics->answer,
+                                     sizeof *fabrics->answer, seconds});
+    return 0;
+}
+
+void fabrics_finish(struct fabrics *fabrics)
+{
+    child_finish(&fabrics->child, &fabrics->reason);
+}
+
+static const char *describe_use(const char *provider)
+{
+    switch (fabric_grade(provider)) {
+    case FABRIC_FAST:
+    case FABRIC_PLAIN:
+        break;
+    case FABRIC_ON_REQUEST:
+        return fabric_is_eligible(provider) ? "possible" : "on request";
+    case FABRIC_LOCAL:
+        return "never";
+    }
+    return "possible";
+}
+
+static void add_row(struct columns *columns, const struct fabrics_answer *answer, int index)
+{
+    const struct domain *domain = &answer->domains[index];
+
+    columns_add(columns, "%s", domain->provider);
+    columns_add(columns, "%s", domain->name);
+    columns_add(columns, "%s", domain->address);
+    if (domain->bits_per_second)
+        columns_add(columns, "%.4g Gb/s", (double)domain->bits_per_second / 1e9);
+    else
+        columns_add(columns, "-");
+    columns_add_number(columns, domain->numa_node);
+    columns_add(columns, "%s", index == answer->chosen ? "chosen" : describe_use(domain->provider));
+}
+
+/* The chosen one comes first. */
+static void print_table(const struct fabrics_answer *answer, int rows, FILE *stream)
+{
+    static const char *const TITLES[] = {"provider", "domain", "address", "speed", "node", "use"};
+    struct columns columns = {.count = ARRAY_LENGTH(TITLES)};
+
+    for (int i = 0; i < columns.count; i++)
+        columns_add(&columns, "%s", TITLES[i]);
+    if (answer->chosen >= 0) {
+        add_row(&columns, answer, answer->chosen);
+        rows--;
+    }
+    for (int i = 0; rows > 0; i++) {
+        if (i == answer->chosen)
+            continue;
+        add_row(&columns, answer, i);
+        rows--;
+    }
+    columns_print(&columns, stream);
+}
+
+void fabrics_print(const struct fabrics *fabrics, bool in_full, FILE *stream)
+{
+    const struct fabrics_answer *answer = fabrics->answer;
+    int most = in_full ? DOMAIN_LIMIT : BRIEF_ROWS - (answer->chosen < 0);
+    int rows = MIN(answer->count, most);
+
+    fputs("Fabrics: ", stream);
+    if (answer->count == 0)
+        fputs("none", stream);
+    else if (rows < answer->found_count)
+        fprintf(stream, "%d of %d", rows, answer->found_count);
+    else
+        fprintf(stream, "%d", rows);
+    if (answer->version[0]) {
+        fprintf(stream, ", from libfabric %s in ", answer->version);
+        text_print(answer->path, SIZE_MAX, stream);
+    }
+    fputc('\n', stream);
+    if (rows > 0)
+        print_table(answer, rows, stream);
+    if (fabrics->reason.text[0]) {
+        fputs(rows > 0 ? "  none would be chosen: " : "  ", stream);
+        text_print_reason(&fabrics->reason, in_full, stream);
+    }
+    if (in_full)
+        form_print_variables(VARIABLES, stream);
+}
+
+void fabrics_write_json(const struct fabrics *fabrics, struct json *json)
+{
+    const struct fabrics_answer *answer = fabrics->answer;
+
+    json_begin_object(json, "libfabric");
+    form_json_text(json, "version", answer->version);
+    form_json_text(json, "path", answer->path);
+    form_json_text(json, "reason", fabrics->reason.text);
+    json_end_object(json);
+    json_begin_array(json, "fabrics");
+    for (int i = 0; i < answer->count; i++) {
+        const struct domain *domain = &answer->domains[i];
+
+        json_begin_object(json, NULL);
+        json_string(json, "provider", domain->provider);
+        json_string(json, "domain", domain->name);
+        form_json_text(json, "address", domain->address);
+        form_json_number(json, "bits_per_second", (int64_t)domain->bits_per_second ?: -1);
+        form_json_number(json, "numa_node", domain->numa_node);
+        json_bool(json, "eligible", fabric_is_eligible(domain->provider));
+        json_bool(json, "chosen", i == answer->chosen);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void fabrics_free(struct fabrics *fabrics)
+{
+    free(fabrics->answer);
+}

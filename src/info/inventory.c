@@ -1,0 +1,172 @@
+#include "info/inventory.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/array.h"
+#include "driver/cuda.h"
+#include "driver/level_zero.h"
+#include "info/cards.h"
+
+static const struct {
+    const struct accel_runtime *runtime;
+    enum gpu_vendor vendor;
+} RUNTIMES[INVENTORY_RUNTIME_COUNT] = {
+    {&CUDA_RUNTIME, GPU_NVIDIA},
+    {&LEVEL_ZERO_RUNTIME, GPU_INTEL},
+};
+
+/* As far as the child got. */
+struct runtime_answer {
+    int count;
+    int asked_count;
+    struct {
+        struct accel_facts facts;
+        struct error reason;
+    } devices[INVENTORY_RUNTIME_LIMIT];
+};
+
+static int ask_runtime(const void *argument, void *result, struct error *error)
+{
+    const struct accel_runtime *runtime = argument;
+    struct runtime_answer *answer = result;
+    int count = runtime->start(error);
+
+    if (count < 0)
+        return -1;
+    answer->count = MIN(count, INVENTORY_RUNTIME_LIMIT);
+    for (int i = 0; i < answer->count; i++) {
+        struct accel_facts facts = {0};
+        struct error reason;
+
+        if (runtime->describe(i, &facts, &reason) == 0)
+            answer->devices[i].facts = facts;
+        else
+            answer->devices[i].reason = reason;
+        answer->asked_count++;
+    }
+    if (count > answer->count)
+        return error_set(error, "%s: only the first %d of its %d devices are listed", runtime->name,
+                         answer->count, count);
+    return 0;
+}
+
+void inventory_start(struct inventory *inventory, double seconds)
+{
+    *inventory = (struct inventory){0};
+    for (int i = 0; i < INVENTORY_RUNTIME_COUNT; i++) {
+        struct inventory_runtime *runtime = &inventory->runtimes[i];
+
+        runtime->name = RUNTIMES[i].runtime->name;
+        snprintf(runtime->subject, sizeof runtime->subject, "%s: the driver", runtime->name);
+        runtime->answer = calloc(1, sizeof *runtime->answer);
+        if (runtime->answer)
+            child_start(&runtime->child,
+                        &(struct child_task){runtime->subject, ask_runtime, RUNTIMES[i].runtime,
+                                             runtime->answer, sizeof *runtime->answer, seconds});
+    }
+}
+
+static const struct card *find_card(const struct card *cards, int count, const char *pci)
+{
+    for (int i = 0; *pci && i < count; i++)
+        if (strcasecmp(cards[i].facts.pci, pci) == 0)
+            return &cards[i];
+    return NULL;
+}
+
+static void add_listed(struct inventory *inventory, const struct inventory_runtime *runtime,
+                       const struct card *cards, int card_count)
+{
+    const struct runtime_answer *answer = runtime->answer;
+
+    for (int i = 0; i < runtime->device_count; i++) {
+        struct inventory_device *device = &inventory->devices[inventory->device_count++];
+        const char *pci = answer->devices[i].facts.pci;
+        const struct card *card = find_card(cards, card_count, pci);
+
+        *device = (struct inventory_device){
+            .facts = answer->devices[i].facts,
+            .runtime = runtime->name,
+            .index = i,
+            .numa_node = card   ? card->numa_node
+                         : *pci ? cards_numa_node(pci)
+                                : -1,
+            .reason = i < answer->asked_count ? answer->devices[i].reason : runtime->reason,
+        };
+        if (card)
+            memcpy(device->kernel_driver, card->kernel_driver, sizeof card->kernel_driver);
+    }
+}
+
+/* Names the lowest layer that is in the way. */
+static void explain(const struct inventory *inventory, const struct card *card,
+                    struct error *reason)
+{
+    const struct inventory_runtime *runtime = NULL;
+
+    for (int i = 0; card->is_gpu && i < INVENTORY_RUNTIME_COUNT; i++)
+        if (RUNTIMES[i].vendor == card->vendor)
+            runtime = &inventory->runtimes[i];
+    if (!runtime)
+        error_format(reason, "libccl takes the buffers of CUDA and Level Zero GPUs only");
+    else if (card->obstacle.text[0])
+        *reason = card->obstacle;
+    else if (runtime->reason.text[0])
+        *reason = runtime->reason;
+    else
+        error_format(reason, "%s lists no device at its address", runtime->name);
+}
+
+static void add_if_unlisted(struct inventory *inventory, const struct card *card)
+{
+    struct inventory_device *device = &inventory->devices[inventory->device_count];
+
+    for (int i = 0; card->facts.pci[0] && i < inventory->device_count; i++)
+        if (strcasecmp(inventory->devices[i].facts.pci, card->facts.pci) == 0)
+            return;
+    *device = (struct inventory_device){
+        .facts = card->facts,
+        .index = card->accel_number,
+        .is_accel = card->accel_number >= 0,
+        .numa_node = card->numa_node,
+    };
+    memcpy(device->kernel_driver, card->kernel_driver, sizeof card->kernel_driver);
+    explain(inventory, card, &device->reason);
+    inventory->device_count++;
+}
+
+int inventory_finish(struct inventory *inventory, struct error *error)
+{
+    int listed_count = 0, card_count;
+
+    for (int i = 0; i < INVENTORY_RUNTIME_COUNT; i++) {
+        struct inventory_runtime *runtime = &inventory->runtimes[i];
+
+        if (!runtime->answer) {
+            error_format(&runtime->reason, "%s: out of memory", runtime->name);
+            continue;
+        }
+        child_finish(&runtime->child, &runtime->reason);
+        runtime->device_count = runtime->answer->count;
+        listed_count += runtime->device_count;
+    }
+    /* Only now, as NVIDIA's driver makes its device files when it is first used. */
+    struct card *cards = cards_find(&card_count);
+
+    inventory->devices = calloc((size_t)listed_count + card_count + 1, sizeof *inventory->devices);
+    for (int i = 0; inventory->devices && i < INVENTORY_RUNTIME_COUNT; i++)
+        add_listed(inventory, &inventory->runtimes[i], cards, card_count);
+    for (int i = 0; inventory->devices && i < card_count; i++)
+        add_if_unlisted(inventory, &cards[i]);
+    free(cards);
+    return inventory->devices ? 0 : error_no_memory(error);
+}
+
+void inventory_free(struct inventory *inventory)
+{
+    for (int i = 0; i < INVENTORY_RUNTIME_COUNT; i++)
+        free(inventory->runtimes[i].answer);
+    free(inventory->devices);
+}
