@@ -24,6 +24,9 @@ PASSED_ON = ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH") if DEVICE != "cpu" else 
 # The cases give up before the harness does, so that the one that hangs is named.
 ENV = {"CCLTEST_TIMEOUT": TIMEOUT // 3, "GLOO_SOCKET_IFNAME": "lo", "PYTHONDONTWRITEBYTECODE": 1}
 ENV |= {name: os.environ[name] for name in PASSED_ON if name in os.environ}
+if DEVICE == "cpu":
+    # PyTorch's PowerSGD hook fails on CPU tensors if it sees a GPU.
+    ENV["CUDA_VISIBLE_DEVICES"] = ""
 
 JOBS = (("collectives", "pairs", "works"), ("groups", "training", "faults"))
 ON_CUDA = ("streams",)
