@@ -57,8 +57,10 @@ struct _ze_context_handle_t {
 /* objects.c */
 _Noreturn void violate(const char *rule);
 #define demand(condition, rule) ((condition) ? (void)0 : violate(rule))
+#define demand_handle(handle, wanted)                                                           \
+    demand((handle) && (handle)->object.kind == (wanted), "a handle is live, and of the right " \
+                                                          "kind")
 void *object_create(enum kind kind, size_t bytes);
-void demand_handle(const void *handle, enum kind kind);
 void demand_type(const void *structure, ze_structure_type_t type);
 /* One lock guards memory and commands. */
 void lock(void);

@@ -36,12 +36,6 @@ void *object_create(enum kind kind, size_t bytes)
     return object;
 }
 
-void demand_handle(const void *handle, enum kind kind)
-{
-    demand(handle && ((const struct object *)handle)->kind == kind,
-           "a handle is of the right kind, and has not been destroyed");
-}
-
 void demand_type(const void *structure, ze_structure_type_t type)
 {
     const ze_base_desc_t *base = structure;
