@@ -1,5 +1,6 @@
 """libccl on Level Zero's memory, with the real loader and the test driver."""
 
+import os
 import signal
 
 import level_zero
@@ -8,8 +9,37 @@ from harness import ROOT, cclrun
 
 SUCCESS, ERROR, INVALID_ARGUMENT, FAILURE_GPU, ALLOC_FAILURE_GPU = 0, 1, 4, 7, 10
 
-# Stands for the plan of a host with two GPUs.
-GIVE_GPUS = ("sh", "-c", 'CCLRUN_GPU=$((RANK % 2)) exec "$@"', "sh")
+TOPOLOGY = """<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE topology SYSTEM "hwloc2.dtd">
+<topology version="2.0">
+<object type="Machine" os_index="0" {sets}>
+<object type="NUMANode" os_index="0" {sets}/>
+<object type="Core" os_index="0" {sets}><object type="PU" os_index="{cpu}" {sets}/></object>
+<object type="Bridge" bridge_type="0-1" depth="0" bridge_pci="0000:[e0-ef]">
+<object type="PCIDev" pci_busid="0000:e0:00.0" pci_type="0380 [8086:0bd5] [8086:0000] 2f"/>
+<object type="PCIDev" pci_busid="0000:e1:00.0" pci_type="0380 [8086:0bd5] [8086:0000] 2f"/>
+</object>
+</object>
+</topology>
+"""
+
+
+@pytest.fixture(scope="module")
+def with_cards(tmp_path_factory):
+    """Variables that show cclrun the test driver's two cards, the first with two tiles."""
+    root = tmp_path_factory.mktemp("cards")
+    (root / "dev/dri").mkdir(parents=True)
+    for card in range(2):
+        pci, node = f"0000:e{card}:00.0", f"renderD{128 + card}"
+        (root / "dev/dri" / node).touch()
+        (root / "sys/bus/pci/drivers/xe" / pci).mkdir(parents=True)
+        for name in (f"drm/{node}", *(f"tile{tile}" for tile in range(2 - card))):
+            (root / "sys/bus/pci/devices" / pci / name).mkdir(parents=True)
+    cpu = min(os.sched_getaffinity(0))
+    cpus = f"{1 << cpu % 32:#x}" + ",0x0" * (cpu // 32)
+    sets = f'cpuset="{cpus}" complete_cpuset="{cpus}" nodeset="0x1" complete_nodeset="0x1"'
+    (root / "host.xml").write_text(TOPOLOGY.format(sets=sets, cpu=cpu))
+    return {"HWLOC_FSROOT": root, "HWLOC_XMLFILE": root / "host.xml", "HWLOC_COMPONENTS": "xml"}
 
 
 @pytest.fixture(scope="module")
@@ -33,11 +63,20 @@ def assert_all_fail(done, ranks, result, *phrases):
             assert phrase in text
 
 
-def test_the_example_adds_up_on_each_ranks_device(build):
-    env = level_zero.environment()
+def test_the_example_gets_a_rank_on_each_tile(build, with_cards):
+    env = level_zero.environment() | with_cards | {"ZE_FLAT_DEVICE_HIERARCHY": "FLAT"}
     example = build("level_zero", ROOT / "share/ccl/examples", more_flags=level_zero.FLAGS)
-    lines = cclrun("-n", 3, *GIVE_GPUS, example, env=env).ok().splitlines()
-    assert sorted(lines) == [f"rank {n} on device {n % 2}: the sum is 6" for n in range(3)]
+    lines = cclrun(example, env=env).ok().splitlines()
+    assert sorted(lines) == [f"rank {n} on device {n}: the sum is 6" for n in range(3)]
+
+    lines = cclrun("--gpu-mask", example, env=level_zero.environment() | with_cards).ok()
+    assert sorted(lines.splitlines()) == [f"rank {n} on device 0: the sum is 6" for n in range(3)]
+
+    # Of those three, the last alone is on the second card.
+    env = level_zero.environment("lost", device=1, after=1) | with_cards
+    done = cclrun("--gpu-mask", example, env=env)
+    assert done.status != 0
+    assert "of rank 2: Level Zero" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -61,8 +100,9 @@ def test_every_collective_between_hosts(cluster, job):
     assert outcomes(done.ok()) == [(SUCCESS, "")] * 3
 
 
-def test_a_communicator_has_the_planned_device_until_another_is_chosen(job):
-    done = cclrun("-n", 2, *GIVE_GPUS, job, "devices", "dd", "dd", env=level_zero.environment())
+def test_a_communicator_has_the_planned_device_until_another_is_chosen(job, with_cards):
+    env = level_zero.environment() | with_cards
+    done = cclrun("-n", 2, job, "devices", "dd", "dd", env=env)
     assert done.status == 0, done.stderr
     for rank in range(2):
         assert f"{rank} planned {rank}, chosen {1 - rank}, kept {rank}\n" in done.stdout
