@@ -19,6 +19,7 @@ include tests/affinity/local.mk
 include tests/runtime/local.mk
 include tests/launcher/local.mk
 include tests/bench/local.mk
+include tests/info/local.mk
 include tests/libccl/local.mk
 else
 check-local:

@@ -142,49 +142,63 @@ static void add_row(struct columns *columns, const struct fabrics_answer *answer
     columns_add(columns, "%s", index == answer->chosen ? "chosen" : describe_use(domain->provider));
 }
 
-/* The chosen one comes first. */
-static void print_table(const struct fabrics_answer *answer, int rows, FILE *stream)
+static bool is_of_a_new_provider(const struct fabrics_answer *answer, const int *rows, int count,
+                                 int index)
+{
+    for (int i = 0; i < count; i++)
+        if (strcmp(answer->domains[rows[i]].provider, answer->domains[index].provider) == 0)
+            return false;
+    return true;
+}
+
+/* The chosen one comes first. In brief, a provider has one row. */
+static int pick_rows(const struct fabrics_answer *answer, bool in_full, int rows[DOMAIN_LIMIT])
+{
+    int most = in_full ? DOMAIN_LIMIT : BRIEF_ROWS - (answer->chosen < 0);
+    int count = 0;
+
+    if (answer->chosen >= 0)
+        rows[count++] = answer->chosen;
+    for (int i = 0; i < answer->count && count < most; i++)
+        if (in_full ? i != answer->chosen : is_of_a_new_provider(answer, rows, count, i))
+            rows[count++] = i;
+    return count;
+}
+
+static void print_table(const struct fabrics_answer *answer, const int *rows, int count,
+                        FILE *stream)
 {
     static const char *const TITLES[] = {"provider", "domain", "address", "speed", "node", "use"};
     struct columns columns = {.count = ARRAY_LENGTH(TITLES)};
 
     for (int i = 0; i < columns.count; i++)
         columns_add(&columns, "%s", TITLES[i]);
-    if (answer->chosen >= 0) {
-        add_row(&columns, answer, answer->chosen);
-        rows--;
-    }
-    for (int i = 0; rows > 0; i++) {
-        if (i == answer->chosen)
-            continue;
-        add_row(&columns, answer, i);
-        rows--;
-    }
+    for (int i = 0; i < count; i++)
+        add_row(&columns, answer, rows[i]);
     columns_print(&columns, stream);
 }
 
 void fabrics_print(const struct fabrics *fabrics, bool in_full, FILE *stream)
 {
     const struct fabrics_answer *answer = fabrics->answer;
-    int most = in_full ? DOMAIN_LIMIT : BRIEF_ROWS - (answer->chosen < 0);
-    int rows = MIN(answer->count, most);
+    int rows[DOMAIN_LIMIT];
+    int count = pick_rows(answer, in_full, rows);
 
-    fputs("Fabrics: ", stream);
-    if (answer->count == 0)
-        fputs("none", stream);
-    else if (rows < answer->found_count)
-        fprintf(stream, "%d of %d", rows, answer->found_count);
+    if (count == 0)
+        fputs("Fabrics: none", stream);
     else
-        fprintf(stream, "%d", rows);
+        fprintf(stream, "Fabrics: %d", answer->found_count);
+    if (count < answer->found_count)
+        fprintf(stream, " (%d shown)", count);
     if (answer->version[0]) {
         fprintf(stream, ", from libfabric %s in ", answer->version);
         text_print(answer->path, SIZE_MAX, stream);
     }
     fputc('\n', stream);
-    if (rows > 0)
-        print_table(answer, rows, stream);
+    if (count > 0)
+        print_table(answer, rows, count, stream);
     if (fabrics->reason.text[0]) {
-        fputs(rows > 0 ? "  none would be chosen: " : "  ", stream);
+        fputs(count > 0 ? "  none would be chosen: " : "  ", stream);
         text_print_reason(&fabrics->reason, in_full, stream);
     }
     if (in_full)
