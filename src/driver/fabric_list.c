@@ -153,7 +153,7 @@ static void explain_nothing(const struct fabric *fabric, struct error *error)
     }
     if (providers)
         fabric->freeinfo(providers);
-    if (wanted && *wanted)
+    if (wanted)
         error_format(error,
                      "FI_PROVIDER=%.40s names no provider that finds a network; libfabric %u.%u "
                      "was built with:%s",
