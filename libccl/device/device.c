@@ -14,6 +14,9 @@ enum {
 
 static const struct accel_runtime *_Atomic runtime_in_use;
 
+/* They can never be closed. This tells a leak checker that they are not forgotten. */
+static struct device *_Atomic stuck_devices __attribute__((used));
+
 struct device *device_create(struct accel *accel)
 {
     struct device *device = malloc(sizeof *device);
@@ -43,8 +46,11 @@ void device_destroy(struct device *device)
     if (!device)
         return;
     free_all(device, &device->spares, device->is_stuck);
-    if (!device->is_stuck)
-        device->accel->runtime->close(device->accel);
+    if (device->is_stuck) {
+        device->next_stuck = atomic_exchange(&stuck_devices, device);
+        return;
+    }
+    device->accel->runtime->close(device->accel);
     free(device);
 }
 

@@ -24,6 +24,7 @@ struct device {
     TAILQ_HEAD(pinned_list, pinned) spares; /* the last to come back is first */
     size_t spare_bytes;
     bool is_stuck; /* a copy has never ended, so freeing anything might block for ever */
+    struct device *next_stuck;
 };
 
 /* Takes the accel over, also when it returns NULL for want of memory. */
