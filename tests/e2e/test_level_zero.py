@@ -63,6 +63,7 @@ def assert_all_fail(done, ranks, result, *phrases):
             assert phrase in text
 
 
+@pytest.mark.unsanitized
 def test_the_example_gets_a_rank_on_each_tile(build, with_cards):
     env = level_zero.environment() | with_cards | {"ZE_FLAT_DEVICE_HIERARCHY": "FLAT"}
     example = build("level_zero", ROOT / "share/ccl/examples", more_flags=level_zero.FLAGS)
@@ -83,7 +84,7 @@ def test_the_example_gets_a_rank_on_each_tile(build, with_cards):
     ("mode", "places", "workers"),
     [
         ("collectives", "dd", 0),
-        ("collectives", "dd dd", 0),
+        pytest.param("collectives", "dd dd", 0, marks=pytest.mark.unsanitized),
         ("collectives", "dh -- pd ss", 0),
         ("detached", "dd hd dd", 1),
     ],
@@ -131,6 +132,7 @@ def test_every_rank_gets_one_ranks_device_error(job, fault, after, result, phras
     assert_all_fail(done, 3, result, "of rank 1", *phrases)
 
 
+@pytest.mark.unsanitized
 def test_a_lost_device_is_named_on_the_other_host(cluster, job):
     env = level_zero.environment("lost", rank=2, after=45)
     done = cluster.cclrun("-H", "h1:2,h2:1", job, "repeat", "dd", "--", "dd", env=env)
@@ -156,6 +158,7 @@ def test_a_copy_that_never_ends_times_out_on_every_rank(job):
     assert "rank 1: device: a copy of allreduce" in done.stderr
 
 
+@pytest.mark.unsanitized
 def test_a_crash_in_the_driver_is_an_error_on_the_other_ranks(job):
     """Each rank's shell outlives it, so that libccl and not cclrun is the one to notice."""
     shell = ("sh", "-c", '"$@" || echo "$RANK $? ended"', "sh")
@@ -167,6 +170,7 @@ def test_a_crash_in_the_driver_is_an_error_on_the_other_ranks(job):
     assert "rank 1" in seen[2][1]
 
 
+@pytest.mark.unsanitized
 def test_a_call_that_hangs_in_the_driver_times_out_on_the_other_rank(job):
     shell = ("sh", "-c", '"$@"; exit 3', "sh")
     env = level_zero.environment("hang", rank=1) | {"CCL_TIMEOUT": 0.5}
