@@ -95,7 +95,26 @@ bool device_files_show_any(void)
 
     return may_open(locate(&path, "/dev/nvidiactl")) || may_open(locate(&path, "/dev/kfd")) ||
            drives_a_discrete_card("i915") || drives_a_discrete_card("xe") ||
-           match_entries(locate(&path, "/sys/class/infiniband"), "*").count > 0 ||
+           device_files_show_rdma();
+}
+
+int device_files_card_number(const char *pci, enum gpu_vendor vendor)
+{
+    struct path path;
+    char minor[16];
+
+    if (vendor != GPU_NVIDIA)
+        return match_entries(locate(&path, PCI_FOLDER "/drm", pci), "renderD*").number;
+    if (!read_field(locate(&path, NVIDIA_FILE, pci), "Device Minor:", minor, sizeof minor))
+        return -1;
+    return (int)strtol(minor, NULL, 10);
+}
+
+bool device_files_show_rdma(void)
+{
+    struct path path;
+
+    return match_entries(locate(&path, "/sys/class/infiniband"), "*").count > 0 ||
            match_entries(locate(&path, "/sys/class/cxi"), "*").count > 0;
 }
 
@@ -107,7 +126,7 @@ static int check_file(const char *path, struct error *error)
 static int check_render_node(const struct gpu *card, struct error *error)
 {
     struct path path;
-    int number = match_entries(locate(&path, PCI_FOLDER "/drm", card->pci), "renderD*").number;
+    int number = device_files_card_number(card->pci, card->vendor);
 
     if (number < 0)
         return error_set(error, "the kernel gives it no render node in /dev/dri");
@@ -117,11 +136,11 @@ static int check_render_node(const struct gpu *card, struct error *error)
 static int check_nvidia(const struct gpu *card, struct error *error)
 {
     struct path path;
-    char minor[16];
+    int minor = device_files_card_number(card->pci, card->vendor);
 
-    if (!read_field(locate(&path, NVIDIA_FILE, card->pci), "Device Minor:", minor, sizeof minor))
+    if (minor < 0)
         return error_set(error, "NVIDIA's kernel driver does not list it in /proc/driver/nvidia");
-    if (check_file(locate(&path, "/dev/nvidia%s", minor), error) < 0)
+    if (check_file(locate(&path, "/dev/nvidia%d", minor), error) < 0)
         return -1;
     return check_file(locate(&path, "/dev/nvidiactl"), error);
 }

@@ -9,6 +9,11 @@
 /* Whether there may be a GPU or a fast NIC. Where there is none, it costs six failed look-ups. */
 bool device_files_show_any(void);
 
+bool device_files_show_rdma(void);
+
+/* The N of the card's /dev/nvidiaN or /dev/dri/renderDN, or -1 if no kernel driver shows it. */
+int device_files_card_number(const char *pci, enum gpu_vendor vendor);
+
 /* Given the card's address and vendor, sets its `uuid` and `tile_count` where the driver tells
  * them, and returns whether the user may open it. */
 bool device_files_describe_card(struct gpu *card);

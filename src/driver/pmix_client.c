@@ -21,6 +21,7 @@ static struct {
     __typeof__(PMIx_Fence_nb) *fence;
     __typeof__(PMIx_Get) *get;
     __typeof__(PMIx_Error_string) *error_string;
+    __typeof__(PMIx_Get_version) *version;
 } pmix;
 
 static pmix_proc_t self;
@@ -36,6 +37,7 @@ static int load(struct error *error)
         {"PMIx_Fence_nb", &pmix.fence},
         {"PMIx_Get", &pmix.get},
         {"PMIx_Error_string", &pmix.error_string},
+        {"PMIx_Get_version", &pmix.version},
     };
 
     if (library_load("libpmix.so.2", PMIX_LIBRARY_DIR, symbols, ARRAY_LENGTH(symbols), error) < 0)
@@ -178,6 +180,67 @@ int pmix_client_broadcast(const char *key, void *data, size_t bytes,
     if (meet_all(still_waiting, error) < 0)
         return -1;
     return self.rank == 0 ? 0 : receive(key, data, bytes, error);
+}
+
+static int wait_on(int tenths, struct error *error)
+{
+    (void)tenths;
+    (void)error;
+    return 0;
+}
+
+/* A part ends with one byte more, so that no value is empty. */
+static int put_part(const char *key, const void *data, size_t bytes, struct error *error)
+{
+    pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {calloc(1, bytes + 1), bytes + 1}};
+    pmix_key_t padded = "";
+
+    if (!value.data.bo.bytes)
+        return error_no_memory(error);
+    if (bytes > 0)
+        memcpy(value.data.bo.bytes, data, bytes);
+    snprintf(padded, sizeof padded, "%s", key);
+
+    int result = check(pmix.put(PMIX_GLOBAL, padded, &value), "put", error);
+    free(value.data.bo.bytes);
+    return result ?: check(pmix.commit(), "commit", error);
+}
+
+static int append_part(int rank, const char *key, struct buffer *all, struct error *error)
+{
+    pmix_value_t *value;
+    int result = 0;
+
+    if (get((pmix_rank_t)rank, key, &value, error) < 0)
+        return -1;
+    if (value->type != PMIX_BYTE_OBJECT || value->data.bo.size == 0)
+        result = error_set(error, "PMIx: rank %d's %s is not of our making", rank, key);
+    else if (value->data.bo.size > 1 &&
+             buffer_append(all, value->data.bo.bytes, value->data.bo.size - 1) < 0)
+        result = error_no_memory(error);
+    if (value->type == PMIX_BYTE_OBJECT)
+        free(value->data.bo.bytes);
+    free(value);
+    return result;
+}
+
+int pmix_client_gather(const char *key, const void *data, size_t bytes, struct buffer *all,
+                       struct error *error)
+{
+    int size;
+
+    if (get_job_number(PMIX_JOB_SIZE, &size, error) < 0 || put_part(key, data, bytes, error) < 0 ||
+        meet_all(wait_on, error) < 0)
+        return -1;
+    for (int rank = 0; all && rank < size; rank++)
+        if (append_part(rank, key, all, error) < 0)
+            return -1;
+    return 0;
+}
+
+const char *pmix_client_version(void)
+{
+    return pmix.version();
 }
 
 static void finalize_at_exit(void)

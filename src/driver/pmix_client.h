@@ -5,6 +5,7 @@
 
 #include <stddef.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 struct pmix_job {
@@ -23,6 +24,14 @@ char *pmix_client_job_text(const char *key);
 int pmix_client_broadcast(const char *key, void *data, size_t bytes,
                           int (*still_waiting)(int tenths, struct error *error),
                           struct error *error);
+
+/* Every rank gives `data`, of any length, and waits for the others. Appends what they all gave to
+ * `all`, in the order of the ranks, unless that is NULL. A key serves once. */
+int pmix_client_gather(const char *key, const void *data, size_t bytes, struct buffer *all,
+                       struct error *error);
+
+/* As the library words it, once the client is open. */
+const char *pmix_client_version(void);
 
 /* Where the process has an MPI library, which may start to use the connection at any time, this
  * takes effect when it exits. */
