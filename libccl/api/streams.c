@@ -64,6 +64,7 @@ onecclResult_t streams_create_on(struct accel *accel, cclStream_t *stream, unsig
 static onecclResult_t refuse_device(const char *function, struct error *cause)
 {
     error_format_prefix(cause, "device: %s", function);
+    error_format_line(cause, "`ccl-info --doctor` tests the device");
     return result_report(NULL, onecclFailureGPU, cause);
 }
 

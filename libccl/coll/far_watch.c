@@ -71,6 +71,7 @@ static void declare(const struct op *op, int rank, enum fate fate, const struct 
         endpoint_fault(span->endpoint, &cause);
         error_format_prefix(&cause, "%s cannot reach rank %d on %s", op_describe(op).text, rank,
                             host);
+        error_format_line(&cause, "`cclrun -H HOSTS ccl-info --doctor` tests the links");
         failure_declare(op->comm, onecclSystemError, &cause);
         return;
     }

@@ -34,6 +34,8 @@ static enum progress fail(struct staging *staging, const struct op *op, onecclRe
 {
     error_format_prefix(&staging->error, "device: in %s of rank %d", op_describe(op).text,
                         op->comm->rank);
+    if (result == onecclFailureGPU)
+        error_format_line(&staging->error, "`ccl-info --doctor` tests the device");
     failure_declare(op->comm, result, &staging->error);
     return OP_ENDED;
 }

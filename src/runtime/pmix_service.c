@@ -119,7 +119,9 @@ int pmix_service_start(hwloc_topology_t topology, const char *host, const char *
     pmix_status_t status = PMIx_server_init(&callbacks, info, ARRAY_LENGTH(info));
     for (size_t i = 0; i < ARRAY_LENGTH(info) - 1; i++)
         PMIX_INFO_DESTRUCT(&info[i]);
-    return check(status, "start the PMIx server", error) < 0 ? -1 : events_fd;
+    if (check(status, "start the PMIx server", error) < 0)
+        return error_remedy(error, "`ccl-info --doctor` tests this host");
+    return events_fd;
 }
 
 /* "a,b" */
