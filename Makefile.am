@@ -28,6 +28,7 @@ include src/runtime/local.mk
 include src/launcher/local.mk
 include src/bench/local.mk
 include src/info/local.mk
+include src/info/doctor/local.mk
 include libccl/local.mk
 include python/local.mk
 include etc/local.mk

@@ -13,8 +13,8 @@ src_info_libinfo_a_SOURCES = \
 	src/info/settings_report.c src/info/settings_report.h \
 	src/info/text.c src/info/text.h
 
-INFO_LIBS = src/info/libinfo.a src/runtime/libruntime.a src/affinity/libaffinity.a \
-	src/driver/libdriver.a src/wire/libwire.a src/base/libbase.a
+INFO_LIBS = src/info/doctor/libdoctor.a src/info/libinfo.a src/runtime/libruntime.a \
+	src/affinity/libaffinity.a libccl/libcore.a $(CORE_NEEDS)
 
 bin_PROGRAMS += bin/ccl-info
 bin_ccl_info_SOURCES = src/info/main.c

@@ -1,0 +1,144 @@
+#include "info/doctor/gpus.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "info/doctor/job.h"
+
+enum {
+    BLOCK_BYTES = 1 << 20
+};
+
+static const char DRIVER_REMEDY[] =
+    "look for the driver's messages in dmesg; reset the GPU, or update its driver";
+
+struct patient {
+    const struct accel_runtime *runtime;
+    int index;
+    char subject[48], option[48];
+    const char *missing; /* the layer that has failed, or NULL */
+    struct findings findings;
+    struct child child;
+    bool has_allocated;
+    struct trial_job job;
+};
+
+static int copy(struct accel *accel, enum accel_direction direction, void *to, const void *from,
+                struct error *error)
+{
+    uint64_t ticket;
+    int result = accel->runtime->copy(accel, direction, to, from, BLOCK_BYTES, &ticket, error);
+
+    while (result == 0) {
+        nanosleep(&(struct timespec){.tv_nsec = 100 * NS_PER_US}, NULL);
+        result = accel->runtime->has_copied(accel, direction, ticket, error);
+    }
+    return result;
+}
+
+/* What it allocates goes with its process. */
+static int try_memory(const void *argument, void *has_allocated, struct error *error)
+{
+    const struct patient *gpu = argument;
+    const struct accel_runtime *runtime = gpu->runtime;
+    struct accel *accel = runtime->start(error) < 0 ? NULL : runtime->open(gpu->index, error);
+    char *device = accel ? runtime->allocate(accel, BLOCK_BYTES, error) : NULL;
+    char *out = device ? runtime->allocate_pinned(accel, BLOCK_BYTES, error) : NULL;
+    char *back = out ? runtime->allocate_pinned(accel, BLOCK_BYTES, error) : NULL;
+
+    if (!back)
+        return -1;
+    *(bool *)has_allocated = true;
+    memset(back, 0, BLOCK_BYTES);
+    for (size_t at = 0; at < BLOCK_BYTES; at++)
+        out[at] = (char)(1 + at % 127);
+    if (copy(accel, ACCEL_TO_DEVICE, device, out, error) < 0 ||
+        copy(accel, ACCEL_TO_HOST, back, device, error) < 0)
+        return -1;
+    if (memcmp(out, back, BLOCK_BYTES) != 0)
+        return error_set(error, "what was copied to the GPU came back changed");
+    return 0;
+}
+
+static void finish_memory(struct patient *gpu, const struct accel_facts *facts)
+{
+    struct error error;
+    enum child_end end = child_finish(&gpu->child, &error);
+
+    if (!gpu->has_allocated) {
+        findings_fail(&gpu->findings, "allocation", gpu->subject, &error,
+                      strstr(error.text, "OUT_OF") ? "end the processes that hold the GPU's memory"
+                                                   : DRIVER_REMEDY);
+        gpu->missing = "allocation";
+        findings_skip(&gpu->findings, "copy", gpu->subject, gpu->missing);
+        return;
+    }
+    findings_note(&gpu->findings, HEALTH_OK, "allocation", gpu->subject, "%s%s%s", facts->name,
+                  *facts->pci ? " at " : "", facts->pci);
+    if (end == CHILD_SUCCEEDED) {
+        findings_note(&gpu->findings, HEALTH_OK, "copy", gpu->subject, "1 MiB there and back");
+    } else {
+        findings_fail(&gpu->findings, "copy", gpu->subject, &error, DRIVER_REMEDY);
+        gpu->missing = "copy";
+    }
+}
+
+static void check_collective(struct patient *gpus, int count, const char *collective)
+{
+    for (struct patient *gpu = gpus; gpu < gpus + count; gpu++) {
+        trial_job_set_collective(&gpu->job, collective, gpu->option);
+        if (!gpu->missing)
+            trial_job_start(&gpu->job);
+    }
+    for (struct patient *gpu = gpus; gpu < gpus + count; gpu++) {
+        struct error remedy;
+
+        error_format(&remedy,
+                     "the GPU must admit two processes; see more with CCL_LOG_LEVEL=info cclrun "
+                     "-n 2 ccl-bench %s %s",
+                     collective, gpu->option);
+        if (gpu->missing)
+            findings_skip(&gpu->findings, collective, gpu->subject, gpu->missing);
+        else if (trial_job_finish(&gpu->job, &gpu->findings, collective, gpu->subject, remedy.text))
+            findings_note(&gpu->findings, HEALTH_OK, collective, gpu->subject,
+                          "two ranks, in this GPU's memory");
+        else
+            gpu->missing = collective;
+    }
+}
+
+void check_gpus(struct checkup *checkup, const struct gpu_set *set, bool has_jobs)
+{
+    struct patient *gpus = calloc((size_t)set->count, sizeof *gpus);
+
+    if (!gpus) {
+        checkup->findings.lacks_memory = true;
+        return;
+    }
+    for (int i = 0; i < set->count; i++) {
+        struct patient *gpu = &gpus[i];
+
+        *gpu = (struct patient){set->runtime, i, .findings.host = checkup->findings.host,
+                                .job.seconds = checkup->seconds};
+        snprintf(gpu->subject, sizeof gpu->subject, "%s %d", set->runtime->name, i);
+        snprintf(gpu->option, sizeof gpu->option, "--device=%s:%d", set->bench_name, i);
+        child_start(&gpu->child,
+                    &(struct child_task){"the driver", try_memory, gpu, &gpu->has_allocated,
+                                         sizeof gpu->has_allocated, checkup->seconds});
+    }
+    for (int i = 0; i < set->count; i++) {
+        finish_memory(&gpus[i], &set->facts[i]);
+        if (!has_jobs && !gpus[i].missing)
+            gpus[i].missing = "allreduce in host memory";
+    }
+    check_collective(gpus, set->count, "allgather");
+    check_collective(gpus, set->count, "allreduce");
+    for (struct patient *gpu = gpus; gpu < gpus + set->count; gpu++) {
+        for (size_t i = 0; i < gpu->findings.count; i++)
+            findings_add(&checkup->findings, gpu->findings.entries[i]);
+        checkup->findings.lacks_memory |= gpu->findings.lacks_memory;
+        findings_free(&gpu->findings);
+    }
+    free(gpus);
+}

@@ -1,0 +1,33 @@
+/* Runs a job of two ranks on this host, with the cclrun and the programs that lie beside this
+ * one. Nothing of the job outlasts its time limit. */
+#ifndef DOCTOR_JOB_H
+#define DOCTOR_JOB_H
+
+#include "info/child.h"
+#include "info/doctor/checkup.h"
+
+enum {
+    JOB_MAX_WORDS = 12
+};
+
+/* It stays where it is from its start to its finish. */
+struct trial_job {
+    const char *words[JOB_MAX_WORDS]; /* a program of ours and its arguments, then NULL */
+    const char *variable;             /* "NAME=VALUE" for the ranks; or NULL */
+    bool is_pinned;
+    double seconds;
+
+    struct child child;
+    struct error output; /* the start of its stderr */
+};
+
+void trial_job_start(struct trial_job *job);
+
+/* Returns whether the job succeeded. If not, it adds the finding. */
+bool trial_job_finish(struct trial_job *job, struct findings *findings, const char *layer,
+                      const char *subject, const char *remedy);
+
+/* Sets the words with which ccl-bench verifies a small and a large call. `option` may be NULL. */
+void trial_job_set_collective(struct trial_job *job, const char *collective, const char *option);
+
+#endif

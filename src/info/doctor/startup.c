@@ -1,0 +1,81 @@
+#include "info/doctor/startup.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "driver/pmix_client.h"
+#include "info/doctor/job.h"
+
+#define ROLE_VARIABLE "CCLINFO_PMIX_RANK"
+#define VERSION_LABEL "version: "
+
+bool startup_is_pmix_rank(void)
+{
+    return getenv(ROLE_VARIABLE) != NULL;
+}
+
+static int swap_ranks(const struct pmix_job *job, struct error *error)
+{
+    struct buffer all = {0};
+    int result = pmix_client_gather("ccl.doctor", &job->rank, sizeof job->rank, &all, error);
+
+    if (result == 0 &&
+        (all.bytes != 2 * sizeof(int) || memcmp(all.data, (int[]){0, 1}, all.bytes) != 0))
+        result = error_set(error, "PMIx: a fence brought other data than the ranks had put");
+    buffer_free(&all);
+    return result;
+}
+
+int startup_run_pmix_rank(struct error *error)
+{
+    struct pmix_job job;
+
+    if (pmix_client_open(&job, error) < 0)
+        return -1;
+
+    int result = swap_ranks(&job, error);
+    const char *version = pmix_client_version();
+
+    version += strcspn(version, "0123456789");
+    if (result == 0 && job.rank == 0)
+        fprintf(stderr, VERSION_LABEL "%.*s\n", (int)strcspn(version, " "), version);
+    pmix_client_close();
+    return result;
+}
+
+bool check_pmix(struct checkup *checkup)
+{
+    struct trial_job job = {
+        .words = {"ccl-info", "--doctor"},
+        .variable = ROLE_VARIABLE "=1",
+        .seconds = checkup->seconds,
+    };
+
+    trial_job_start(&job);
+    if (!trial_job_finish(&job, &checkup->findings, "PMIx", NULL,
+                          "PMIx needs OpenPMIx's library, loopback and a writable TMPDIR; "
+                          "unset PMIX_MCA_* variables"))
+        return false;
+
+    char *version = strstr(job.output.text, VERSION_LABEL);
+    if (version) {
+        version += strlen(VERSION_LABEL);
+        checkup_set_version(checkup, COMPONENT_PMIX, strsep(&version, "\n"));
+    }
+    findings_note(&checkup->findings, HEALTH_OK, "PMIx", NULL, "two ranks met through OpenPMIx %s",
+                  checkup->profile.versions[COMPONENT_PMIX].text);
+    return true;
+}
+
+bool check_allreduce(struct checkup *checkup)
+{
+    struct trial_job job = {.is_pinned = checkup->can_pin, .seconds = checkup->seconds};
+
+    trial_job_set_collective(&job, "allreduce", NULL);
+    trial_job_start(&job);
+    if (!trial_job_finish(&job, &checkup->findings, "allreduce", NULL,
+                          "see more with CCL_LOG_LEVEL=info cclrun -n 2 ccl-bench"))
+        return false;
+    findings_note(&checkup->findings, HEALTH_OK, "allreduce", NULL, "two ranks, in host memory");
+    return true;
+}

@@ -1,0 +1,223 @@
+#include "info/doctor/system.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "affinity/device_files.h"
+#include "base/limits.h"
+#include "base/plural.h"
+#include "base/settings.h"
+#include "info/child.h"
+#include "reduce/fold.h"
+#include "shm/segment.h"
+
+enum {
+    NEEDED_DESCRIPTORS = 256,
+    NEEDED_THREADS = 32,
+    THREAD_STACK_BYTES = 1 << 20,
+    NEEDED_LOCKED_MIB = 1024,
+};
+
+/* The result of each child here. What it opens or starts ends with it. */
+struct outcome {
+    struct error detail;
+    struct version version;
+};
+
+static bool run(struct checkup *checkup, const char *layer, const char *subject,
+                child_function *function, const char *remedy, struct outcome *outcome)
+{
+    struct child_task task = {"the test", function,        NULL,
+                              outcome,    sizeof *outcome, checkup->seconds};
+    struct error error;
+
+    if (child_run(&task, &error) != CHILD_SUCCEEDED) {
+        findings_fail(&checkup->findings, layer, subject, &error, remedy);
+        return false;
+    }
+    findings_add(&checkup->findings,
+                 (struct finding){HEALTH_OK, NULL, layer, subject, outcome->detail.text, NULL});
+    return true;
+}
+
+static int try_descriptors(const void *argument, void *result, struct error *error)
+{
+    struct outcome *outcome = result;
+    struct rlimit limit = {0};
+
+    (void)argument;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (limit.rlim_cur < NEEDED_DESCRIPTORS)
+        return error_set(error, "a process may open %llu, and should be able to open %d",
+                         (unsigned long long)limit.rlim_cur, NEEDED_DESCRIPTORS);
+    error_format(&outcome->detail, "a process may open %llu", (unsigned long long)limit.rlim_cur);
+    return 0;
+}
+
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
+/* Threads count as processes, both for RLIMIT_NPROC and for the cgroup. */
+static int try_processes(const void *argument, void *result, struct error *error)
+{
+    struct outcome *outcome = result;
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    (void)argument;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+    for (int count = 0; count < NEEDED_THREADS; count++) {
+        errno = pthread_create(&thread, &attributes, idle, NULL);
+        if (errno)
+            return error_errno(error, "only %d of %d threads started", count, NEEDED_THREADS);
+    }
+    error_format(&outcome->detail, "%d threads ran at once", NEEDED_THREADS);
+    return 0;
+}
+
+static int try_locked_memory(const void *argument, void *result, struct error *error)
+{
+    struct outcome *outcome = result;
+    struct rlimit limit = {0};
+
+    (void)argument;
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+
+    unsigned long long kib = limit.rlim_cur >> 10;
+    if (kib >> 10 < NEEDED_LOCKED_MIB)
+        return error_set(error, "a process may lock %llu KiB, and RDMA locks every large message",
+                         kib);
+    if (limit.rlim_cur == RLIM_INFINITY)
+        error_format(&outcome->detail, "unlimited");
+    else
+        error_format(&outcome->detail, "a process may lock %llu MiB", kib >> 10);
+    return 0;
+}
+
+bool check_limits(struct checkup *checkup)
+{
+    struct outcome outcome = {0};
+    bool has_descriptors = run(checkup, "limits", "descriptors", try_descriptors,
+                               "raise the limit with `ulimit -n`", &outcome);
+    bool has_processes =
+        run(checkup, "limits", "processes", try_processes,
+            "raise `ulimit -u`, or the cgroup's pids.max (docker run --pids-limit)", &outcome);
+
+    if (device_files_show_rdma())
+        run(checkup, "limits", "locked memory", try_locked_memory,
+            "set `ulimit -l unlimited`, also for sshd and slurmd (docker run --ulimit memlock=-1)",
+            &outcome);
+    return has_descriptors && has_processes;
+}
+
+static struct error *typos;
+
+static void note_typo(const char *message)
+{
+    error_format_line(typos, "note: %s", message);
+}
+
+static int try_settings(const void *argument, void *result, struct error *error)
+{
+    struct outcome *outcome = result;
+    struct setting_value values[SETTING_COUNT];
+
+    (void)argument;
+    if (settings_read(values, error) < 0)
+        return -1;
+
+    const struct kernel_set *kernels = kernels_find(values[SETTING_KERNELS].text, error);
+    if (!kernels)
+        return -1;
+    snprintf(outcome->version.text, sizeof outcome->version.text, "%s", kernels->name);
+    error_format(&outcome->detail, "valid");
+    typos = &outcome->detail;
+    settings_find_typos(note_typo);
+    return 0;
+}
+
+bool check_settings(struct checkup *checkup)
+{
+    struct outcome outcome = {0};
+    bool is_sound = run(checkup, "settings", NULL, try_settings,
+                        "correct or unset it; see ccl-env(7)", &outcome);
+
+    checkup_set_version(checkup, COMPONENT_KERNELS, outcome.version.text);
+    return is_sound;
+}
+
+static int try_pinning(const void *argument, void *result, struct error *error)
+{
+    struct outcome *outcome = result;
+    cpu_set_t allowed[(LIMIT_CPU_NUMBER + 1) / CPU_SETSIZE], one[sizeof allowed / sizeof *allowed];
+    const size_t bytes = sizeof allowed;
+    int count = 0;
+
+    (void)argument;
+    if (sched_getaffinity(0, bytes, allowed) < 0)
+        return error_errno(error, "sched_getaffinity failed");
+    for (int os_cpu = 0; os_cpu <= LIMIT_CPU_NUMBER; os_cpu++) {
+        if (!CPU_ISSET_S(os_cpu, bytes, allowed))
+            continue;
+        CPU_ZERO_S(bytes, one);
+        CPU_SET_S(os_cpu, bytes, one);
+        if (sched_setaffinity(0, bytes, one) < 0 || sched_getaffinity(0, bytes, one) < 0)
+            return error_errno(error, "cannot pin to CPU %d: sched_setaffinity", os_cpu);
+        if (CPU_COUNT_S(bytes, one) != 1 || !CPU_ISSET_S(os_cpu, bytes, one))
+            return error_set(error, "pinning to CPU %d has no effect", os_cpu);
+        count++;
+    }
+    error_format(&outcome->detail, "tried on %d CPU%s", count, plural(count));
+    return 0;
+}
+
+bool check_pinning(struct checkup *checkup)
+{
+    return run(checkup, "pinning", NULL, try_pinning,
+               "let the sandbox allow sched_setaffinity, or run with cclrun --bind-to none",
+               &(struct outcome){0});
+}
+
+/* Another process maps the memory, writes to it and takes a seat, as a second rank would. */
+static int try_shared_memory(const void *argument, void *result, struct error *error)
+{
+    static const char GREETING[] = "from the second seat";
+    struct outcome *outcome = result;
+    struct segment segment = SEGMENT_NONE;
+    int fd = segment_create(2, error);
+
+    (void)argument;
+    if (fd < 0 || segment_map(&segment, fd, error) < 0 ||
+        segment_take_seat(&segment, fd, 0, error) < 0)
+        return -1;
+
+    pid_t pid = fork();
+    if (pid == 0) {
+        segment = SEGMENT_NONE;
+        if (segment_map(&segment, fd, error) == 0 && segment_take_seat(&segment, fd, 1, error) == 0)
+            memcpy(segment_slot(&segment, 1, 0), GREETING, sizeof GREETING);
+        _exit(0);
+    }
+    if (pid < 0 || waitpid(pid, NULL, 0) < 0)
+        return error_errno(error, "cannot start a second process");
+    if (memcmp(segment_slot(&segment, 1, 0), GREETING, sizeof GREETING) != 0)
+        return error_set(error, "what a second process wrote did not arrive");
+    error_format(&outcome->detail, "two processes shared a memfd");
+    return 0;
+}
+
+bool check_shared_memory(struct checkup *checkup)
+{
+    return run(checkup, "shared memory", NULL, try_shared_memory,
+               "let the sandbox allow memfd_create and /proc/self/fd, and check `ulimit -v`",
+               &(struct outcome){0});
+}

@@ -1,0 +1,13 @@
+/* Checks what the kernel and the user's environment allow. Each adds its finding, and returns
+ * whether what lies above it can be tested. */
+#ifndef DOCTOR_SYSTEM_H
+#define DOCTOR_SYSTEM_H
+
+#include "info/doctor/checkup.h"
+
+bool check_limits(struct checkup *checkup);
+bool check_settings(struct checkup *checkup);
+bool check_pinning(struct checkup *checkup);
+bool check_shared_memory(struct checkup *checkup);
+
+#endif
