@@ -23,18 +23,24 @@ static onecclResult_t check_creation(const char *function, const cclStream_t *st
     return onecclSuccess;
 }
 
-static onecclResult_t add_stream(cclStream_t *stream, unsigned flags)
+/* Takes over the device, which may be NULL. */
+static onecclResult_t add_stream(cclStream_t *stream, unsigned flags, struct device *device)
 {
     *stream = malloc(sizeof **stream);
-    if (!*stream)
+    if (!*stream) {
+        device_destroy(device);
         return result_no_memory(NULL);
+    }
     engine_add_stream(*stream, flags & CCL_STREAM_LAZY);
+    (*stream)->device = device;
+    (*stream)->blocks = device && !(flags & CCL_STREAM_DETACHED);
     return onecclSuccess;
 }
 
 static onecclResult_t create(const char *function, cclStream_t *stream, unsigned flags)
 {
-    return check_creation(function, stream, flags, CCL_STREAM_LAZY) ?: add_stream(stream, flags);
+    return check_creation(function, stream, flags, CCL_STREAM_LAZY)
+               ?: add_stream(stream, flags, NULL);
 }
 
 onecclResult_t cclStreamCreate(cclStream_t *stream)
@@ -50,15 +56,8 @@ onecclResult_t cclStreamCreateWithFlags(cclStream_t *stream, unsigned flags)
 onecclResult_t streams_create_on(struct accel *accel, cclStream_t *stream, unsigned flags)
 {
     struct device *device = device_create(accel);
-    onecclResult_t result = device ? add_stream(stream, flags) : result_no_memory(NULL);
 
-    if (result != onecclSuccess) {
-        device_destroy(device);
-        return result;
-    }
-    (*stream)->device = device;
-    (*stream)->blocks = !(flags & CCL_STREAM_DETACHED);
-    return onecclSuccess;
+    return device ? add_stream(stream, flags, device) : result_no_memory(NULL);
 }
 
 static onecclResult_t refuse_device(const char *function, struct error *cause)

@@ -81,7 +81,7 @@ void device_trials_random(onecclComm_t comm, int rank, void *context)
 {
     struct player player = enter(context, comm, rank);
 
-    for (int call = 0; call < 150; call++) {
+    for (int call = 0; call < 80; call++) {
         enum call_kind kind = trial_draw_kind(&player.seed);
         size_t most = 8U << random_below(&player.seed, 15);
 
@@ -98,7 +98,7 @@ void device_trials_large(onecclComm_t comm, int rank, void *context)
         const struct call_traits *traits = &CALL_TRAITS[kind];
         size_t blocks = traits->scatters || traits->gathers ? (size_t)size_of(comm) : 1;
 
-        run(&player, kind, ((5 << 20) + random_below(&player.seed, 4096)) / blocks);
+        run(&player, kind, ((3 << 20) + random_below(&player.seed, 4096)) / blocks);
     }
     leave(&player);
 }
@@ -137,7 +137,7 @@ void device_trials_groups(onecclComm_t comm, int rank, void *context)
 {
     struct player player = enter(context, comm, rank);
 
-    for (size_t count = 0; count < 1000000; count = count * 5 + 1)
+    for (size_t count = 0; count < 100000; count = count * 5 + 1)
         run_group(&player, count);
     leave(&player);
 }

@@ -140,7 +140,8 @@ static int has_reached(struct accel *accel, uint64_t mark, struct error *error)
 
     if (strikes(accel, FAULT_EARLIER_WORK) || mark == 0 || mark > fake->marks)
         return lose(error);
-    if (dawdles(fake, fake->is_held))
+    /* The short timeout that is meant for a hang must find no other wait before it. */
+    if (fake->fault != FAULT_HANG && dawdles(fake, fake->is_held))
         return 0;
     if (fake->earlier_work)
         fake->earlier_work(fake->context);

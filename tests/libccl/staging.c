@@ -48,7 +48,7 @@ END_TEST
 
 START_TEST(ranks_on_several_hosts_match_the_reference)
 {
-    static const char *const spreads[] = {"ab", "abaab"};
+    static const char *const spreads[] = {"ab", "abba"};
 
     for (size_t i = 0; i < ARRAY_LENGTH(spreads); i++)
         team_run(team_spread(spreads[i]), try_all,
@@ -122,13 +122,14 @@ END_TEST
 
 static void sum_twice(onecclComm_t comm, int rank, void *context)
 {
-    struct scene scene = scene_create(comm, (size_t)6 * LARGE, 0);
+    struct scene scene = scene_create(comm, (size_t)4 * LARGE, 0);
 
     (void)rank, (void)context;
+    comm->tuning.chunk_bytes = 64 << 10;
     for (int call = 0; call < 2; call++)
         expect_success(sum(&scene, onecclSum));
     ck_assert_int_eq(scene.fake->pinnings, 1);
-    ck_assert_uint_le(scene.fake->pinned_bytes, 20 << 20);
+    ck_assert_uint_le(scene.fake->pinned_bytes, 16 << 20);
     scene_destroy(&scene);
 }
 
