@@ -192,17 +192,18 @@ static int wait_on(int tenths, struct error *error)
 /* A part ends with one byte more, so that no value is empty. */
 static int put_part(const char *key, const void *data, size_t bytes, struct error *error)
 {
-    pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {calloc(1, bytes + 1), bytes + 1}};
+    char *part = calloc(1, bytes + 1);
+    pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {part, bytes + 1}};
     pmix_key_t padded = "";
 
-    if (!value.data.bo.bytes)
+    if (!part)
         return error_no_memory(error);
     if (bytes > 0)
-        memcpy(value.data.bo.bytes, data, bytes);
+        memcpy(part, data, bytes);
     snprintf(padded, sizeof padded, "%s", key);
 
     int result = check(pmix.put(PMIX_GLOBAL, padded, &value), "put", error);
-    free(value.data.bo.bytes);
+    free(part);
     return result ?: check(pmix.commit(), "commit", error);
 }
 

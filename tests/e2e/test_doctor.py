@@ -16,7 +16,6 @@ GPU_LAYERS = ["allocation", "copy", "allgather", "allreduce"]
 INTEL, NVIDIA = "0000:e0:00.0", "0000:3b:00.0"
 
 
-
 def test_a_healthy_host_has_a_line_for_each_layer_once_whatever_its_ranks():
     env = NO_GPUS | {"CCL_TIMOUT": 1}
     output = cclrun("-n", 3, *DOCTOR, env=env).ok()
@@ -78,7 +77,8 @@ def test_a_wrong_sum_fails_the_allreduce(tmp_path):
 
 def test_the_programs_of_its_own_tree_are_run(tmp_path):
     command = (shutil.copy(DOCTOR[0], tmp_path), "--doctor", "--json")
-    assert f"cannot run {tmp_path}/cclrun" in Report(run(*command, env=NO_GPUS)).only_failure("PMIx")
+    report = Report(run(*command, env=NO_GPUS))
+    assert f"cannot run {tmp_path}/cclrun" in report.only_failure("PMIx")
 
     (tmp_path / "cclrun").symlink_to(CCLRUN)
     bench = tmp_path / "ccl-bench"

@@ -75,22 +75,29 @@ static void print_hosts(const struct row *row, int host_count, FILE *stream)
     fputs("] ", stream);
 }
 
+/* A vendor's error begins with its runtime's name, as does the subject. */
+static const char *without_repetition(const struct finding *finding)
+{
+    const char *colon = strstr(finding->detail, ": ");
+
+    if (colon && strncmp(finding->detail, finding->subject, (size_t)(colon - finding->detail)) == 0)
+        return colon + strlen(": ");
+    return finding->detail;
+}
+
 static void print_row(const struct row *row, int host_count, FILE *stream)
 {
     const struct finding *finding = row->first;
-    size_t length = strlen(finding->subject);
-    bool names_subject =
-        strncmp(finding->detail, finding->subject, length) == 0 && finding->detail[length] == ':';
 
     fprintf(stream, "%-*s%-*s", LAYER_COLUMNS, finding->layer, HEALTH_COLUMNS,
             HEALTH_NAMES[finding->health]);
     if (host_count > 1 && *finding->host)
         print_hosts(row, host_count, stream);
-    if (length > 0 && !names_subject)
+    if (*finding->subject)
         fprintf(stream, "%s: ", finding->subject);
     if (row->details_differ)
         fprintf(stream, "on %s, ", finding->host);
-    print_lines(finding->detail, stream);
+    print_lines(without_repetition(finding), stream);
     if (!*finding->remedy)
         return;
     fprintf(stream, "%*sremedy: ", LAYER_COLUMNS + HEALTH_COLUMNS, "");
