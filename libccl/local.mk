@@ -59,6 +59,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/far_watch.c libccl/coll/far_watch.h \
 	libccl/coll/gate.h \
 	libccl/coll/gauge.c libccl/coll/gauge.h \
+	libccl/coll/ipc.h \
 	libccl/coll/lap.c libccl/coll/lap.h \
 	libccl/coll/liveness.c libccl/coll/liveness.h \
 	libccl/coll/message.c libccl/coll/message.h \
@@ -119,7 +120,25 @@ libccl_libcore_a_SOURCES += \
 else
 libccl_libcore_a_SOURCES += libccl/ofi/endpoint_absent.c
 endif
+if HAVE_CUDA
+libccl_libcore_a_SOURCES += \
+	libccl/coll/ipc.c \
+	libccl/coll/ipc_leader.c libccl/coll/ipc_leader.h \
+	libccl/device/ipc_offer.c libccl/device/ipc_offer.h \
+	libccl/reduce/cuda_job.h
+nodist_libccl_libcore_a_SOURCES = libccl/reduce/kernels_cuda_ptx.c
+else
+libccl_libcore_a_SOURCES += libccl/coll/ipc_absent.c
+endif
 CORE_NEEDS = $(KERNEL_LIBS) src/driver/libdriver.a src/wire/libwire.a src/base/libbase.a
+
+# scripts/cuda makes the PTX, which is distributed so that building needs no nvcc.
+EXTRA_DIST += libccl/reduce/kernels_cuda.cu libccl/reduce/kernels_cuda.ptx
+CLEANFILES += libccl/reduce/kernels_cuda_ptx.c
+libccl/reduce/kernels_cuda_ptx.c: libccl/reduce/kernels_cuda.ptx
+	$(AM_V_GEN)$(MKDIR_P) libccl/reduce && { echo 'const char KERNELS_CUDA_PTX[] =' && \
+	sed -e 's/["\\]/\\&/g' -e 's/.*/"&\\n"/' $(srcdir)/libccl/reduce/kernels_cuda.ptx && \
+	echo ';'; } >$@.new && mv $@.new $@
 
 # -z nodelete: the library's fork handlers and threads must outlive a dlclose().
 sharedlibdir = $(libdir)

@@ -49,6 +49,7 @@ static int read_settings(const struct id *id, struct comm_settings *settings,
         .timeout_ns = clock_seconds_to_ns(values[SETTING_TIMEOUT].seconds),
         .warn_ns = clock_seconds_to_ns(values[SETTING_WARN_AFTER].seconds),
         .traces = values[SETTING_TRACE].given,
+        .ipc_bytes = (size_t)values[SETTING_CUDA_IPC_BYTES].number,
     };
     if (!settings->traces)
         return 0;

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "coll/ipc.h"
+
 /* Every communicator of the process, for the fork handlers. */
 static LIST_HEAD(, onecclComm) living = LIST_HEAD_INITIALIZER(living);
 static pthread_mutex_t living_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -30,6 +32,7 @@ static void disown_in_child(void)
         status_disown(&comm->status);
         if (comm->span)
             span_disown(comm->span);
+        comm->ipc = NULL; /* CUDA must not be called in a child */
         comm->is_in_call = false;
         comm->grouped = comm->pending = 0;
         comm->error = inherited;
@@ -106,6 +109,7 @@ void comm_destroy(struct onecclComm *comm)
     unlock_living();
     status_free_lane(&comm->status);
     span_destroy(comm->span);
+    ipc_destroy(comm->ipc);
     for (int seat = 0; comm->peers && seat < comm->seats; seat++)
         forget_peer(&comm->peers[seat]);
     for (struct attachment *each = LIST_FIRST(&comm->attachments), *next; each; each = next) {

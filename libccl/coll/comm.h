@@ -43,6 +43,7 @@ struct peer {
 struct comm_settings {
     int64_t timeout_ns, warn_ns; /* 0 is never */
     bool traces;
+    size_t ipc_bytes;
 };
 
 /* Where this rank stands among all of the job. A split keeps its parent's. */
@@ -102,6 +103,8 @@ struct onecclComm {
     uint64_t letters_read;
     int borrowers[PARCEL_COUNT];
     enum heap_access heap_access; /* all ranks agree on it */
+    struct ipc *ipc; /* or NULL; see coll/ipc.h */
+    uint64_t calls_on_device;
 
     int ordinal; /* among the process's communicators */
     int device;

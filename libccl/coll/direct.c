@@ -26,7 +26,7 @@ enum {
 
 /* In the post. */
 struct offer {
-    bool is_shared;
+    uint8_t kind;
     uint64_t send, recv;
     struct heap_address heap;
 };
@@ -191,6 +191,15 @@ static bool move_some(struct op *op)
     return lap.offset + lap.bytes == work.end;
 }
 
+bool direct_is_withdrawn(const struct op *op)
+{
+    int withdrawer = op->comm->segment.header->withdrawer_plus_one - 1;
+
+    if (withdrawer >= 0 && !failure_poll(op->comm, false))
+        failure_declare_gone(op->comm, withdrawer, op_describe(op).text);
+    return withdrawer >= 0;
+}
+
 /* Sequentially consistent, as in direct_withdraw(): either we see the withdrawal, or the withdrawer
  * sees us and waits. The second look is for one that has tired of waiting. */
 static enum progress move_unless_withdrawn(struct op *op)
@@ -203,12 +212,8 @@ static enum progress move_unless_withdrawn(struct op *op)
     bool is_last = !header->withdrawer_plus_one && move_some(op);
     seat->is_touching = false;
 
-    int withdrawer = header->withdrawer_plus_one - 1;
-    if (withdrawer >= 0) {
-        if (!failure_poll(comm, false))
-            failure_declare_gone(comm, withdrawer, op_describe(op).text);
+    if (direct_is_withdrawn(op))
         return OP_ENDED;
-    }
     if (is_last) {
         enter_meeting(op);
         op->phase = AWAITING_THE_END;
@@ -260,13 +265,15 @@ static enum progress offer_buffers(struct op *op)
 {
     struct offer offer = {0};
 
+    if (op->opened) /* with device buffers, which have been declined */
+        return stage_instead(op);
     if (!post_await_room(op, false))
         return op_stalled(op);
-    offer.is_shared = make_offer(op, &offer);
+    offer.kind = make_offer(op, &offer) ? OFFER_OF_HEAP : OFFER_OF_NOTHING;
     memcpy(post_of(op, op->comm->rank)->data, &offer, sizeof offer);
     post_open(op);
     op->phase = AWAITING_OFFERS;
-    return offer.is_shared ? OP_MOVED : stage_instead(op);
+    return offer.kind == OFFER_OF_HEAP ? OP_MOVED : stage_instead(op);
 }
 
 static enum progress take_offers(struct op *op)
@@ -274,7 +281,7 @@ static enum progress take_offers(struct op *op)
     if (!post_await_all(op, op->sequence + 1))
         return op_stalled(op);
     for (int rank = 0; rank < op->comm->size; rank++)
-        if (!offer_of(op, rank).is_shared)
+        if (offer_of(op, rank).kind != OFFER_OF_HEAP)
             return stage_instead(op);
     if (op->comm->heap_access != ACCESS_UNTRIED)
         return start_moving(op);

@@ -7,11 +7,21 @@
 
 #include "coll/op.h"
 
+/* The first byte of such a call's post. */
+enum offer_kind {
+    OFFER_OF_NOTHING,
+    OFFER_OF_HEAP,
+    OFFER_OF_DEVICE, /* see coll/ipc.h */
+};
+
 enum progress direct_advance(struct op *op);
 
 /* A call that fails after it has offered its buffers must take them back before it returns, or a
  * late peer would read and write memory that the program has put to another use. */
 void direct_withdraw(const struct op *op);
+
+/* For a rank that sets its seat's `is_touching` first. If so, the communicator has failed. */
+bool direct_is_withdrawn(const struct op *op);
 
 /* What the pipeline runs instead, as it does for any call with a gate. */
 const struct scheme *direct_scheme(const struct op *op);

@@ -38,6 +38,7 @@ struct await {
 enum device_wait {
     DEVICE_WAIT_STREAM,
     DEVICE_WAIT_COPY,
+    DEVICE_WAIT_KERNEL,
 };
 
 /* See coll/stall.h. The rest means nothing while `since_ns` is 0. */

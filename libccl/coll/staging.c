@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "coll/failure.h"
+#include "coll/ipc.h"
 #include "coll/run.h"
 
 /* For copies of some MiB, on a bus that other processes keep busy. */
@@ -146,7 +147,7 @@ static enum progress prepare(struct staging *staging, struct op *op)
     return OP_MOVED;
 }
 
-static enum progress await_stream(struct staging *staging, struct op *op)
+static enum progress await_stream(struct staging *staging, struct op *op, enum staging_phase next)
 {
     struct accel *accel = staging->device->accel;
     int has_reached = accel->runtime->has_reached(accel, staging->mark, &staging->error);
@@ -155,8 +156,14 @@ static enum progress await_stream(struct staging *staging, struct op *op)
         return fail(staging, op, onecclFailureGPU);
     if (!has_reached)
         return block(op, DEVICE_WAIT_STREAM);
-    staging->phase = STAGING_FETCHING;
+    staging->phase = next;
     return OP_MOVED;
+}
+
+static void read_factor(const struct staging *staging, struct op *op)
+{
+    if (staging->factor_source)
+        memcpy(&op->call.factor, staging->factor_source, element_bytes(op->call.type));
 }
 
 /* How far a ring may be filled, when it has been emptied up to `emptied`. */
@@ -180,8 +187,7 @@ static int fetch(struct staging *staging, struct op *op)
         MIN(ferry_is_done(input) ? SIZE_MAX : input->ended, room_in(output, output->ended));
     if (staging->phase == STAGING_FETCHING && ferry_is_done(factor) &&
         (op->gate || ferry_is_done(input))) {
-        if (staging->factor_source)
-            memcpy(&op->call.factor, staging->factor_source, element_bytes(op->call.type));
+        read_factor(staging, op);
         staging->phase = STAGING_RUNNING;
     }
     return has_moved;
@@ -224,13 +230,46 @@ static enum progress move(struct staging *staging, struct op *op)
     return is_copying(staging) ? block(op, DEVICE_WAIT_COPY) : OP_BLOCKED;
 }
 
+/* A factor that is on the device needs a ferry. */
+static bool may_share(struct staging *staging, const struct op *op)
+{
+    struct accel *accel = staging->device->accel;
+
+    return !staging->lacks_mark && ipc_suits(op, accel) &&
+           (!staging->factor_source ||
+            accel->runtime->is_device_memory(accel, staging->factor_source, &staging->error) == 0);
+}
+
+static enum progress share(struct staging *staging, struct op *op)
+{
+    bool is_declined;
+
+    if (!op->opened) {
+        enum progress progress = await_stream(staging, op, STAGING_SHARING);
+
+        if (progress != OP_MOVED)
+            return progress;
+        read_factor(staging, op);
+    }
+
+    enum progress progress = ipc_advance(op, staging->device->accel, &is_declined);
+    if (is_declined)
+        staging->phase = STAGING_PREPARING;
+    return progress;
+}
+
 enum progress staging_advance(struct staging *staging, struct op *op)
 {
     switch (staging->phase) {
+    case STAGING_CHOOSING:
+        staging->phase = may_share(staging, op) ? STAGING_SHARING : STAGING_PREPARING;
+        return OP_MOVED;
+    case STAGING_SHARING:
+        return share(staging, op);
     case STAGING_PREPARING:
         return prepare(staging, op);
     case STAGING_AWAITING_STREAM:
-        return await_stream(staging, op);
+        return await_stream(staging, op, STAGING_FETCHING);
     default:
         return move(staging, op);
     }
@@ -252,6 +291,8 @@ static enum landing land(struct staging *staging)
 /* The mirrors go back last, since only op_end() takes them away from the fabric. */
 void staging_end(struct staging *staging, struct op *op)
 {
+    if (staging->phase == STAGING_SHARING)
+        ipc_end(op);
     op_end(op);
     if (!staging->pinned)
         return;

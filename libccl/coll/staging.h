@@ -18,6 +18,8 @@ enum load {
 };
 
 enum staging_phase {
+    STAGING_CHOOSING,
+    STAGING_SHARING, /* the ranks try to do without mirrors: see coll/ipc.h */
     STAGING_PREPARING,
     STAGING_AWAITING_STREAM,
     STAGING_FETCHING, /* what the algorithm needs before it starts */

@@ -47,10 +47,15 @@ static int list_missing(const struct op *op, int *ranks)
 
 static void describe_device_wait(const struct op *op, int64_t waited_ns, struct error *text)
 {
+    static const char *const AWAITED[] = {
+        [DEVICE_WAIT_STREAM] = "the earlier work on its stream",
+        [DEVICE_WAIT_COPY] = "a copy to or from its device",
+        [DEVICE_WAIT_KERNEL] = "a kernel on its device",
+    };
+
     error_format(text, "device: in %s for %.3g s, rank %d is waiting for %s", op_describe(op).text,
                  (double)waited_ns / (double)NS_PER_SECOND, op->comm->rank,
-                 op->await.target == DEVICE_WAIT_COPY ? "a copy to or from its device"
-                                                      : "the earlier work on its stream");
+                 AWAITED[op->await.target]);
     error_format_line(text, "`ccl-info --doctor` tests the device");
 }
 

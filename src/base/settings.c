@@ -37,6 +37,10 @@ const struct setting SETTINGS[SETTING_COUNT] = {
     [SETTING_KERNELS] = {"CCL_KERNELS", SETTING_IS_CHOICE, "auto",
                          "The instruction set of the reduction kernels. All give the same bits.",
                          .choices = "auto|portable|avx2|avx512"},
+    [SETTING_CUDA_IPC_BYTES] = {"CCL_CUDA_IPC_BYTES", SETTING_IS_INTEGER, "262144",
+                                "The size from which ranks that share a GPU run a call on it. 0 is "
+                                "never.",
+                                .max = INT32_MAX},
     [SETTING_ATL_TRANSPORT] = {"CCL_ATL_TRANSPORT", SETTING_IS_CHOICE, "ofi",
                                "Accepted for scripts written for oneCCL. It changes nothing.",
                                .choices = "ofi|mpi"},

@@ -1,5 +1,5 @@
 /* The part of CUDA's driver API that we use, so that no toolkit is needed to build. All of it is in
- * CUDA 11.1. Where there is a toolkit, scripts/cuda compares these declarations with its cuda.h. */
+ * CUDA 11.4. Where there is a toolkit, scripts/cuda compares these declarations with its cuda.h. */
 #ifndef DRIVER_CUDA_ABI_H
 #define DRIVER_CUDA_ABI_H
 
@@ -52,7 +52,7 @@
     X(cuDeviceGetCount, , int *) \
     X(cuDeviceGetName, , char *, int, CUdevice) \
     X(cuDeviceGetPCIBusId, , char *, int, CUdevice) \
-    X(cuDeviceGetUuid, , CUuuid *, CUdevice) \
+    X(cuDeviceGetUuid, _v2, CUuuid *, CUdevice) \
     X(cuDeviceTotalMem, _v2, size_t *, CUdevice) \
     X(cuDevicePrimaryCtxRetain, , CUcontext *, CUdevice) \
     X(cuDevicePrimaryCtxRelease, _v2, CUdevice) \

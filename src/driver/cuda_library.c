@@ -125,7 +125,7 @@ static void load(void)
         library_load("libcuda.so.1", NULL, SYMBOLS, ARRAY_LENGTH(SYMBOLS), &loading.error);
     if (loading.result < 0) {
         error_format_prefix(&loading.error, "CUDA");
-        error_format_line(&loading.error, "it comes with NVIDIA's driver, version 455 or later");
+        error_format_line(&loading.error, "it comes with NVIDIA's driver, version 470 or later");
     }
 }
 

@@ -15,6 +15,7 @@ src_driver_libdriver_a_SOURCES += src/driver/cuda.h
 if HAVE_CUDA
 src_driver_libdriver_a_SOURCES += \
 	src/driver/cuda.c src/driver/cuda_abi.h src/driver/cuda_context.h \
+	src/driver/cuda_ipc.c src/driver/cuda_ipc.h \
 	src/driver/cuda_library.c src/driver/cuda_library.h \
 	src/driver/cuda_timeline.c src/driver/cuda_timeline.h
 else
