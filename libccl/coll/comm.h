@@ -103,7 +103,7 @@ struct onecclComm {
     uint64_t letters_read;
     int borrowers[PARCEL_COUNT];
     enum heap_access heap_access; /* all ranks agree on it */
-    struct ipc *ipc; /* or NULL; see coll/ipc.h */
+    struct ipc *ipc;              /* or NULL; see coll/ipc.h */
     uint64_t calls_on_device;
 
     int ordinal; /* among the process's communicators */

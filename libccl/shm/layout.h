@@ -77,7 +77,7 @@ struct seat {
     alignas(APART) struct bell progress; /* rung after every post and mark, and each letter read */
     alignas(APART) struct bell mail;     /* rung by others, for a letter or a parcel given back */
     bool lacks_heap_access;
-    bool refuses_devices; /* in the last call of coll/ipc.h */
+    bool refuses_devices;    /* in the last call of coll/ipc.h */
     atomic_bool is_touching; /* the other ranks' buffers, in a direct call */
     _Atomic uint32_t presence;
     int32_t pid;        /* in its own namespace, so only for messages */

@@ -33,6 +33,12 @@ tests_libccl_libccl_test_SOURCES = \
 if HAVE_LIBFABRIC
 tests_libccl_libccl_test_SOURCES += tests/libccl/meeting.c
 endif
+if HAVE_CUDA
+tests_libccl_libccl_test_SOURCES += \
+	tests/libccl/cuda.c \
+	tests/libccl/cuda_rig.c tests/libccl/cuda_rig.h \
+	tests/libccl/ipc.c
+endif
 tests_libccl_libccl_test_LDADD = libccl/libcore.a $(CORE_NEEDS) $(SUITE_LIBS) $(CHECK_LIBS) -lm
 
 if HAVE_LIBFABRIC
