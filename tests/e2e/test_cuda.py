@@ -1,0 +1,56 @@
+"""What can be tested of CUDA without a GPU. tests/libccl/{cuda,ipc}.c need one."""
+
+import os
+import shutil
+
+import pytest
+from harness import ROOT, SOURCE, run
+
+pytestmark = pytest.mark.unsanitized
+
+SCRIPT = SOURCE / "scripts/cuda"
+SEARCH_PATH = os.environ["PATH"] + ":/usr/local/cuda/bin"
+
+
+def test_the_ptx_was_made_from_the_present_source():
+    run(SCRIPT, "check-sum").ok()
+
+
+@pytest.mark.skipif(not shutil.which("nvcc", path=SEARCH_PATH), reason="no nvcc for GPU code")
+@pytest.mark.parametrize(
+    ("check", "file", "right", "wrong"),
+    [
+        ("check-sum", "libccl/reduce/kernels_cuda.cu", "0x7e00", "0x7fff"),
+        ("check-ptx", "libccl/reduce/kernels_cuda.ptx", "add.rn.f32", "add.rn.f33"),
+        ("check-abi", "src/driver/cuda_abi.h", "NOT_READY, 600", "NOT_READY, 601"),
+    ],
+)
+def test_the_toolkit_agrees_with_the_tree_and_not_with_a_spoilt_copy(
+    tmp_path, check, file, right, wrong
+):
+    run(SCRIPT, check, env={"PATH": SEARCH_PATH}).ok()
+    for folder in ("scripts", "libccl/reduce", "src/driver"):
+        shutil.copytree(SOURCE / folder, tmp_path / folder)
+    (tmp_path / file).chmod(0o644)
+    (tmp_path / file).write_text((SOURCE / file).read_text().replace(right, wrong))
+    assert run(tmp_path / "scripts/cuda", check, env={"PATH": SEARCH_PATH}).status != 0
+
+
+@pytest.mark.parametrize(
+    ("result", "words"),
+    [
+        (None, ["libcuda.so.1 is too old: it lacks cuInit", "comes with NVIDIA's driver"]),
+        (34, ["cuInit failed: CUDA_ERROR_STUB_LIBRARY", "stubs folder"]),
+        (100, ["cuInit failed: CUDA_ERROR_NO_DEVICE", 'CUDA_VISIBLE_DEVICES is "9"']),
+        (803, ["cuInit failed: CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", "reboot"]),
+        (4711, ["cuInit failed: error 4711"]),
+    ],
+)
+def test_a_driver_that_does_not_start_is_explained(build, tmp_path, result, words):
+    flags = ("-shared", "-fPIC", f"-I{SOURCE}/src", *([] if result else ["-DTOO_OLD"]))
+    shutil.copy(build("unfit_libcuda", more_flags=flags), tmp_path / "libcuda.so.1")
+    env = {"LD_LIBRARY_PATH": tmp_path, "CCLTEST_CUDA_RESULT": result, "CUDA_VISIBLE_DEVICES": 9}
+    outcome = run(ROOT / "bin/ccl-bench", "--device=cuda", env=env)
+    assert outcome.status == 3
+    for part in words:
+        assert part in outcome.stderr
