@@ -10,6 +10,7 @@
 #include "coll/direct.h"
 #include "coll/failure.h"
 #include "coll/ipc_leader.h"
+#include "coll/oneshot.h"
 #include "coll/post.h"
 #include "driver/cuda.h"
 #include "reduce/cuda_job.h"
@@ -53,9 +54,12 @@ bool ipc_suits(const struct op *op, const struct accel *accel)
     const struct onecclComm *comm = op->comm;
     const struct call_traits *traits = op_traits(op);
     size_t least_bytes = comm->settings.ipc_bytes;
+    /* Both go on from a post that we have opened. A lone rank does all in one shot. */
+    bool can_resume =
+        op->advance == direct_advance || (op->advance == oneshot_advance && comm->size == 1);
 
     /* In place, an alltoall would overwrite what it has yet to read. */
-    return op->advance == direct_advance && accel->runtime == &CUDA_RUNTIME && least_bytes > 0 &&
+    return can_resume && accel->runtime == &CUDA_RUNTIME && least_bytes > 0 &&
            blocks_of(op, traits->scatters || traits->gathers) >= least_bytes &&
            comm->size <= JOB_MAX_RANKS && !(comm->ipc && comm->ipc->has_given_up) &&
            !(op->call.kind == CALL_ALLTOALL && op->call.send == op->call.recv);
