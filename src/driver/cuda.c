@@ -6,6 +6,10 @@
 #include "base/array.h"
 #include "driver/cuda_context.h"
 
+enum {
+    INLINE_BYTES = 64 << 10
+};
+
 static void describe_driver(int version, struct accel_facts *facts)
 {
     FILE *file = fopen("/sys/module/nvidia/version", "re");
@@ -257,6 +261,35 @@ static int has_reached(struct accel *accel, uint64_t number, struct error *error
     return ask(self, &self->program, number, error);
 }
 
+static int copy_two_rows(CUdeviceptr to, CUdeviceptr from, size_t row_bytes, CUstream stream,
+                         struct error *error)
+{
+    CUDA_MEMCPY2D rows = {
+        .srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+        .srcDevice = from,
+        .srcPitch = row_bytes,
+        .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+        .dstDevice = to,
+        .dstPitch = row_bytes,
+        .WidthInBytes = row_bytes,
+        .Height = 2,
+    };
+
+    return CUDA_CALL(error, cuMemcpy2DAsync, &rows, stream);
+}
+
+/* Processes that share a GPU wait for their turn, some 200 us, with a plain copy to the device of
+ * less than INLINE_BYTES. They do not with a larger one, nor with one of two rows. */
+static int begin_copy(enum accel_direction direction, CUdeviceptr to, CUdeviceptr from,
+                      size_t bytes, CUstream stream, struct error *error)
+{
+    if (direction == ACCEL_TO_HOST || bytes < 2 || bytes >= INLINE_BYTES)
+        return CUDA_CALL(error, cuMemcpyAsync, to, from, bytes, stream);
+    if (copy_two_rows(to, from, bytes / 2, stream, error) < 0)
+        return -1;
+    return bytes % 2 ? copy_two_rows(to + bytes - 2, from + bytes - 2, 1, stream, error) : 0;
+}
+
 static int copy(struct accel *accel, enum accel_direction direction, void *to, const void *from,
                 size_t bytes, uint64_t *ticket, struct error *error)
 {
@@ -265,10 +298,10 @@ static int copy(struct accel *accel, enum accel_direction direction, void *to, c
 
     if (cuda_enter(self->context, error) < 0)
         return -1;
-    if (CUDA_CALL(error, cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, bytes, copies->stream) <
-        0)
-        return cuda_leave(-1);
-    if (cuda_timeline_mark(copies, ticket, error) == 0)
+
+    int status =
+        begin_copy(direction, (CUdeviceptr)to, (CUdeviceptr)from, bytes, copies->stream, error);
+    if (status == 0 && cuda_timeline_mark(copies, ticket, error) == 0)
         return cuda_leave(0);
     /* Without a ticket the caller cannot wait for it. */
     cuda.cuStreamSynchronize(copies->stream);

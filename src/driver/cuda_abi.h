@@ -32,6 +32,7 @@
     X(CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 1) \
     X(CU_MEMHOSTALLOC_PORTABLE, 1) \
     X(CU_MEMORYTYPE_DEVICE, 2) \
+    X(CU_MEMORYTYPE_UNIFIED, 4) \
     X(CU_POINTER_ATTRIBUTE_CONTEXT, 1) \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2) \
     X(CU_POINTER_ATTRIBUTE_BUFFER_ID, 7) \
@@ -75,6 +76,7 @@
     X(cuMemHostAlloc, , void **, size_t, unsigned) \
     X(cuMemFreeHost, , void *) \
     X(cuMemcpyAsync, , CUdeviceptr, CUdeviceptr, size_t, CUstream) \
+    X(cuMemcpy2DAsync, _v2, const CUDA_MEMCPY2D *, CUstream) \
     X(cuPointerGetAttributes, , unsigned, CUpointer_attribute *, void **, CUdeviceptr) \
     X(cuIpcGetMemHandle, , CUipcMemHandle *, CUdeviceptr) \
     X(cuIpcOpenMemHandle, _v2, CUdeviceptr *, CUipcMemHandle, unsigned) \
@@ -114,6 +116,21 @@ typedef struct {
 typedef struct {
     char reserved[CUDA_HANDLE_BYTES];
 } CUipcMemHandle;
+typedef struct {
+    size_t srcXInBytes, srcY;
+    unsigned srcMemoryType;
+    const void *srcHost;
+    CUdeviceptr srcDevice;
+    void *srcArray;
+    size_t srcPitch;
+    size_t dstXInBytes, dstY;
+    unsigned dstMemoryType;
+    void *dstHost;
+    CUdeviceptr dstDevice;
+    void *dstArray;
+    size_t dstPitch;
+    size_t WidthInBytes, Height;
+} CUDA_MEMCPY2D;
 #endif
 
 #endif
