@@ -59,7 +59,6 @@ inline void op_begin(struct op *op)
     op->phase = 0;
     op->opened = false;
     op->await.end = 0;
-    op->await.mark = MARK_POSTED;
     op->stall.since_ns = 0;
     op->advance = choose_algorithm(op);
     if (op->call.factor_source)

@@ -4,13 +4,15 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "support/random.h"
 #include "support/suite.h"
 
 struct fake_copy {
     char *to;
     const char *from;
-    size_t bytes; /* that are still to move */
+    size_t bytes;   /* that are still to move */
+    int64_t due_ns; /* it ends no sooner */
     STAILQ_ENTRY(fake_copy) link;
 };
 
@@ -165,6 +167,9 @@ static int begin_copy(struct accel *accel, enum accel_direction direction, void 
         memcpy(copy->to, copy->from, bytes);
         copy->bytes = 0;
     }
+    /* Now and then long enough for the algorithm to go all round a ring. */
+    if (bytes >= 64 << 10 && random_below(&fake->seed, 4) == 0)
+        copy->due_ns = clock_now_ns() + 3 * NS_PER_MS;
     memset(copy->to, 0xee, copy->bytes);
     STAILQ_INSERT_TAIL(&fake->lanes[direction].copies, copy, link);
     fake->copies_under_way++;
@@ -200,7 +205,9 @@ static int has_copied(struct accel *accel, enum accel_direction direction, uint6
         drop_copies(fake);
         return lose(error);
     }
-    if (fake->lanes[direction].ended < ticket && dawdles(fake, strikes(accel, FAULT_HANG)))
+    if (fake->lanes[direction].ended < ticket &&
+        dawdles(fake, strikes(accel, FAULT_HANG) ||
+                          clock_now_ns() < STAILQ_FIRST(&fake->lanes[direction].copies)->due_ns))
         return 0;
     while (fake->lanes[direction].ended < ticket)
         end_copy(fake, direction, true);

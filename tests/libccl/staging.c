@@ -48,7 +48,7 @@ END_TEST
 
 START_TEST(ranks_on_several_hosts_match_the_reference)
 {
-    static const char *const spreads[] = {"ab", "abba"};
+    static const char *const spreads[] = {"aab", "abba"};
 
     for (size_t i = 0; i < ARRAY_LENGTH(spreads); i++)
         team_run(team_spread(spreads[i]), try_all,
