@@ -51,6 +51,8 @@ def test_a_driver_that_does_not_start_is_explained(build, tmp_path, result, word
     shutil.copy(build("unfit_libcuda", more_flags=flags), tmp_path / "libcuda.so.1")
     env = {"LD_LIBRARY_PATH": tmp_path, "CCLTEST_CUDA_RESULT": result, "CUDA_VISIBLE_DEVICES": 9}
     outcome = run(ROOT / "bin/ccl-bench", "--device=cuda", env=env)
+    if "--without-cuda" in outcome.stderr:
+        pytest.skip("configured without NVIDIA GPUs")
     assert outcome.status == 3
     for part in words:
         assert part in outcome.stderr
