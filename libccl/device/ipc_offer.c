@@ -70,8 +70,9 @@ bool ipc_describe_buffer(struct export_table *table, const struct accel *accel, 
     /* A kernel that ran past the end would ruin the leader's context. */
     if (block.is_exportable && bytes > block.bytes - buffer->offset)
         return false;
-    if (table && block.is_exportable && !table->is_forbidden)
-        buffer->entry = find_or_export(table, accel, &block);
+    if (!table || !block.is_exportable || table->is_forbidden)
+        return true;
+    buffer->entry = find_or_export(table, accel, &block);
     if (buffer->entry != NOT_EXPORTED) {
         table->entries[buffer->entry].last_use = ++table->uses;
         buffer->handle = table->entries[buffer->entry].handle;

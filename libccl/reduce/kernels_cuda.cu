@@ -40,13 +40,14 @@ INLINE void store_quarter(uint64_t to, uint32_t value, int bytes)
         ((uint8_t *)to)[i] = value >> 8 * i;
 }
 
-static __device__ __noinline__ uint4 load_odd(uint64_t from, int bytes)
+/* Not static, or nvcc would put a hash of the folder into their names in the PTX. */
+__device__ __noinline__ uint4 load_odd(uint64_t from, int bytes)
 {
     return {load_quarter(from, bytes), load_quarter(from + 4, bytes - 4),
             load_quarter(from + 8, bytes - 8), load_quarter(from + 12, bytes - 12)};
 }
 
-static __device__ __noinline__ void store_odd(uint64_t to, uint4 word, int bytes)
+__device__ __noinline__ void store_odd(uint64_t to, uint4 word, int bytes)
 {
     store_quarter(to, word.x, bytes);
     store_quarter(to + 4, word.y, bytes - 4);

@@ -25,12 +25,12 @@ def test_the_ptx_was_made_from_the_present_source():
         ("check-abi", "src/driver/cuda_abi.h", "NOT_READY, 600", "NOT_READY, 601"),
     ],
 )
-def test_the_toolkit_agrees_with_the_tree_and_not_with_a_spoilt_copy(
+def test_the_toolkit_agrees_with_a_copy_of_the_tree_until_it_is_spoilt(
     tmp_path, check, file, right, wrong
 ):
-    run(SCRIPT, check, env={"PATH": SEARCH_PATH}).ok()
     for folder in ("scripts", "libccl/reduce", "src/driver"):
         shutil.copytree(SOURCE / folder, tmp_path / folder)
+    run(tmp_path / "scripts/cuda", check, env={"PATH": SEARCH_PATH}).ok()
     (tmp_path / file).chmod(0o644)
     (tmp_path / file).write_text((SOURCE / file).read_text().replace(right, wrong))
     assert run(tmp_path / "scripts/cuda", check, env={"PATH": SEARCH_PATH}).status != 0
