@@ -16,8 +16,8 @@ struct buffers {
     char *device_recv;
 };
 
-/* Each gets `bytes`. `device` may be NULL. Whether or not this succeeds, the caller ends with
- * buffers_free(). */
+/* Each gets `bytes`. `device` may be NULL. Whether or not this succeeds, buffers_free() frees what
+ * it has allocated. */
 int buffers_allocate(struct buffers *buffers, size_t bytes, bool shared,
                      const struct device *device, struct error *error);
 void buffers_free(struct buffers *buffers);

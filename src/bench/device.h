@@ -24,7 +24,7 @@ struct device {
 /* Reads RUNTIME[:INDEX]. NULL leaves both open. */
 int device_parse(const char *text, struct device_choice *choice, struct error *error);
 
-/* Whether or not this succeeds, the caller ends with device_close(). */
+/* Whether or not this succeeds, device_close() frees what it has made. */
 int device_open(struct device *device, struct device_choice choice, onecclComm_t comm,
                 struct error *error);
 void device_close(struct device *device);

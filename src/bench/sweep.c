@@ -86,21 +86,25 @@ static int sweep_all(const struct options *options, struct world world, const st
             status = sweep_collective(&sweep, &COLLECTIVES[i], error);
     if (status == 0)
         report_end(report);
-    buffers_free(&sweep.buffers);
+    if (status == 0 || !device)
+        buffers_free(&sweep.buffers);
     return status;
 }
 
+/* After a failure a copy may still use the device's buffers and context, and freeing them could
+ * crash or hang before the error is told. So they go with the process. */
 int sweep_run(const struct options *options, struct world world, struct report *report,
               struct error *error)
 {
-    struct device device;
+    static struct device device; /* where a leak checker finds it */
 
     if (!options->on_device)
         return sweep_all(options, world, NULL, report, error);
 
     int status = device_open(&device, options->device, world.comm, error)
                      ?: sweep_all(options, world, &device, report, error);
-    device_close(&device);
+    if (status == 0)
+        device_close(&device);
     report->device = NULL;
     return status;
 }

@@ -42,3 +42,16 @@ def test_a_device_that_cannot_be_used_is_an_error(option, fault, parts):
     errors = "\n".join(own_errors(result))
     assert [errors.count(part) for part in parts] == [1] * len(parts), errors
     assert (result.status, result.stdout) == (3, "")
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("lost", "ZE_RESULT_ERROR_DEVICE_LOST"), ("stall", "CCL_TIMEOUT")]
+)
+def test_what_a_failed_call_may_still_use_is_not_freed(fault, cause):
+    # The first two copies are ccl-bench's own, and the third is libccl's.
+    env = level_zero.environment(fault, after=2) | {"CCL_TIMEOUT": "0.1"}
+    result = cclrun("-n", 1, BENCH, *QUICK, "--device=level-zero", "-s", 8, env=env)
+    errors = [line for line in own_errors(result) if line.startswith("ccl-bench: ")]
+    assert result.status == 3, result.stderr
+    assert "device: in allreduce" in errors[0]
+    assert cause in errors[0]
