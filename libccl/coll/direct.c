@@ -221,7 +221,8 @@ static enum progress move_unless_withdrawn(struct op *op)
     return OP_MOVED;
 }
 
-/* A peer touches our buffers for microseconds at a time, unless it is stopped just then. */
+/* A peer touches our buffers for microseconds at a time, unless it is stopped or its kernel hangs.
+ */
 void direct_withdraw(const struct op *op)
 {
     const struct onecclComm *comm = op->comm;
@@ -229,11 +230,11 @@ void direct_withdraw(const struct op *op)
 
     comm->segment.header->withdrawer_plus_one = comm->rank + 1;
     for (int rank = 0; rank < comm->size; rank++) {
-        while (segment_seat(&comm->segment, rank)->is_touching &&
+        while (rank != comm->rank && segment_seat(&comm->segment, rank)->is_touching &&
                !segment_rank_is_dead(&comm->segment, rank)) {
             if (clock_now_ns() > deadline_ns) {
                 log_write(LOG_ERROR,
-                          "rank %d: shared memory: rank %d is stopped in the middle of %s, and may "
+                          "rank %d: shared memory: rank %d is stuck in the middle of %s, and may "
                           "yet write to its receive buffer",
                           comm->rank, rank, op_describe(op).text);
                 break;

@@ -178,6 +178,7 @@ static bool reach_buffers(const struct op *op, const struct accel *accel)
 static enum progress fail(const struct op *op, struct error *cause)
 {
     error_format_prefix(cause, "device: in %s of rank %d", op_describe(op).text, LEADER);
+    error_format_line(cause, "`ccl-info --doctor` tests the device");
     failure_declare(op->comm, onecclFailureGPU, cause);
     return OP_ENDED;
 }
@@ -187,6 +188,9 @@ static enum progress lead(struct op *op, const struct accel *accel)
     struct seat *seat = comm_own_seat(op->comm);
     struct error error;
 
+    /* A rank that has withdrawn may have freed what it offered. */
+    if (direct_is_withdrawn(op))
+        return OP_ENDED;
     seat->refuses_devices = !reach_buffers(op, accel);
     if (seat->refuses_devices)
         return conclude(op);
@@ -267,7 +271,7 @@ void ipc_end(const struct op *op)
                       "rank %d: device: the kernel of %s hangs, and may yet touch the buffers",
                       comm->rank, op_describe(op).text);
             comm->ipc->leader = NULL; /* destroying it would hang too */
-            break;
+            return;                   /* still touching, so that the others warn as well */
         }
         poll(NULL, 0, 1);
     }

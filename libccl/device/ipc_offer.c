@@ -100,7 +100,6 @@ void ipc_complete_offer(struct export_table *table, const struct accel *accel,
     sweep(table, accel, CHECKS_PER_OFFER);
     offer->process = process_token();
     offer->context = cuda_site_of(accel).context;
-    offer->id_count = table->count;
     for (int i = 0; i < table->count; i++)
         offer->ids[i] = table->entries[i].id;
 }

@@ -25,7 +25,6 @@ struct ipc_offer {
     uint64_t process; /* random, since ranks may be in different namespaces */
     uint64_t context;
     struct ipc_buffer send, recv;
-    int id_count;
     uint64_t ids[MAX_EXPORTS]; /* 0 for an empty entry */
 };
 

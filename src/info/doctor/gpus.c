@@ -95,8 +95,8 @@ static void check_collective(struct patient *gpus, int count, const char *collec
         struct error remedy;
 
         error_format(&remedy,
-                     "the GPU must admit two processes; see more with CCL_LOG_LEVEL=info cclrun "
-                     "-n 2 ccl-bench %s %s",
+                     "see more with CCL_LOG_LEVEL=info cclrun -n 2 ccl-bench %s %s; a GPU in "
+                     "exclusive mode does not admit the two processes",
                      collective, gpu->option);
         if (gpu->missing)
             findings_skip(&gpu->findings, collective, gpu->subject, gpu->missing);
