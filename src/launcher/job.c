@@ -240,9 +240,14 @@ void job_signal(struct job *job, int signal)
     /* Only Ctrl-C cuts the grace short: timeout(1) and schedulers send their signal twice. */
     if (job->stopping && signal == SIGINT)
         job_grace_ended(job);
+
+    struct error cause;
+    error_format(&cause, "the job was stopped by %s", signal_name(signal).text);
+    /* A scheduler signals every process, and a rank's death may be heard of first. */
+    if (job->stopping && !job->signalled && job->outcome.status == EXIT_SIGNAL_BASE + signal)
+        job->outcome.cause = cause;
     insist(job);
-    job_stop(job, signal, EXIT_SIGNAL_BASE + signal, "the job was stopped by %s",
-             signal_name(signal).text);
+    job_stop(job, signal, EXIT_SIGNAL_BASE + signal, "%s", cause.text);
 }
 
 void job_host_lost(struct job *job, int host_index, const char *reason)

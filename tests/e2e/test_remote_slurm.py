@@ -33,7 +33,8 @@ def test_slurm_sees_one_step_and_can_end_it(slurm):
         slurm.run("h1", "scancel", "--signal=TERM", step.split()[0]).ok()
         result = job.result()
     assert result.status == 143
-    assert "cclrun: the job was stopped by SIGTERM\n" in result.stderr
+    # Slurm signals the ranks too, and they may all have gone before it comes to our processes.
+    assert "stopped by SIGTERM\n" in result.stderr or "killed by SIGTERM" in result.stderr
 
 
 def test_a_killed_keeper_is_named_and_the_others_clean_up(slurm):

@@ -215,6 +215,16 @@ START_TEST(signals_are_passed_on_once_and_a_second_interrupt_kills)
 }
 END_TEST
 
+START_TEST(a_rank_is_not_blamed_for_a_signal_that_all_got)
+{
+    start_three_ranks();
+    RECEIVE(EXIT, 0, .exit = {0, .signal = SIGTERM});
+    job_signal(job, SIGTERM);
+    finish_both_hosts();
+    expect_end(143, "the job was stopped by SIGTERM");
+}
+END_TEST
+
 START_TEST(a_lost_host_is_not_waited_for)
 {
     start_three_ranks();
@@ -532,4 +542,5 @@ SUITE(job, hosts_hear_only_of_the_rank_that_left_with_the_fewest_worlds,
       the_first_failure_stands_and_the_grace_is_not_cut_short,
       an_abort_never_looks_like_success_by_overflow,
       signals_are_passed_on_once_and_a_second_interrupt_kills, a_lost_host_is_not_waited_for,
-      credit_returns_only_for_what_was_written, an_agent_that_breaks_the_protocol_fails_the_job)
+      a_rank_is_not_blamed_for_a_signal_that_all_got, credit_returns_only_for_what_was_written,
+      an_agent_that_breaks_the_protocol_fails_the_job)
