@@ -294,6 +294,7 @@ static void take_signal(struct agent *agent, struct message *message)
 static void take_stop(struct agent *agent, struct message *message)
 {
     agent->stopping = true;
+    pmix_service_hush();
     ranks_stop(agent->ranks, message->signal);
     if (agent->phase == LINGERING)
         linger(agent);

@@ -88,6 +88,29 @@ static void forget_outer_server(void)
     }
 }
 
+/* The library writes its complaints to a copy of stderr, so that they can be cut off. */
+static int complaints_fd = -1;
+
+static void divert_complaints(void)
+{
+    char number[16];
+
+    complaints_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    snprintf(number, sizeof number, "%d", complaints_fd);
+    if (complaints_fd >= 0)
+        setenv("PMIX_OUTPUT_STDERR_FD", number, 1);
+}
+
+void pmix_service_hush(void)
+{
+    int null = complaints_fd < 0 ? -1 : open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+    if (null < 0)
+        return;
+    dup3(null, complaints_fd, O_CLOEXEC);
+    close(null);
+}
+
 int pmix_service_start(hwloc_topology_t topology, const char *host, const char *folder,
                        struct error *error)
 {
@@ -101,6 +124,7 @@ int pmix_service_start(hwloc_topology_t topology, const char *host, const char *
         return -1;
     pmix_listener_let_sleep();
     forget_outer_server();
+    divert_complaints();
     /* The other stores take milliseconds to set up, and leave files. */
     setenv("PMIX_MCA_gds", "hash", 1);
     /* Else a fence among local ranks would complete without us, even one that the probe joins. */
@@ -117,6 +141,7 @@ int pmix_service_start(hwloc_topology_t topology, const char *host, const char *
     info[3].value = (pmix_value_t){.type = PMIX_TOPO, .data.topo = &lent};
 
     pmix_status_t status = PMIx_server_init(&callbacks, info, ARRAY_LENGTH(info));
+    unsetenv("PMIX_OUTPUT_STDERR_FD");
     for (size_t i = 0; i < ARRAY_LENGTH(info) - 1; i++)
         PMIX_INFO_DESTRUCT(&info[i]);
     if (check(status, "start the PMIx server", error) < 0)

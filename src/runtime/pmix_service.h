@@ -26,6 +26,9 @@ struct pmix_service_job {
 int pmix_service_start(hwloc_topology_t topology, const char *host, const char *folder,
                        struct error *error);
 
+/* Before ranks are ended: the library would complain of each that was just connecting. */
+void pmix_service_hush(void);
+
 /* Describes a job, and admits its ranks on this host. */
 int pmix_service_add_job(const struct pmix_service_job *job, struct error *error);
 

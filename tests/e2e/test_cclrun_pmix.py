@@ -43,3 +43,12 @@ def test_ranks_get_the_users_descriptors_and_none_of_ours_but_pmis(pmix_client):
     wrapper = ["sh", "-c", 'exec "$@" 7<&0', "sh"]
     output = run(*wrapper, CCLRUN, "-n", 32, "sh", "-c", f'{script}; "$0" >/dev/null', pmix_client)
     assert output.ok() == "5 /proc/self/fd/7\n" * 32  # 0, 1, 2, 7 and the folder that ls reads
+
+
+@pytest.mark.unsanitized
+def test_ranks_that_are_ended_while_they_connect_cause_no_complaint(build):
+    script = f"[ $RANK = 11 ] && exit 3; exec {build('world')}"
+    for _ in range(5):
+        result = cclrun("-n", 12, "sh", "-c", script)
+        assert result.status == 3
+        assert "PMIX ERROR" not in result.stderr
