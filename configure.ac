@@ -12,63 +12,36 @@ AS_CASE([$host], [x86_64-*linux*|aarch64-*linux*], [],
   [AC_MSG_ERROR([ccl runs on Linux on x86-64 and AArch64, not on $host])])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
+AC_CHECK_PROGS([ccl_make], [${MAKE-make} gmake])
+AS_IF([test -z "$ccl_make$MAKE"], [CCL_MISSING([make], [make], [make])])
+AC_CHECK_TOOLS([CC], [gcc cc clang])
+AS_IF([test -z "$CC"], [CCL_MISSING([a C compiler], [gcc and libc6-dev], [gcc])])
 AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_LN_S
 AC_SUBST([ARFLAGS], [cr])
 PKG_PROG_PKG_CONFIG
+AS_IF([test -z "$PKG_CONFIG"], [CCL_MISSING([pkg-config], [pkg-config], [pkgconf-pkg-config])])
 
-CCL_REQUIRE([HWLOC], [hwloc >= 2.4], [libhwloc-dev], [hwloc-devel])
-CCL_REQUIRE([PMIX], [pmix >= 4.0], [libpmix-dev], [pmix-devel])
+CCL_LIBRARY([hwloc], [HWLOC], [2.4], [libhwloc-dev], [hwloc-devel])
+CCL_LIBRARY([pmix], [PMIX], [4.0], [libpmix-dev], [pmix-devel])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
 dnl libccl opens its drivers itself, and looks here after the loader's own folders.
-AC_DEFINE_UNQUOTED([PMIX_LIBRARY_DIR], ["`$PKG_CONFIG --variable=libdir pmix`"],
+AC_DEFINE_UNQUOTED([PMIX_LIBRARY_DIR], ["$PMIX_LIBDIR"],
   [The folder of the libpmix that ccl was built with.])
 
-AC_ARG_WITH([libfabric],
-  [AS_HELP_STRING([--with-libfabric@<:@=DIR@:>@],
-    [take libfabric's headers from DIR/include; --without-libfabric confines libccl to one host])],
-  [], [with_libfabric=yes])
-AS_CASE([$with_libfabric],
-  [no], [],
-  [yes], [CCL_REQUIRE([LIBFABRIC], [libfabric >= 1.11], [libfabric-dev], [libfabric-devel])
-    libfabric_libdir=`$PKG_CONFIG --variable=libdir libfabric`],
-  [AS_IF([test -f "$with_libfabric/include/rdma/fabric.h"], [],
-      [AC_MSG_ERROR([--with-libfabric: there is no $with_libfabric/include/rdma/fabric.h])])
-    LIBFABRIC_CFLAGS="-isystem $with_libfabric/include"
-    libfabric_libdir=$with_libfabric/lib
-    AS_IF([test -e "${libfabric_libdir}64/libfabric.so.1"], [libfabric_libdir=${libfabric_libdir}64])])
-AM_CONDITIONAL([HAVE_LIBFABRIC], [test "$with_libfabric" != no])
-AC_DEFINE_UNQUOTED([LIBFABRIC_LIBRARY_DIR], ["$libfabric_libdir"],
-  [The folder of the libfabric that ccl was built with.])
-
-AC_ARG_WITH([cuda],
-  [AS_HELP_STRING([--without-cuda], [leave out CUDA buffers, which need no toolkit to build])],
-  [], [with_cuda=yes])
-AM_CONDITIONAL([HAVE_CUDA], [test "$with_cuda" != no])
-
-AC_ARG_WITH([level-zero],
-  [AS_HELP_STRING([--with-level-zero@<:@=DIR@:>@],
-    [take Level Zero's headers from DIR/include (default: use them if they are installed)])],
-  [], [PKG_CHECK_EXISTS([libze_loader >= 1.8], [with_level_zero=yes], [with_level_zero=no
-    AC_MSG_WARN([Level Zero's headers are missing (libze-dev): Intel GPUs will not be usable])])])
-AS_CASE([$with_level_zero],
-  [no], [],
-  [yes], [CCL_REQUIRE([LEVEL_ZERO], [libze_loader >= 1.8], [libze-dev], [oneapi-level-zero-devel])
-    level_zero_libdir=`$PKG_CONFIG --variable=libdir libze_loader`],
-  [AS_IF([test -f "$with_level_zero/include/level_zero/ze_api.h"], [],
-      [AC_MSG_ERROR([--with-level-zero: there is no $with_level_zero/include/level_zero/ze_api.h])])
-    LEVEL_ZERO_CFLAGS="-isystem $with_level_zero/include"
-    level_zero_libdir=$with_level_zero/lib
-    AS_IF([test -e "${level_zero_libdir}64/libze_loader.so.1"],
-      [level_zero_libdir=${level_zero_libdir}64])])
-AC_SUBST([level_zero_libdir])
-AM_CONDITIONAL([HAVE_LEVEL_ZERO], [test "$with_level_zero" != no])
-AC_DEFINE_UNQUOTED([LEVEL_ZERO_LIBRARY_DIR], ["$level_zero_libdir"],
-  [The folder of the Level Zero loader that ccl was built with.])
+CCL_DRIVER([libfabric], [LIBFABRIC], [libfabric >= 1.11], [rdma/fabric.h], [libfabric.so.1],
+  [libfabric-dev], [libfabric-devel], [yes], [collectives stay within one host])
+CCL_DRIVER([level-zero], [LEVEL_ZERO], [libze_loader >= 1.8], [level_zero/ze_api.h],
+  [libze_loader.so.1], [libze-dev], [oneapi-level-zero-devel], [check], [no buffers on Intel GPUs])
+AC_SUBST([level_zero_libdir], [$LEVEL_ZERO_LIBDIR])
+CCL_PART([cuda], [CUDA], [no buffers on NVIDIA GPUs])
+CCL_PART([python], [PYTHON], [no PyTorch backend])
+AC_DEFINE_UNQUOTED([BUILT_WITHOUT], ["${ccl_without# }"],
+  [The optional parts that were left out, with spaces between them.])
 
 dnl Before glibc 2.34 these are libraries of their own.
 AC_SEARCH_LIBS([dlopen], [dl])
@@ -101,5 +74,19 @@ CCL_RELATIVE_PATH([ROOT_TO_INCLUDE], [$prefix], [$includedir])
 AC_DEFINE_UNQUOTED([BIN_TO_ROOT], ["$BIN_TO_ROOT"], [The path from bindir to the prefix.])
 AC_DEFINE_UNQUOTED([BIN_TO_LIB], ["$BIN_TO_LIB"], [The path from bindir to libdir.])
 
-AC_CONFIG_FILES([Makefile etc/ccl.pc])
+dnl CMake's users ask for a release of oneCCL's interface.
+AC_SUBST([INTERFACE_VERSION], [`awk '/^.define ONECCL_(MAJOR|MINOR|PATCH) / {
+  printf "%s%s", dot, $NF; dot = "." }' "$srcdir/libccl/include/oneapi/ccl/v2/types.h"`])
+
+AC_CONFIG_FILES([Makefile etc/ccl.pc etc/oneCCL2Config.cmake etc/oneCCL2ConfigVersion.cmake])
 AC_OUTPUT
+
+AS_IF([test "$have_check" = yes], [CCL_SUMMARISE([make check], [yes])],
+  [CCL_SUMMARISE([make check], [no: it needs check (Debian, Ubuntu) or check-devel (Fedora, RHEL)])])
+for ccl_round in 1 2 3; do eval ccl_libdir=\"${ccl_libdir-$libdir}\"; done
+AC_MSG_NOTICE([$PACKAGE_STRING is ready for make
+
+  prefix      $prefix
+  libdir      $ccl_libdir
+  compiler    $CC $CFLAGS$ccl_summary
+])

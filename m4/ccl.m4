@@ -1,9 +1,92 @@
-dnl CCL_REQUIRE(PREFIX, MODULE, DEBIAN-PACKAGE, FEDORA-PACKAGE)
-dnl Finds a pkg-config module, or stops and names the package that holds it.
-AC_DEFUN([CCL_REQUIRE],
-  [PKG_CHECK_MODULES([$1], [$2], [],
-    [AC_MSG_ERROR([$2 is missing: install $3 (Debian, Ubuntu) or $4 (Fedora, RHEL)])])
-   CCL_SYSTEM_HEADERS([$1_CFLAGS])])
+dnl CCL_MISSING(WHAT, DEBIAN-PACKAGE, FEDORA-PACKAGE, [OTHER-WAY])
+AC_DEFUN([CCL_MISSING],
+  [AC_MSG_ERROR([$1 is missing: install $2 (Debian, Ubuntu) or $3 (Fedora, RHEL)$4])])
+
+dnl CCL_SUMMARISE(NAME, TEXT)
+dnl Adds a row to the table with which configure ends.
+AC_DEFUN([CCL_SUMMARISE],
+  [ccl_summary=`printf '%s\n  %-11s %s' "$ccl_summary" "$1" "$2"`])
+
+dnl CCL_FIND_LIBDIR(NAME, ROOT, FILE, VARIABLE)
+dnl Sets VARIABLE to the one of a root's library folders that holds FILE.
+AC_DEFUN([CCL_FIND_LIBDIR],
+  [AS_CASE([$2], [/*], [], [AC_MSG_ERROR([--with-$1 takes an absolute path, not '$2'])])
+   $4=
+   for ccl_folder in lib "lib/$host_cpu-linux-gnu" lib64; do
+     AS_IF([test -e "$2/$ccl_folder/$3"], [$4=$2/$ccl_folder])
+   done])
+
+dnl CCL_LIBRARY(MODULE, PREFIX, VERSION, DEBIAN-PACKAGE, FEDORA-PACKAGE)
+dnl A library that the programs link. One from --with-MODULE=DIR goes on their run path.
+AC_DEFUN([CCL_LIBRARY],
+  [AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1=DIR], [use the $1 that is installed under DIR])],
+     [], [with_$1=yes])
+   ccl_users_path=$PKG_CONFIG_PATH ccl_run_path=
+   AS_CASE([$with_$1],
+     [no], [AC_MSG_ERROR([--without-$1: ccl cannot be built without $1])],
+     [yes], [],
+     [CCL_FIND_LIBDIR([$1], [$with_$1], [pkgconfig/$1.pc], [ccl_run_path])
+      AS_IF([test -z "$ccl_run_path"],
+        [AC_MSG_ERROR([--with-$1: there is no $with_$1/lib/pkgconfig/$1.pc])])
+      export PKG_CONFIG_PATH="$ccl_run_path/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}"])
+   PKG_CHECK_MODULES([$2], [$1 >= $3], [],
+     [CCL_MISSING([$1 >= $3], [$4], [$5], [, or give --with-$1=DIR])])
+   CCL_SYSTEM_HEADERS([$2_CFLAGS])
+   $2_LIBS="$$2_LIBS${ccl_run_path:+ -Wl,-rpath,$ccl_run_path}"
+   $2_LIBDIR=`$PKG_CONFIG --variable=libdir $1`
+   ccl_version=`$PKG_CONFIG --modversion $1`
+   CCL_SUMMARISE([$1], [$ccl_version in $$2_LIBDIR])
+   PKG_CONFIG_PATH=$ccl_users_path])
+
+dnl CCL_OPTIONAL(NAME, PREFIX, WHAT-IT-IS, WHAT-IS-LOST)
+dnl Records whether a part is built, for make, the C code and the summary.
+AC_DEFUN([CCL_OPTIONAL],
+  [AS_IF([test "$AS_TR_SH([with_$1])" = no],
+     [ccl_built=0 ccl_without="$ccl_without $1"
+      CCL_SUMMARISE([$1], [no: $4])],
+     [ccl_built=1
+      CCL_SUMMARISE([$1], [$3])])
+   AC_DEFINE_UNQUOTED([HAVE_$2], [$ccl_built], [0 if configured --without-$1, and else 1.])
+   AM_CONDITIONAL([HAVE_$2], [test $ccl_built = 1])])
+
+dnl CCL_PART(NAME, PREFIX, WHAT-IS-LOST)
+dnl An optional part that needs nothing in order to be built.
+AC_DEFUN([CCL_PART],
+  [AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [$3])], [], [with_$1=yes])
+   AS_CASE([$with_$1], [yes|no], [],
+     [AC_MSG_WARN([--with-$1: the build needs nothing from $with_$1; $1 is found at run time])])
+   CCL_OPTIONAL([$1], [$2], [yes], [$3])])
+
+dnl CCL_DRIVER(NAME, PREFIX, MODULE, HEADER, LIBRARY, DEBIAN-PACKAGE, FEDORA-PACKAGE, DEFAULT,
+dnl            WHAT-IS-LOST)
+dnl An optional library that libccl opens itself, so that only its headers are needed here.
+dnl DEFAULT is yes, or check to use it if it is installed.
+AC_DEFUN([CCL_DRIVER],
+  [m4_pushdef([WITH], [AS_TR_SH([with_$1])])
+   AC_ARG_WITH([$1],
+     [AS_HELP_STRING([--with-$1@<:@=DIR@:>@], [require $1, from under DIR (default: $8)])
+AS_HELP_STRING([--without-$1], [$9])], [], [WITH=$8])
+   ccl_hint= $2_LIBDIR=
+   AS_IF([test "$WITH" = check],
+     [PKG_CHECK_EXISTS([$3], [WITH=yes],
+       [WITH=no ccl_hint="; install $6 (Debian, Ubuntu) or $7 (Fedora, RHEL)"])])
+   AS_CASE([$WITH],
+     [no], [],
+     [yes], [PKG_CHECK_MODULES([$2], [$3], [],
+         [CCL_MISSING([$3], [$6], [$7], [, or give --with-$1=DIR or --without-$1])])
+       CCL_SYSTEM_HEADERS([$2_CFLAGS])
+       $2_LIBDIR=`$PKG_CONFIG --variable=libdir "$3"`
+       ccl_version=`$PKG_CONFIG --modversion "$3"`
+       ccl_found="$ccl_version in $$2_LIBDIR"],
+     [CCL_FIND_LIBDIR([$1], [$WITH], [$5], [$2_LIBDIR])
+      AS_IF([test -f "$WITH/include/$4"], [],
+        [AC_MSG_ERROR([--with-$1: there is no $WITH/include/$4])])
+      $2_CFLAGS="-isystem $WITH/include" $2_LIBDIR=${$2_LIBDIR:-$WITH/lib}
+      ccl_found="under $WITH"])
+   AC_DEFINE_UNQUOTED([$2_LIBRARY_DIR], ["$$2_LIBDIR"],
+     [The folder of the $5 that ccl was built with.])
+   CCL_OPTIONAL([$1], [$2], [$ccl_found], [$9$ccl_hint])
+   m4_popdef([WITH])])
 
 dnl CCL_SYSTEM_HEADERS(VARIABLE)
 dnl Turns -I into -isystem, so that our warnings are not applied to other people's headers.

@@ -19,8 +19,12 @@ MAKE_PYTHON_METADATA = \
 	printf "$$format" oneccl_bind_pt '$(STAND_IN_VERSION)' >"$$theirs/METADATA" && \
 	$(INSTALL_DATA) '$(PYTHON_SOURCE)/entry_points.txt' "$$ours"
 
-# The build tree links to the source, so that a change needs no make.
+if HAVE_PYTHON
 ALL_LOCAL += lib/ccl/python/ccl_torch.dist-info/METADATA
+INSTALL_HOOKS += install-python
+endif
+
+# The build tree links to the source, so that a change needs no make.
 lib/ccl/python/ccl_torch.dist-info/METADATA: python/entry_points.txt Makefile
 	$(AM_V_GEN)lib=lib && $(MAKE_PYTHON_METADATA) && \
 	$(LN_S) -f '$(PYTHON_SOURCE)/ccl_torch' lib/ccl/python && \
@@ -29,7 +33,6 @@ lib/ccl/python/ccl_torch.dist-info/METADATA: python/entry_points.txt Makefile
 mostlyclean-local:
 	rm -rf lib/ccl/python lib/ccl/$(STAND_IN)
 
-INSTALL_HOOKS += install-python
 install-python: uninstall-python
 	lib='$(DESTDIR)$(libdir)' && $(MAKE_PYTHON_METADATA) && \
 	$(MKDIR_P) "$$lib/ccl/python/ccl_torch" && \
