@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/settings.h"
 #include "launcher/screen.h"
+#include "runtime/choice.h"
 #include "runtime/inheritance.h"
 
 static void pass_on(struct environment *inherited, const char *text, const char *const *outer,
@@ -128,6 +129,22 @@ static int choose_working_folder(struct description *description, const struct o
     return 0;
 }
 
+/* Each host looks at its own files, so only the name is settled here. */
+static int name_runtime(struct description *description, const char *word, struct error *error)
+{
+    description->job.runtime = word;
+    if (runtime_mode_of(word) != RUNTIME_FOLDER)
+        return 0;
+
+    char *folder = name_for_any_host(word);
+    if (!folder)
+        return error_errno(error, "--runtime: %.512s", word);
+    for (size_t length = strlen(folder); length > 1 && folder[length - 1] == '/'; length--)
+        folder[length - 1] = '\0';
+    description->job.runtime = description->runtime_folder = folder;
+    return 0;
+}
+
 /* A rank in the terminal's session but not in its foreground would be stopped when it reads. */
 static void choose_streams(struct job_streams *streams, const struct options *options)
 {
@@ -164,7 +181,6 @@ int description_make(struct description *description, const struct options *opti
         .job.cpu_list = options->cpu_list,
         .job.masks_gpus = options->gpu_mask,
         .job.reports_in_colour = wants_colour(options, environment),
-        .job.bundles_runtime = options->runtime == RUNTIME_BUNDLED,
         .job.stands_in_for_torch_ccl = options->torch_ccl,
     };
     choose_streams(&description->job.streams, options);
@@ -173,6 +189,7 @@ int description_make(struct description *description, const struct options *opti
         pass_on(inherited, options->exports.entries[i], environment, warn);
     if (site_make(&description->site, options, environment, error) < 0 ||
         choose_working_folder(description, options, error) < 0 ||
+        name_runtime(description, options->runtime, error) < 0 ||
         choose_worker_count(description, options, error) < 0 ||
         choose_worker_affinity(description, options, error) < 0)
         return -1;
@@ -202,6 +219,7 @@ void description_free(struct description *description)
 {
     site_free(&description->site);
     free(description->working_folder);
+    free(description->runtime_folder);
     environment_free(&description->inherited);
     free(description->worker_affinity);
 }

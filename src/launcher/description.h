@@ -12,6 +12,7 @@
 struct description {
     struct job_description job;
     struct site site;
+    char *runtime_folder;
     char *working_folder; /* the one that was asked for, or else ours */
     struct environment inherited;
     char *worker_affinity;

@@ -70,6 +70,21 @@ static int discover(struct host *host, struct error *error)
     return devices_find(&host->topology, job->environment, &host->devices, error);
 }
 
+static int choose_runtime(struct host *host, struct error *error)
+{
+    const struct job_description *job = host->job;
+    struct runtime_request request = {
+        .word = job->runtime,
+        .environment = job->environment,
+        .working_folder = job->working_folder ?: job->front_folder,
+        .stands_in_for_torch_ccl = job->stands_in_for_torch_ccl,
+    };
+
+    if (installation_find(&host->installation, error) < 0)
+        return -1;
+    return runtime_choose(&request, &host->installation, &host->runtime, error);
+}
+
 /* All but the numbers of ranks. */
 static struct placement_request request_of(const struct host *host)
 {
@@ -97,7 +112,7 @@ int host_survey(struct host *host, const struct job_description *job, int index,
         return -1;
     if (gethostname(host->name, sizeof host->name) < 0)
         return error_errno(error, "cannot get the host's name");
-    if (installation_find(&host->installation, error) < 0 || discover(host, error) < 0)
+    if (choose_runtime(host, error) < 0 || discover(host, error) < 0)
         return -1;
 
     struct placement_request request = request_of(host);
@@ -139,6 +154,16 @@ static int note_own_threads(struct host *host, struct error *error)
                      threads);
 }
 
+static int note_rival_runtime(struct host *host, struct error *error)
+{
+    const struct runtime_choice *runtime = &host->runtime;
+
+    if (!runtime->rival_variable)
+        return 0;
+    return plan_note(&host->plan, error, "%s leads to %s, so --runtime is none",
+                     runtime->rival_variable, runtime->rival_library);
+}
+
 int host_plan(struct host *host, const struct job_layout *layout, struct error *error)
 {
     int index = host->index;
@@ -161,7 +186,9 @@ int host_plan(struct host *host, const struct job_layout *layout, struct error *
         request.cores_per_rank && host->topology.is_local
             ? plan_among_others(host, &request, error)
             : placement_plan(&host->topology, &host->allowed, &request, &host->plan, error);
-    return result < 0 ? -1 : note_own_threads(host, error);
+    if (result < 0 || note_own_threads(host, error) < 0)
+        return -1;
+    return note_rival_runtime(host, error);
 }
 
 static void set_variable(void *variables, const char *name, const char *value)
@@ -190,8 +217,7 @@ void host_rank_variables(const struct host *host, int local_rank, struct environ
         .interface =
             host->layout->host_count > 1 ? host->layout->hosts[host->index].interface : NULL,
         .master_address = host->layout->master_address,
-        .installation = host->job->bundles_runtime ? &host->installation : NULL,
-        .stands_in_for_torch_ccl = host->job->stands_in_for_torch_ccl,
+        .runtime = &host->runtime,
     };
 
     rank_variables_of_plan(&facts, host->job->environment, variables);

@@ -7,7 +7,7 @@
 #include "affinity/placement.h"
 #include "launcher/claims.h"
 #include "launcher/message.h"
-#include "runtime/installation.h"
+#include "runtime/choice.h"
 
 struct host {
     /* From host_survey(). */
@@ -21,6 +21,7 @@ struct host {
     struct allowed allowed;
     struct devices devices;
     struct installation installation;
+    struct runtime_choice runtime;
 
     /* From host_plan(). */
     const struct job_layout *layout; /* borrowed */

@@ -33,7 +33,7 @@ static void code_job(struct codec *codec, struct message *message)
     codec_optional_text(codec, &job->worker_affinity_origin);
     codec_int(codec, &job->binding, 0, BINDING_COUNT - 1);
     codec_optional_text(codec, &job->working_folder);
-    codec_bool(codec, &job->bundles_runtime);
+    codec_optional_text(codec, &job->runtime);
     codec_bool(codec, &job->stands_in_for_torch_ccl);
     codec_int(codec, &job->restart_count, 0, INT32_MAX);
     code_streams(codec, &job->streams);

@@ -129,7 +129,7 @@ struct job_description {
     int binding;
 
     const char *working_folder; /* NULL for the agent's own */
-    bool bundles_runtime;
+    const char *runtime;        /* as in struct runtime_request */
     bool stands_in_for_torch_ccl;
     int restart_count;
     struct job_streams streams;

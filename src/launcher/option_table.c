@@ -122,8 +122,8 @@ const struct option_spec OPTIONS[] = {
      .store = store_export, .takes_pair = true},
     {{"-wdir"}, "DIR", "the ranks' working folder",
      TEXT(working_folder)},
-    {{"--runtime"}, "bundled|none", "whether ranks get our libccl on their path",
-     CHOICE(runtime)},
+    {{"--runtime"}, "auto|bundled|none|DIR", "the libccl that ranks load (default: auto)",
+     TEXT(runtime)},
     {{"--torch-ccl"}, NULL, "run scripts written for torch-ccl on our backend",
      FLAG(torch_ccl)},
 

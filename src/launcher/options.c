@@ -7,6 +7,7 @@
 
 #include "base/spelling.h"
 #include "launcher/option_table.h"
+#include "runtime/choice.h"
 
 enum {
     DEFAULT_GRACE_SECONDS = 30
@@ -173,7 +174,7 @@ static int check_together(const struct options *options, struct error *error)
 {
     if (options->hosts && options->hostfile)
         return error_set(error, "give --hosts or --hostfile, not both");
-    if (options->torch_ccl && options->runtime == RUNTIME_NONE)
+    if (options->torch_ccl && runtime_mode_of(options->runtime) == RUNTIME_NONE)
         return error_set(error, "--torch-ccl needs the bundled runtime, not --runtime none");
     if (options->topology && !options->dry_run)
         return error_set(error, "--topology needs --dry-run: ranks run only on real machines");

@@ -6,11 +6,6 @@
 
 #include "runtime/environment.h"
 
-enum runtime_choice {
-    RUNTIME_BUNDLED,
-    RUNTIME_NONE,
-};
-
 enum launcher_choice {
     LAUNCHER_AUTO,
     LAUNCHER_SSH,
@@ -23,7 +18,7 @@ struct options {
     const char *hosts, *hostfile;
     struct environment exports; /* each NAME or NAME=VALUE, in the order given */
     const char *working_folder;
-    int runtime;
+    const char *runtime; /* NULL if not given */
     bool torch_ccl;
 
     int launcher;

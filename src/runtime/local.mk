@@ -1,5 +1,6 @@
 noinst_LIBRARIES += src/runtime/libruntime.a
 src_runtime_libruntime_a_SOURCES = \
+	src/runtime/choice.c src/runtime/choice.h \
 	src/runtime/environment.c src/runtime/environment.h \
 	src/runtime/fence.h \
 	src/runtime/inheritance.c src/runtime/inheritance.h \

@@ -9,6 +9,7 @@
 
 static const char LIBRARY_PATH[] = "LD_LIBRARY_PATH";
 static const char PYTHON_PATH[] = "PYTHONPATH";
+static const char MPI_ROOT[] = "I_MPI_ROOT";
 
 /* A default that gives way to the user's value. */
 static void prefer(struct environment *variables, const char *const *inherited, const char *name,
@@ -90,50 +91,74 @@ static void set_workers(const struct rank_facts *facts, struct environment *vari
                         facts->worker_mem_affinity);
 }
 
+static bool begins_with(const char *path, const char *folders)
+{
+    size_t length = strlen(folders);
+
+    return strncmp(path, folders, length) == 0 && (!path[length] || path[length] == ':');
+}
+
 /* An empty element would mean the working folder, so none is ever added. */
-static void put_first_on_library_path(const char *folder, const char *const *inherited,
+static void put_first_on_library_path(const char *folders, const char *const *inherited,
                                       struct environment *variables)
 {
     const char *path = environment_find(inherited, LIBRARY_PATH);
-    size_t length = strlen(folder);
 
     if (!path || !*path)
-        environment_set(variables, LIBRARY_PATH, "%s", folder);
-    else if (strcspn(path, ":") == length && strncmp(path, folder, length) == 0)
+        environment_set(variables, LIBRARY_PATH, "%s", folders);
+    else if (begins_with(path, folders))
         environment_set(variables, LIBRARY_PATH, "%s", path);
     else
-        environment_set(variables, LIBRARY_PATH, "%s:%s", folder, path);
+        environment_set(variables, LIBRARY_PATH, "%s:%s", folders, path);
 }
 
-static bool path_holds(const char *path, const char *folder)
+/* The first element that is `folder`, or its like in another installation; or NULL. */
+static const char *find_counterpart(const char *path, const char *folder)
 {
-    size_t length = strlen(folder);
+    char ending[NAME_MAX];
+    size_t length = (size_t)snprintf(ending, sizeof ending, "/ccl%s", strrchr(folder, '/'));
 
-    for (;;) {
-        size_t element = strcspn(path, ":");
+    while (*path) {
+        const char *end = strchrnul(path, ':');
 
-        if (element == length && strncmp(path, folder, length) == 0)
-            return true;
-        if (!path[element])
-            return false;
-        path += element + 1;
+        if ((size_t)(end - path) >= length && strncmp(end - length, ending, length) == 0)
+            return path;
+        path = end + (*end == ':');
     }
+    return NULL;
 }
 
-/* Last, so that the user's own modules hide ours. */
-static void set_python_path(const struct rank_facts *facts, const char *const *inherited,
-                            struct environment *variables)
+/* Last, so that the user's own modules hide ours; but before another installation's, whose backend
+ * would load the libccl that it came with. */
+static void put_on_python_path(const char *folder, const char *const *inherited,
+                               struct environment *variables)
 {
-    const char *users = environment_find(inherited, PYTHON_PATH);
-    const char *path = users ? users : "";
-    const char *backend = facts->installation->python_folder;
-    const char *stand_in = facts->installation->stand_in_folder;
-    bool adds_backend = !path_holds(path, backend);
-    bool adds_stand_in = facts->stands_in_for_torch_ccl && !path_holds(path, stand_in);
+    const char *path =
+        environment_get(variables, PYTHON_PATH) ?: environment_find(inherited, PYTHON_PATH) ?: "";
+    const char *rest = find_counterpart(path, folder);
 
-    environment_set(variables, PYTHON_PATH, "%s%s%s%s%s", path, adds_backend && *path ? ":" : "",
-                    adds_backend ? backend : "", adds_stand_in ? ":" : "",
-                    adds_stand_in ? stand_in : "");
+    if (!rest)
+        environment_set(variables, PYTHON_PATH, "%s%s%s", path, *path ? ":" : "", folder);
+    else if (begins_with(rest, folder))
+        environment_set(variables, PYTHON_PATH, "%s", path);
+    else
+        environment_set(variables, PYTHON_PATH, "%.*s%s:%s", (int)(rest - path), path, folder,
+                        rest);
+}
+
+void rank_variables_of_runtime(const struct runtime_choice *runtime, const char *const *inherited,
+                               struct environment *variables)
+{
+    if (*runtime->root)
+        environment_set(variables, SETTINGS[SETTING_ROOT].name, "%s", runtime->root);
+    if (*runtime->mpi_root)
+        environment_set(variables, MPI_ROOT, "%s", runtime->mpi_root);
+    if (*runtime->library_path)
+        put_first_on_library_path(runtime->library_path, inherited, variables);
+    if (*runtime->python_folder)
+        put_on_python_path(runtime->python_folder, inherited, variables);
+    if (*runtime->stand_in_folder)
+        put_on_python_path(runtime->stand_in_folder, inherited, variables);
 }
 
 void rank_variables_of_plan(const struct rank_facts *facts, const char *const *inherited,
@@ -156,11 +181,7 @@ void rank_variables_of_plan(const struct rank_facts *facts, const char *const *i
         environment_set(variables, "CCLRUN_GPU", "%d", facts->gpu_index);
     set_workers(facts, variables);
     environment_put(variables, "CCL_PROCESS_LAUNCHER=none");
-    if (!facts->installation)
-        return;
-    environment_set(variables, SETTINGS[SETTING_ROOT].name, "%s", facts->installation->root);
-    put_first_on_library_path(facts->installation->runtime_folder, inherited, variables);
-    set_python_path(facts, inherited, variables);
+    rank_variables_of_runtime(facts->runtime, inherited, variables);
 }
 
 void rank_variables_of_run(const struct run_facts *facts, const char *const *inherited,
@@ -175,14 +196,17 @@ void rank_variables_of_run(const struct run_facts *facts, const char *const *inh
     prefer(variables, inherited, "OMPI_MCA_btl_sm_backing_directory", facts->folder);
 }
 
-/* The two paths are only added to: an inner cclrun that dropped one would lose the user's part. */
+/* An inner cclrun keeps what leads to the runtime, as after vars.sh. To drop it would undo the
+ * outer one's --runtime, and lose what the user or the rank has added. */
 static bool is_our_doing(const char *entry, const char *const *inherited)
 {
+    const char *const kept[] = {SETTINGS[SETTING_ROOT].name, LIBRARY_PATH, PYTHON_PATH, MPI_ROOT};
     const char *users = environment_find(inherited, entry);
 
-    return !users || (strcmp(users, strchr(entry, '=') + 1) != 0 &&
-                      !environment_same_name(entry, LIBRARY_PATH) &&
-                      !environment_same_name(entry, PYTHON_PATH));
+    for (size_t i = 0; i < ARRAY_LENGTH(kept); i++)
+        if (environment_same_name(entry, kept[i]))
+            return false;
+    return !users || strcmp(users, strchr(entry, '=') + 1) != 0;
 }
 
 void rank_variables_seal(const char *const *inherited, struct environment *variables)

@@ -3,8 +3,8 @@
 #ifndef RUNTIME_RANK_VARIABLES_H
 #define RUNTIME_RANK_VARIABLES_H
 
+#include "runtime/choice.h"
 #include "runtime/environment.h"
-#include "runtime/installation.h"
 
 #define JOB_FOLDER_VARIABLE "CCLRUN_JOB_FOLDER"
 
@@ -17,13 +17,12 @@ struct rank_facts {
     int worker_count;
     const char *worker_affinity; /* NULL leaves it to the rank */
     const char *master_address;
-    const struct installation *installation; /* NULL if its libccl is not for the ranks */
-    const char *worker_mem_affinity;         /* or NULL */
+    const struct runtime_choice *runtime;
+    const char *worker_mem_affinity; /* or NULL */
     bool has_gpu;
     int gpu_index;
     const char *nic;       /* or NULL */
     const char *interface; /* that reaches the other hosts; NULL without any */
-    bool stands_in_for_torch_ccl;
 };
 
 /* What exists only once a job is started. */
@@ -36,6 +35,9 @@ struct run_facts {
 
 void rank_variables_of_plan(const struct rank_facts *facts, const char *const *inherited,
                             struct environment *variables);
+/* The part of the plan's variables that leads to a libccl. */
+void rank_variables_of_runtime(const struct runtime_choice *runtime, const char *const *inherited,
+                               struct environment *variables);
 void rank_variables_of_run(const struct run_facts *facts, const char *const *inherited,
                            struct environment *variables);
 

@@ -75,15 +75,6 @@ def test_bind_to_none_sets_no_mask_thread_count_or_affinity():
     assert cclrun("-n", 2, "--bind-to", "none", *script).ok() == run(*script).ok() * 2
 
 
-def test_the_runtime_is_the_bundled_one_or_none():
-    script = sh("echo ${CCL_ROOT-unset} ${LD_LIBRARY_PATH-unset}")
-    bundled = f"{ROOT} {ROOT}/lib/ccl/runtime\n"
-    assert cclrun("-n", 1, "--runtime", "bundled", *script).ok() == bundled
-    assert cclrun("-n", 1, "--runtime", "none", *script).ok() == "unset unset\n"
-    own = {"CCL_ROOT": "/mine", "LD_LIBRARY_PATH": "/mine/lib"}
-    assert cclrun("-n", 1, "--runtime", "none", *script, env=own).ok() == "/mine /mine/lib\n"
-
-
 @pytest.mark.parametrize(
     ("options", "words"),
     [

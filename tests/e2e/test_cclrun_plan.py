@@ -103,7 +103,8 @@ def test_preferences_stand_and_outer_identity_does_not():
     assert live["PMIX_NAMESPACE"] != "outer"
     assert "ROLE_RANK" not in live
     assert live["PMI_FD"] != "9"
-    ours = live.keys() - {"PATH", "LC_ALL", "NEW", "CCLRUN_SET", *preferences}
+    runtime = {"CCL_ROOT", "LD_LIBRARY_PATH", "PYTHONPATH"}  # an inner cclrun keeps these
+    ours = live.keys() - {"PATH", "LC_ALL", "NEW", "CCLRUN_SET", *runtime, *preferences}
     assert set(live["CCLRUN_SET"].split(",")) == {n for n in ours if not n.endswith("SAN_OPTIONS")}
 
 

@@ -2,10 +2,10 @@
 
 #include "support/suite.h"
 
-static const struct installation installation = {
+static const struct runtime_choice runtime = {
     .root = "/opt/ccl",
-    .runtime_folder = "/opt/ccl/run",
-    .python_folder = "/py",
+    .library_path = "/opt/ccl/run",
+    .python_folder = "/l/ccl/python",
 };
 
 static struct environment variables_with(const char *inherited_entry)
@@ -22,7 +22,7 @@ static struct environment variables_with(const char *inherited_entry)
         .worker_count = 1,
         .worker_affinity = "3,7,11",
         .master_address = "first",
-        .installation = &installation,
+        .runtime = &runtime,
     };
 
     rank_variables_of_plan(&facts, inherited, &variables);
@@ -92,10 +92,11 @@ END_TEST
 
 START_TEST(the_backend_comes_last_once_and_no_element_is_added_empty)
 {
-    assert_value(NULL, "PYTHONPATH", "/py");
-    assert_value("PYTHONPATH=", "PYTHONPATH", "/py");
-    assert_value("PYTHONPATH=/py2:/a/py", "PYTHONPATH", "/py2:/a/py:/py");
-    assert_value("PYTHONPATH=/a:/py:/b", "PYTHONPATH", "/a:/py:/b");
+    assert_value(NULL, "PYTHONPATH", "/l/ccl/python");
+    assert_value("PYTHONPATH=", "PYTHONPATH", "/l/ccl/python");
+    assert_value("PYTHONPATH=/py2:/a/py", "PYTHONPATH", "/py2:/a/py:/l/ccl/python");
+    assert_value("PYTHONPATH=/a:/l/ccl/python:/b", "PYTHONPATH", "/a:/l/ccl/python:/b");
+    assert_value("PYTHONPATH=/a:/m/ccl/python", "PYTHONPATH", "/a:/l/ccl/python:/m/ccl/python");
     ck_assert(!is_sealed("PYTHONPATH=/a", "PYTHONPATH"));
 }
 END_TEST

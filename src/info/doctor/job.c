@@ -52,8 +52,8 @@ static int become_cclrun(const struct trial_job *job, struct error *error)
 {
     char cclrun[PATH_MAX], program[PATH_MAX], seconds[32];
     const char *binding = job->is_pinned ? "--bind-to=auto" : "--bind-to=none";
-    const char *words[JOB_MAX_WORDS + 8] = {cclrun,  "-H",    "localhost:2", "--grace=0",
-                                            seconds, binding, program};
+    const char *words[JOB_MAX_WORDS + 9] = {
+        cclrun, "-H", "localhost:2", "--grace=0", "--runtime=bundled", seconds, binding, program};
     struct environment variables = {0};
     size_t count = 0;
 

@@ -1,0 +1,47 @@
+/* Which libccl the ranks of one host are given, and why: the meaning of cclrun's --runtime.
+ *
+ * Choosing changes nothing, and asks the system only which files exist. A choice borrows nothing.
+ * rank_variables_of_runtime() turns it into variables. */
+#ifndef RUNTIME_CHOICE_H
+#define RUNTIME_CHOICE_H
+
+#include <stdbool.h>
+
+#include "runtime/installation.h"
+
+enum runtime_mode {
+    RUNTIME_AUTO,
+    RUNTIME_BUNDLED,
+    RUNTIME_NONE,
+    RUNTIME_FOLDER,
+};
+
+struct runtime_request {
+    const char *word; /* the argument of --runtime, with a folder as an absolute path; or NULL */
+    const char *const *environment; /* what the ranks inherit */
+    const char *working_folder;     /* theirs, for relative paths in it; NULL for our own */
+    bool stands_in_for_torch_ccl;
+};
+
+/* An empty text sets nothing. */
+struct runtime_choice {
+    enum runtime_mode mode; /* never RUNTIME_AUTO */
+    char root[PATH_MAX];
+    char library_path[3 * PATH_MAX]; /* folders, to go before the user's */
+    char mpi_root[PATH_MAX];         /* the MPI that comes with Intel's oneCCL */
+    char python_folder[PATH_MAX];
+    char stand_in_folder[PATH_MAX];
+
+    /* Why `auto` stood back: the variable that leads to another libccl, or NULL; and that file. */
+    const char *rival_variable;
+    char rival_library[PATH_MAX];
+};
+
+/* NULL is `auto`, and any word but the three names is a folder. */
+enum runtime_mode runtime_mode_of(const char *word);
+
+/* Fails only for a folder. */
+int runtime_choose(const struct runtime_request *request, const struct installation *own,
+                   struct runtime_choice *choice, struct error *error);
+
+#endif

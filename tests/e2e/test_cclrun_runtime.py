@@ -1,0 +1,133 @@
+"""--runtime: which libccl the ranks are led to."""
+
+import shutil
+
+import pytest
+from harness import CCLRUN, ROOT, cclrun
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
+NAMES = ("CCL_ROOT", "LD_LIBRARY_PATH", "PYTHONPATH", "I_MPI_ROOT")
+
+
+def variables(*options, env=None):
+    """Those that lead a rank to its runtime."""
+    text = cclrun("-n", 1, *options, "env", "-0", env=env).ok()
+    pairs = (entry.partition("=") for entry in text.split("\0"))
+    return {name: value for name, _, value in pairs if name in NAMES}
+
+
+def of_installation(root):
+    return {
+        "CCL_ROOT": str(root),
+        "LD_LIBRARY_PATH": f"{root}/lib/ccl/runtime",
+        "PYTHONPATH": f"{root}/lib/ccl/python",
+    }
+
+
+def make_tree(root, *files):
+    for name in files:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    return root
+
+
+@pytest.fixture
+def intel(tmp_path):
+    """The layout of Intel's oneCCL."""
+    libraries = ["lib/libccl.so.2", "lib/ccl/cpu/lib/libccl.so.1", "opt/mpi/lib/libmpi.so.12"]
+    return make_tree(tmp_path / "one ccl", *libraries)
+
+
+def test_bundled_and_none_do_as_they_are_told(intel):
+    assert variables("--runtime", "none") == {}
+    theirs = {"CCL_ROOT": str(intel), "LD_LIBRARY_PATH": f"{intel}/lib"}
+    assert variables("--runtime", "none", env=theirs) == theirs
+    path = {"LD_LIBRARY_PATH": f"{ROOT}/lib/ccl/runtime:{intel}/lib"}
+    assert variables("--runtime", "bundled", env=theirs) == of_installation(ROOT) | path
+    assert [file.name for file in (ROOT / "lib/ccl/runtime").iterdir()] == ["libccl.so.2"]
+
+
+def test_auto_is_bundled_where_there_is_no_other_libccl(tmp_path):
+    assert variables() == of_installation(ROOT)
+    link = tmp_path / "link"
+    link.symlink_to(ROOT)
+    sourced = {"CCL_ROOT": link, "LD_LIBRARY_PATH": f"{link}/lib", "CONDA_PREFIX": tmp_path}
+    path = {"LD_LIBRARY_PATH": f"{ROOT}/lib/ccl/runtime:{link}/lib"}
+    assert variables(env=sourced) == of_installation(ROOT) | path
+
+
+def test_auto_hides_no_other_libccl(intel, tmp_path):
+    old = make_tree(tmp_path / "old", "lib/cpu_gpu_dpcpp/libccl.so.1")
+    for name, value in [
+        ("CCL_ROOT", old),
+        ("CONDA_PREFIX", intel),
+        ("VIRTUAL_ENV", intel),
+        ("LD_LIBRARY_PATH", f"/nowhere:{ROOT}/lib:{intel}/lib"),
+    ]:
+        assert variables(env={name: value}) == ({name: str(value)} if name in NAMES else {})
+    for folder, path in [(intel, "lib"), (intel / "lib", "/nowhere:")]:
+        assert variables("-wdir", folder, "-x", f"LD_LIBRARY_PATH={path}") == {
+            "LD_LIBRARY_PATH": path
+        }
+    plan = cclrun("-n", 1, "--dry-run", env={"VIRTUAL_ENV": intel}).ok()
+    assert f"VIRTUAL_ENV leads to {intel}/lib/libccl.so.2" in " ".join(plan.split())
+
+
+def test_torch_ccl_gets_the_backend_and_hides_nothing(intel):
+    python = f"{ROOT}/lib/ccl/python:{ROOT}/lib/ccl/torch-ccl-stand-in"
+    assert variables("--torch-ccl", env={"CONDA_PREFIX": intel}) == {"PYTHONPATH": python}
+
+
+def test_ranks_load_the_library_of_another_installation(build, tmp_path):
+    other = tmp_path / "other root"
+    shutil.copytree(ROOT / "lib", other / "lib", symlinks=True)
+    assert variables("--runtime", "other root/", "-wdir", "/") == of_installation(other)
+    program = build("world")
+    assert cclrun("-n", 1, "--runtime", other, program).ok() == "0 of 1: 0 1\n"
+    found = cclrun("-n", 1, "ldd", program, env={"CCLRUN_RUNTIME": other}).ok()
+    assert f"{other}/lib/ccl/runtime/libccl.so.2" in found
+
+
+def test_intels_layout_gets_intels_variables(intel):
+    assert variables("--runtime", intel) == {
+        "CCL_ROOT": str(intel),
+        "LD_LIBRARY_PATH": f"{intel}/lib:{intel}/opt/mpi/lib",
+        "I_MPI_ROOT": f"{intel}/opt/mpi",
+    }
+    assert variables("--runtime", intel, env={"CCL_CONFIGURATION": "cpu", "I_MPI_ROOT": "/m"}) == {
+        "CCL_ROOT": str(intel),
+        "LD_LIBRARY_PATH": f"{intel}/lib/ccl/cpu/lib:{intel}/lib",
+        "I_MPI_ROOT": "/m",
+    }
+
+
+def test_a_folder_that_cannot_serve_is_refused(intel, tmp_path):
+    for options, cause in [
+        ([tmp_path], f"{tmp_path} holds no libccl"),
+        (["bundeld"], "give auto, bundled, none, or"),
+        ([make_tree(tmp_path / "a:b", "lib/libccl.so.2")], "LD_LIBRARY_PATH cannot hold"),
+        ([intel, "--torch-ccl"], "lacks this project's PyTorch backend"),
+    ]:
+        result = cclrun("-n", 1, "--runtime", *options, "echo", "ran")
+        assert (result.status, result.stdout) == (125, "")
+        assert cause in result.stderr
+
+
+def test_an_inner_cclrun_keeps_the_runtime_that_it_finds(intel):
+    inner = [CCLRUN, "-n", 1]
+    for runtime, env in [(intel, {}), ("bundled", {"CONDA_PREFIX": intel})]:
+        outer = ["--runtime", runtime]
+        assert variables(*outer, *inner, env=env) == variables(*outer, env=env)
+    changed = variables("env", f"CCL_ROOT={intel}", f"LD_LIBRARY_PATH={intel}/lib", *inner)
+    assert (changed["CCL_ROOT"], changed["LD_LIBRARY_PATH"]) == (str(intel), f"{intel}/lib")
+
+
+def test_every_host_makes_the_choice(cluster, intel, tmp_path):
+    job = ["-H", "h1,h2", "-ppn", 1]
+    show = ["sh", "-c", "echo ${CCL_ROOT-unset}"]
+    assert cluster.cclrun(*job, "--runtime", intel, *show).ok() == f"{intel}\n" * 2
+    assert cluster.cclrun(*job, "-x", f"CONDA_PREFIX={intel}", *show).ok() == "unset\n" * 2
+    refused = cluster.cclrun(*job, "--runtime", tmp_path, *show)
+    assert (refused.status, refused.stdout) == (125, "")
+    assert "holds no libccl" in refused.stderr
