@@ -32,6 +32,7 @@ include src/info/doctor/local.mk
 include libccl/local.mk
 include python/local.mk
 include etc/local.mk
+include etc/shell.mk
 include man/local.mk
 include examples/local.mk
 include bench/local.mk

@@ -74,6 +74,15 @@ CCL_RELATIVE_PATH([ROOT_TO_INCLUDE], [$prefix], [$includedir])
 AC_DEFINE_UNQUOTED([BIN_TO_ROOT], ["$BIN_TO_ROOT"], [The path from bindir to the prefix.])
 AC_DEFINE_UNQUOTED([BIN_TO_LIB], ["$BIN_TO_LIB"], [The path from bindir to libdir.])
 
+dnl For etc/variables.def.
+CCL_RELATIVE_PATH([ROOT_TO_BIN], [$prefix], [$bindir])
+CCL_RELATIVE_PATH([ROOT_TO_MAN], [$prefix], [$mandir])
+CCL_RELATIVE_PATH([MODULE_TO_ROOT], [$datadir/modulefiles/cclrun], [$prefix])
+AC_DEFINE_UNQUOTED([ROOT_TO_BIN], ["$ROOT_TO_BIN"], [The path from the prefix to bindir.])
+AC_DEFINE_UNQUOTED([ROOT_TO_LIB], ["$ROOT_TO_LIB"], [The path from the prefix to libdir.])
+AC_DEFINE_UNQUOTED([ROOT_TO_INCLUDE], ["$ROOT_TO_INCLUDE"], [The path from the prefix to includedir.])
+AC_DEFINE_UNQUOTED([ROOT_TO_MAN], ["$ROOT_TO_MAN"], [The path from the prefix to mandir.])
+
 dnl CMake's users ask for a release of oneCCL's interface.
 AC_SUBST([INTERFACE_VERSION], [`awk '/^.define ONECCL_(MAJOR|MINOR|PATCH) / {
   printf "%s%s", dot, $NF; dot = "." }' "$srcdir/libccl/include/oneapi/ccl/v2/types.h"`])

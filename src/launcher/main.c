@@ -12,6 +12,7 @@
 #include "launcher/rehearsal.h"
 #include "launcher/remote_command.h"
 #include "launcher/visit.h"
+#include "runtime/shell.h"
 
 /* Otherwise a pipe or socket of ours would become a standard stream. */
 static int fill_closed_streams(struct error *error)
@@ -31,8 +32,10 @@ static int inform(const struct options *options, struct error *error)
 {
     if (options->help)
         option_table_print_help(stdout);
-    else
+    else if (options->version)
         puts("cclrun (" PACKAGE_NAME ") " PACKAGE_VERSION);
+    else if (shell_print_setup(options->shell, stdout, error) < 0)
+        return -1;
     return fflush(stdout) == 0 ? EXIT_SUCCESS : error_errno(error, "cannot write to stdout");
 }
 
@@ -63,7 +66,7 @@ static int launch(const struct options *options, struct error *error)
 
 static int act(const struct options *options, struct error *error)
 {
-    if (options->help || options->version)
+    if (options->help || options->version || options->print_env)
         return inform(options, error);
     if (options->status)
         return options->status_pid ? visit_job(options->status_pid, error) : visit_all_jobs(error);

@@ -88,6 +88,13 @@ static int store_status(const struct option_spec *spec, const char *argument,
     return argument ? store_number(spec, argument, options, error) : 0;
 }
 
+static int store_print_env(const struct option_spec *spec, const char *argument,
+                           struct options *options, struct error *error)
+{
+    options->print_env = true;
+    return store_choice(spec, argument, options, error);
+}
+
 /* The text is kept, for the variable of the setting that the option sets. */
 static int store_setting(const struct option_spec *spec, const char *argument,
                          struct options *options, struct error *error)
@@ -185,6 +192,8 @@ const struct option_spec OPTIONS[] = {
 
     {{"--status"}, "[PID]", "say what the ranks of your running jobs are doing",
      MEMBER(store_status, status_pid), .min = 1, .max = INT_MAX, .has_no_default = true},
+    {{"--print-env"}, "sh|csh|fish", "print commands that set up a shell, for eval",
+     MEMBER(store_print_env, shell), .has_no_default = true},
     {{"-h", "--help"}, NULL, "print this help",
      FLAG(help), .has_no_default = true},
     {{"-V", "--version"}, NULL, "print the version",

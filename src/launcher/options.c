@@ -219,6 +219,10 @@ int options_parse(struct options *options, const char *const *words, const char 
 
     bool verbatim = *words && strcmp(*words, "--") == 0;
     options->command = words + verbatim;
+    if (options->print_env)
+        return options->command[0] || given != bit_of(find("--print-env", strlen("--print-env")))
+                   ? error_set(error, "--print-env takes a shell's name, and no other option")
+                   : 0;
     if (options->status)
         return options->command[0] || given != bit_of(find("--status", strlen("--status")))
                    ? error_set(error, "--status takes a PID at most, and no other option")

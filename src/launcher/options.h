@@ -48,6 +48,8 @@ struct options {
     const char *topology;
     bool status;
     int status_pid; /* 0 for all jobs */
+    bool print_env;
+    int shell;
     bool help, version;
     const char *const *command; /* the program and its arguments; ends with NULL */
 };

@@ -46,3 +46,9 @@ int installation_find(struct installation *installation, struct error *error)
         return -1;
     return join(installation->runtime_folder, program, "../" BIN_TO_LIB "/ccl/runtime", error);
 }
+
+int installation_path(const struct installation *installation, const char *relative,
+                      char path[PATH_MAX], struct error *error)
+{
+    return join(path, strcmp(installation->root, "/") ? installation->root : "", relative, error);
+}

@@ -17,4 +17,8 @@ struct installation {
 
 int installation_find(struct installation *installation, struct error *error);
 
+/* Makes a path from the root absolute. */
+int installation_path(const struct installation *installation, const char *relative,
+                      char path[PATH_MAX], struct error *error);
+
 #endif

@@ -13,7 +13,8 @@ src_runtime_libruntime_a_SOURCES = \
 	src/runtime/pmix_listener.c src/runtime/pmix_listener.h \
 	src/runtime/pmix_request.c src/runtime/pmix_request.h \
 	src/runtime/pmix_service.c src/runtime/pmix_service.h \
-	src/runtime/rank_variables.c src/runtime/rank_variables.h
+	src/runtime/rank_variables.c src/runtime/rank_variables.h \
+	src/runtime/shell.c src/runtime/shell.h
 
 probeexecdir = $(libdir)/ccl
 probeexec_PROGRAMS = lib/ccl/pmix-probe
