@@ -1,6 +1,7 @@
 /* ccl-info: lists what a host has, and finds the layer that is broken. */
 #include "config.h"
 
+#include "info/check.h"
 #include "info/doctor.h"
 #include "info/listing.h"
 
@@ -12,6 +13,8 @@ static int run(const struct info_options *options)
         info_options_print_help(stdout);
     } else if (options->version) {
         puts("ccl-info " PACKAGE_VERSION);
+    } else if (options->check) {
+        return check_run(options);
     } else if (options->doctor) {
         return doctor_run(options);
     } else if (listing_print(options, stdout, &error) < 0) {

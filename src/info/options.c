@@ -14,6 +14,8 @@ const struct info_option INFO_OPTIONS[] = {
     {"fabrics", .offset = FIELD(fabrics), .meaning = "show libfabric's providers in full"},
     {"settings", .offset = FIELD(settings), .meaning = "show every setting, with its meaning"},
     {"doctor", .offset = FIELD(doctor), .meaning = "test each layer, and name what is broken"},
+    {"check", .value = "FILE", .type = INFO_OPTION_FILE, .offset = FIELD(check),
+     .meaning = "say which libccl a program would load, and what it lacks"},
     {"json", .offset = FIELD(json), .meaning = "print JSON"},
     {"timeout", .value = "SECONDS", .type = INFO_OPTION_SECONDS, .offset = FIELD(timeout),
      .meaning = "how long a driver or a test may take (default " TEXT_OF(DEFAULT_TIMEOUT) ")"},
@@ -45,8 +47,12 @@ static int take_option(const struct info_option *option, const char *value,
         *(bool *)field = true;
         return value ? error_set(error, "--%s takes no value", option->name) : 0;
     }
-    if (!value)
+    if (!value || (option->type == INFO_OPTION_FILE && !*value))
         return error_set(error, "--%s needs a value", option->name);
+    if (option->type == INFO_OPTION_FILE) {
+        *(const char **)field = value;
+        return 0;
+    }
     if (number_parse_seconds(value, field, error) < 0)
         return error_prefix(error, "--%s", option->name);
     if (*(double *)field <= 0)
@@ -71,6 +77,9 @@ int info_options_parse(int argc, char **argv, struct info_options *options, stru
         if (take_option(option, value, options, error) < 0)
             return -1;
     }
+    if (options->check &&
+        (options->doctor || options->devices || options->fabrics || options->settings))
+        return error_set(error, "--check goes only with --json and --timeout");
     if (options->doctor && (options->devices || options->fabrics || options->settings))
         return error_set(error, "--doctor tests every layer, and does not go with --devices, "
                                 "--fabrics or --settings");

@@ -16,6 +16,7 @@ enum info_status {
 struct info_options {
     bool devices, fabrics, settings; /* the parts to show in full; none means the overview */
     bool doctor;
+    const char *check; /* the file, or NULL */
     bool json;
     bool help;
     bool version;
@@ -25,6 +26,7 @@ struct info_options {
 enum info_option_type {
     INFO_OPTION_FLAG,
     INFO_OPTION_SECONDS,
+    INFO_OPTION_FILE,
 };
 
 struct info_option {

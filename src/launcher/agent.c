@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "launcher/autopsy.h"
 #include "launcher/descendants.h"
 #include "launcher/exit_status.h"
 #include "launcher/link.h"
@@ -102,15 +103,29 @@ static void on_rank_stopped(struct agent *agent, const struct rank_event *event)
     }
 }
 
+/* The exit goes out first, or a rank on another host that fails meanwhile would get the blame. */
+static void examine(struct agent *agent, const struct rank_event *event)
+{
+    link_flush(&agent->link);
+
+    char *lines = autopsy_make(&agent->host, agent->program, &event->exit);
+    if (lines)
+        send_up(agent, (struct message){.type = MESSAGE_AUTOPSY, .warning = lines});
+    free(lines);
+}
+
 static void on_rank_ended(struct agent *agent, const struct rank_event *event)
 {
     bool failed = event->exit.code || event->exit.signal;
+    bool is_first_failure = failed && !agent->stopping;
 
     if (streams_is_interactive(&agent->streams, event->local_rank))
         terminal_take_back(&agent->streams.terminal);
     pmi_rank_ended(agent->around.pmi, event->local_rank, !failed);
     agent->stopping |= failed;
     send_up(agent, (struct message){.type = MESSAGE_EXIT, .exit = event->exit});
+    if (is_first_failure && autopsy_is_called_for(&event->exit))
+        examine(agent, event);
 }
 
 /* The child that ended first is reaped first, since the others may have failed for its sake. */

@@ -15,6 +15,15 @@ static bool take_warning(struct job *job, const struct message *message)
     return true;
 }
 
+/* Other hosts most likely lack the same. */
+static bool take_autopsy(struct job *job, const struct message *message)
+{
+    if (!job->has_autopsy)
+        take_warning(job, message);
+    job->has_autopsy = true;
+    return true;
+}
+
 static bool take_output(struct job *job, const struct message *message)
 {
     const struct rank_output *output = &message->output;
@@ -167,6 +176,7 @@ static const struct {
     [MESSAGE_PLAN] = {job_take_plan, .stage = STAGE_PLANNING},
     [MESSAGE_OUTPUT] = {take_output, .stage = STAGE_RUNNING},
     [MESSAGE_EXIT] = {take_exit, .stage = STAGE_RUNNING},
+    [MESSAGE_AUTOPSY] = {take_autopsy, .stage = STAGE_RUNNING},
     [MESSAGE_ABORT] = {take_abort, .stage = STAGE_RUNNING},
     [MESSAGE_DESERTION] = {take_desertion, .stage = STAGE_RUNNING, .also_when_done = true},
     [MESSAGE_FENCE] = {job_take_fence, .stage = STAGE_RUNNING, .also_when_done = true},

@@ -48,6 +48,7 @@ struct job {
     struct survey survey;
     bool warns_of_survey;
     char *last_warnings;
+    bool has_autopsy;
     bool stopping, killing, signalled;
     struct job_outcome outcome;
 };

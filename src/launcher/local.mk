@@ -4,6 +4,7 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/agent.c src/launcher/agent.h \
 	src/launcher/allocation.c src/launcher/allocation.h \
 	src/launcher/archive.c src/launcher/archive.h \
+	src/launcher/autopsy.c src/launcher/autopsy.h \
 	src/launcher/board.c src/launcher/board.h \
 	src/launcher/branch.c src/launcher/branch.h \
 	src/launcher/cause.c src/launcher/cause.h \

@@ -248,6 +248,7 @@ static const struct {
     [MESSAGE_STOP] = {"STOP", code_signal},
     [MESSAGE_DONE] = {"DONE", NULL},
     [MESSAGE_WARNING] = {"WARNING", code_warning},
+    [MESSAGE_AUTOPSY] = {"AUTOPSY", code_warning},
     [MESSAGE_FAILURE] = {"FAILURE", code_failure},
     [MESSAGE_HUNGRY] = {"HUNGRY", NULL},
     [MESSAGE_INPUT] = {"INPUT", code_input},

@@ -13,6 +13,7 @@
  *     FETCH      FETCH      for one rank's data; the front passes it on to that rank's host
  *     FETCHED    FETCHED    and the answer back, also from a host that is done
  *                EXIT, ABORT, DESERTION
+ *                AUTOPSY    after an EXIT: why the loader could not start the program
  *     DEPARTURE             an EXIT with 0, after fewer calls of cclCommInitWorld() than any before
  *                HUNGRY     rank 0 can take a piece of input
  *     INPUT
@@ -87,6 +88,7 @@ enum message_type {
     MESSAGE_LOST,
     MESSAGE_UNREACHED,
     MESSAGE_FAREWELL,
+    MESSAGE_AUTOPSY,
     MESSAGE_TYPE_COUNT,
 };
 
@@ -249,7 +251,7 @@ struct message {
         struct rank_exit exit;
         struct rank_abort abort;
         int signal;
-        const char *warning; /* lines; also the cause of LOST and UNREACHED */
+        const char *warning; /* lines; also of AUTOPSY, LOST and UNREACHED */
         struct host_failure failure;
         struct host_status status;
         struct fence fence;

@@ -48,6 +48,7 @@ static const struct message SAMPLES[MESSAGE_TYPE_COUNT] = {
     {MESSAGE_LOST, 1, .warning = "it closed its link"},
     {MESSAGE_UNREACHED, 1, .warning = "no route"},
     {MESSAGE_FAREWELL, .farewell = {1, true, "why"}},
+    {MESSAGE_AUTOPSY, 1, .warning = "libx.so.1 is missing"},
 };
 
 static struct error error;

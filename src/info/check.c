@@ -1,0 +1,166 @@
+#include "info/check.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "config.h"
+#include "runtime/linkage_report.h"
+#include "runtime/program.h"
+#include "runtime/rank_variables.h"
+
+static const char *const KIND_NAMES[] = {
+    [BINARY_PROGRAM] = "program",
+    [BINARY_LIBRARY] = "library",
+    [BINARY_STATIC] = "static program",
+    [BINARY_SCRIPT] = "script",
+};
+
+struct check {
+    char path[PATH_MAX];
+    struct runtime_choice choice;
+    const char *runtime; /* as --runtime would name the choice */
+    char runtime_folder[PATH_MAX];
+    struct environment variables; /* that cclrun would add */
+    const char **rank_environment;
+    struct linkage alone, as_rank;
+};
+
+/* A bare name is what the shell would run, or else a file in the working folder. */
+static int find_file(const char *name, char path[PATH_MAX], struct error *error)
+{
+    if (!strchr(name, '/') && program_find(name, getenv("PATH"), path, error) == 0)
+        return 0;
+    if (snprintf(path, PATH_MAX, "%s", name) >= PATH_MAX)
+        return error_set(error, "the path is too long: %.64s...", name);
+    if (access(path, F_OK) == 0)
+        return 0;
+    if (strchr(name, '/'))
+        return error_errno(error, "%.512s", name);
+    return error_set(error, "%.512s is neither in PATH nor in the working folder", name);
+}
+
+static int imagine_rank(struct check *check, struct error *error)
+{
+    const char *const *own = (const char *const *)environ;
+    const char *word = environment_find(own, "CCLRUN_RUNTIME");
+    struct runtime_request request = {word && *word ? word : NULL, own};
+    struct installation installation;
+
+    if (request.word && runtime_mode_of(request.word) == RUNTIME_FOLDER) {
+        if (!realpath(request.word, check->runtime_folder))
+            return error_errno(error, "CCLRUN_RUNTIME: %.512s", request.word);
+        request.word = check->runtime_folder;
+    }
+    if (installation_find(&installation, error) < 0 ||
+        runtime_choose(&request, &installation, &check->choice, error) < 0)
+        return -1;
+    check->runtime = check->choice.mode == RUNTIME_BUNDLED ? "bundled"
+                     : check->choice.mode == RUNTIME_NONE  ? "none"
+                                                           : check->runtime_folder;
+    rank_variables_of_runtime(&check->choice, own, &check->variables);
+    check->rank_environment = environment_overlay(own, &check->variables);
+    if (!check->rank_environment)
+        return error_no_memory(error);
+    return environment_check(&check->variables, error);
+}
+
+static const char *verdict(const struct linkage *linkage)
+{
+    if (linkage->binary.has_auditor)
+        return "it cannot be checked";
+    if (linkage->kind == BINARY_LIBRARY)
+        return linkage_would_start(linkage) ? "it would load" : "it would NOT load";
+    return linkage_would_start(linkage) ? "it would start" : "it would NOT start";
+}
+
+static void print_kind(const struct check *check)
+{
+    const struct linkage *linkage = &check->alone;
+
+    linkage_print_line(stdout, 0, "%s is a %s", check->path, KIND_NAMES[linkage->kind]);
+    if (linkage->kind == BINARY_SCRIPT && !*linkage->obstacle.text) {
+        linkage_print_line(stdout, 2, "what follows is about its interpreter, %s", linkage->path);
+        linkage_print_line(stdout, 2, "check the programs and extensions that it uses one by one");
+    }
+    if (linkage->has_own_loader)
+        linkage_print_line(stdout, 2, "its own loader, %s, was not asked, and may find other files",
+                           linkage->binary.interpreter);
+}
+
+static void print_text(const struct check *check)
+{
+    if (check->alone.kind == BINARY_UNUSABLE) {
+        linkage_print_line(stdout, 0, "%s", check->alone.obstacle.text);
+        return;
+    }
+    print_kind(check);
+    linkage_print_line(stdout, 0, "By itself, %s:", verdict(&check->alone));
+    linkage_print_libccl(&check->alone, stdout);
+    linkage_print_troubles(&check->alone, stdout);
+    linkage_print_line(stdout, 0, "Under cclrun (--runtime %s), %s:", check->runtime,
+                       verdict(&check->as_rank));
+    if (check->choice.rival_variable)
+        linkage_print_line(stdout, 2, "cclrun adds no libccl, since %s leads to %s",
+                           check->choice.rival_variable, check->choice.rival_library);
+    linkage_print_libccl(&check->as_rank, stdout);
+    linkage_print_troubles(&check->as_rank, stdout);
+}
+
+static void print_json(const struct check *check, bool is_well)
+{
+    const struct linkage *alone = &check->alone;
+    struct json json = {.stream = stdout};
+
+    json_begin_object(&json, NULL);
+    json_integer(&json, "schema", 1);
+    json_string(&json, "version", PACKAGE_VERSION);
+    json_bool(&json, "ok", is_well);
+    json_string(&json, "file", check->path);
+    json_string(&json, "kind", KIND_NAMES[alone->kind]);
+    json_string(&json, "examined", alone->path);
+    json_string(&json, "own_loader", alone->has_own_loader ? alone->binary.interpreter : NULL);
+    json_begin_object(&json, "alone");
+    linkage_print_json(alone, &json);
+    json_end_object(&json);
+    json_begin_object(&json, "cclrun");
+    json_string(&json, "runtime", check->runtime);
+    linkage_print_json(&check->as_rank, &json);
+    json_end_object(&json);
+    json_end_object(&json);
+    putchar('\n');
+}
+
+static bool examine(struct check *check, const struct info_options *options)
+{
+    struct linkage_request request = {check->path, (const char *const *)environ,
+                                      .seconds = options->timeout};
+
+    linkage_examine(&request, &check->alone);
+    request.environment = check->rank_environment;
+    linkage_examine(&request, &check->as_rank);
+
+    bool is_well = linkage_would_start(&check->alone) && linkage_would_start(&check->as_rank);
+    if (options->json)
+        print_json(check, is_well);
+    else
+        print_text(check);
+    linkage_free(&check->alone);
+    linkage_free(&check->as_rank);
+    return is_well;
+}
+
+int check_run(const struct info_options *options)
+{
+    struct check check = {0};
+    struct error error;
+    bool is_well = false;
+
+    if (find_file(options->check, check.path, &error) < 0 || imagine_rank(&check, &error) < 0)
+        error_print(&error, "ccl-info", stderr);
+    else
+        is_well = examine(&check, options);
+    free((void *)check.rank_environment);
+    environment_free(&check.variables);
+    return is_well ? INFO_OK : INFO_FAILED;
+}

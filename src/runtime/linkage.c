@@ -1,0 +1,176 @@
+#include "runtime/linkage.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/signal_name.h"
+#include "runtime/loader.h"
+#include "runtime/program.h"
+
+enum {
+    SCRIPT_DEPTH_LIMIT = 5, /* as in Linux */
+};
+
+static const char BLANKS[] = " \t";
+
+/* Replaces the path with that of the script's interpreter, seeing through a plain use of env(1). */
+static int find_interpreter(struct linkage *linkage, struct error *error)
+{
+    char *rest;
+    const char *name = strtok_r(linkage->binary.interpreter, BLANKS, &rest);
+    const char *folders = "";
+
+    if (!name)
+        return error_set(error, "the script names no interpreter after its #!");
+    if (strcmp(basename(name), "env") == 0 && access(name, X_OK) == 0) {
+        const char *command = strtok_r(NULL, BLANKS, &rest);
+
+        if (command && strcmp(command, "-S") == 0)
+            command = strtok_r(NULL, BLANKS, &rest);
+        if (command && *command != '-' && !strpbrk(command, "=$'\"")) {
+            name = command;
+            folders = environment_find(linkage->environment, "PATH");
+        }
+    }
+    if (program_find(name, folders, linkage->path, error) != 0)
+        return error_prefix(error, "the script's interpreter");
+    return 0;
+}
+
+static int find_binary(struct linkage *linkage, struct error *error)
+{
+    for (int depth = 0; depth <= SCRIPT_DEPTH_LIMIT; depth++) {
+        if (binary_read(linkage->path, &linkage->binary, error) < 0)
+            return -1;
+        if (depth == 0)
+            linkage->kind = linkage->binary.kind;
+        if (linkage->binary.kind != BINARY_LIBRARY && access(linkage->path, X_OK) < 0)
+            return error_errno(error, "cannot run %.512s", linkage->path);
+        if (linkage->binary.kind != BINARY_SCRIPT)
+            return 0;
+        if (find_interpreter(linkage, error) < 0)
+            return -1;
+    }
+    return error_set(error, "more than %d scripts interpret each other", SCRIPT_DEPTH_LIMIT);
+}
+
+/* $ORIGIN is where a program really is, but where a library was found, even as a link. */
+static int make_absolute(struct linkage *linkage, struct error *error)
+{
+    const char *name = linkage->binary.kind == BINARY_LIBRARY ? basename(linkage->path) : "";
+    char start[PATH_MAX];
+    char real[PATH_MAX];
+    char whole[PATH_MAX];
+
+    snprintf(start, sizeof start, "%.*s", (int)(strlen(linkage->path) - strlen(name)),
+             linkage->path);
+    if (!realpath(*start ? start : ".", real))
+        return error_errno(error, "%.512s", linkage->path);
+    if (snprintf(whole, sizeof whole, "%s%s%s", real, *name ? "/" : "", name) >= PATH_MAX)
+        return error_set(error, "the path is too long: %.512s", linkage->path);
+    memcpy(linkage->path, whole, sizeof whole);
+    return 0;
+}
+
+static int compare_loaders(struct linkage *linkage, const char *system_loader, struct error *error)
+{
+    struct stat theirs;
+    struct stat ours;
+
+    if (linkage->binary.kind != BINARY_PROGRAM)
+        return 0;
+    if (stat(linkage->binary.interpreter, &theirs) < 0)
+        return error_errno(error, "its loader, %.512s", linkage->binary.interpreter);
+    linkage->has_own_loader = stat(system_loader, &ours) < 0 || ours.st_dev != theirs.st_dev ||
+                              ours.st_ino != theirs.st_ino;
+    return 0;
+}
+
+static int judge_end(const struct linkage *linkage, int wait_status, struct error *error)
+{
+    const struct search *last = searches_last(&linkage->searches);
+
+    if (WIFSIGNALED(wait_status))
+        return error_set(error, "the loader died of %s: %.512s may be truncated or damaged",
+                         signal_name(WTERMSIG(wait_status)).text,
+                         last ? last->tried : linkage->path);
+    if (wait_status != 0 && linkage->searches.faults.count == 0)
+        return error_set(error, "the loader gave up with status %d", WEXITSTATUS(wait_status));
+    return 0;
+}
+
+static int examine(const struct linkage_request *request, struct linkage *linkage,
+                   struct error *error)
+{
+    struct binary self;
+    int wait_status;
+
+    if (snprintf(linkage->path, PATH_MAX, "%s", request->path) >= PATH_MAX)
+        return error_set(error, "the path is too long");
+    if (find_binary(linkage, error) < 0 || make_absolute(linkage, error) < 0)
+        return -1;
+    if (linkage->binary.kind == BINARY_STATIC)
+        return 0;
+    if (linkage->binary.has_auditor)
+        return error_set(error, "it names an audit library, which the loader would run to answer");
+    if (binary_read("/proc/self/exe", &self, error) < 0 ||
+        compare_loaders(linkage, self.interpreter, error) < 0)
+        return -1;
+
+    /* A library may count on symbols of the program that opens it, as Python's extensions do. */
+    struct loader_question question = {
+        .loader = self.interpreter,
+        .path = linkage->path,
+        .environment = request->environment,
+        .binds_symbols = linkage->binary.kind == BINARY_PROGRAM && !request->skips_symbols,
+        .seconds = request->seconds,
+    };
+    if (loader_ask(&question, &linkage->words, &wait_status, error) < 0 ||
+        searches_read(linkage->words.data, environment_find(request->environment, "LD_PRELOAD"),
+                      &linkage->searches, error) < 0)
+        return -1;
+    /* They would only repeat what is known. */
+    if (linkage_lacks_library(linkage) || linkage->searches.faults.count > 0) {
+        environment_free(&linkage->searches.symbols);
+        linkage->searches.symbols = (struct environment){0};
+    }
+    return judge_end(linkage, wait_status, error);
+}
+
+void linkage_examine(const struct linkage_request *request, struct linkage *linkage)
+{
+    struct error error;
+
+    *linkage = (struct linkage){.environment = request->environment};
+    if (examine(request, linkage, &error) < 0)
+        linkage->obstacle = error;
+}
+
+void linkage_free(struct linkage *linkage)
+{
+    searches_free(&linkage->searches);
+    buffer_free(&linkage->words);
+}
+
+bool linkage_lacks_library(const struct linkage *linkage)
+{
+    FOR_EACH (struct search, search, linkage->searches.all) {
+        if (search->is_missing)
+            return true;
+    }
+    return false;
+}
+
+bool linkage_would_start(const struct linkage *linkage)
+{
+    return !*linkage->obstacle.text && !linkage_lacks_library(linkage) &&
+           linkage->searches.faults.count == 0 && linkage->searches.symbols.count == 0;
+}
+
+bool linkage_is_libccl(const char *name)
+{
+    return strncmp(basename(name), "libccl.so", strlen("libccl.so")) == 0;
+}

@@ -1,0 +1,23 @@
+/* Asks glibc's dynamic loader what it would do with a file. In its tracing mode it maps the file
+ * and its libraries, tells of each search, and exits before any of their code has run. */
+#ifndef RUNTIME_LOADER_H
+#define RUNTIME_LOADER_H
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct loader_question {
+    const char *loader; /* the system's; never one that the file names */
+    const char *path;   /* absolute */
+    const char *const *environment;
+    bool binds_symbols; /* those that are bound at the start, not at the first call */
+    double seconds;
+};
+
+/* Leaves what the loader said in `words`, as a string that the caller frees, after an error too. */
+int loader_ask(const struct loader_question *question, struct buffer *words, int *wait_status,
+               struct error *error);
+
+#endif

@@ -1,0 +1,167 @@
+"""ccl-info --check, and what cclrun says of ranks that the loader could not start."""
+
+import json
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import CCLRUN, ROOT, cclrun, run
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+INFO = ROOT / "bin/ccl-info"
+TELLTALE = (
+    '#include <unistd.h>\n__attribute__((constructor)) void tell(void) { symlink(".", "ran"); }'
+)
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    """Programs with stand-ins for their libraries, all of which leave a file if they run."""
+    folder = tmp_path_factory.mktemp("a lab").resolve()
+
+    def make(name, source, *flags):
+        (folder / name).parent.mkdir(exist_ok=True)
+        if ".so" in name:
+            flags += ("-shared", "-fPIC", f"-Wl,-soname,{Path(name).name}")
+        command = [*shlex.split(os.environ["CCLTEST_CC"]), "-w", "-o", name, "-xc", "-", "-xnone"]
+        run(*command, "-Wl,--no-as-needed", *flags, input=source, cwd=folder).ok()
+
+    main = f"{TELLTALE}\nint main(void) {{ return 0; }}"
+    for version in ("V1", "V2"):
+        (folder / version).write_text(f"{version} {{ *; }};")
+        make(f"{version}.d/libx.so.1", "int x;", f"-Wl,--version-script={version}")
+    make("bare/libx.so.1", "int y;")
+    make("two/libccl.so.2", TELLTALE)
+    make("one/libccl.so.1", "")
+    make("ext.so", "extern int host; int *p = &host;", "one/libccl.so.1", "bare/libx.so.1")
+    make("app", main, "two/libccl.so.2")
+    make("pathed", main, "two/libccl.so.2", "-Wl,--enable-new-dtags,-rpath,$ORIGIN/two")
+    make("old", main, "one/libccl.so.1")
+    uses_x = "extern int x; int main(void) { return x; }"
+    make("versioned", uses_x, "V2.d/libx.so.1")
+    make("static", "void _start(void) {}", "-static", "-nostdlib")
+    make("foreign", main, f"-Wl,--dynamic-linker={folder}/static")
+    make("audited", main, f"-Wl,--audit={folder}/two/libccl.so.2")
+    return folder
+
+
+def check(file, *options, env=None):
+    """The report as JSON, and as text."""
+    data, text = (run(INFO, "--check", file, *options, *more, env=env) for more in (["--json"], []))
+    report = json.loads(data.stdout)
+    assert (data.stderr, text.stderr) == ("", "")
+    assert data.status == text.status == (0 if report["ok"] else 1)
+    assert not os.path.lexists("ran")
+    return report, text.stdout
+
+
+def loaded(part):
+    (libccl,) = part["libccl"]
+    return Path(libccl["path"]).resolve(), libccl["source"]
+
+
+def test_it_says_which_libccl_and_why(lab):
+    ours, theirs = (ROOT / "lib/libccl.so.2").resolve(), lab / "two/libccl.so.2"
+    Path("link").symlink_to(lab / "pathed")
+    report, text = check("link", env={"PATH": Path.cwd()})
+    assert report["ok"]
+    assert loaded(report["alone"]) == (theirs, "run path")
+    assert loaded(report["cclrun"]) == (ours, "LD_LIBRARY_PATH")
+    assert f"found through: run path of {lab}/pathed\n" in text
+
+    report, text = check(lab / "app", env={"LD_LIBRARY_PATH": lab / "two"})
+    assert loaded(report["alone"]) == loaded(report["cclrun"]) == (theirs, "LD_LIBRARY_PATH")
+    assert "Under cclrun (--runtime none), it would start" in text
+
+    report, _ = check(lab / "pathed", env={"CCLRUN_RUNTIME": "none"})
+    assert loaded(report["cclrun"]) == (theirs, "run path")
+
+    report, _ = check(lab / "app")
+    assert (report["ok"], report["cclrun"]["starts"]) == (False, True)
+    assert [entry["name"] for entry in report["alone"]["missing"]] == ["libccl.so.2"]
+
+
+def test_each_missing_library_is_explained(lab):
+    folders = [f"{lab}/absent", f"{lab}/two"]
+    report, text = check(lab / "ext.so", env={"LD_LIBRARY_PATH": ":".join(folders)})
+    old, other = report["alone"]["missing"]
+    assert (report["kind"], old["name"], other["name"]) == ("library", "libccl.so.1", "libx.so.1")
+    for entry in (old, other):
+        assert entry["needed_by"] == f"{lab}/ext.so"
+        users = {p["path"]: p["exists"] for p in entry["sought"] if p["source"][:3] == "LD_"}
+        assert users == dict(zip(folders, (False, True), strict=True))
+        assert "system folder" in {place["source"] for place in entry["sought"]}
+    assert f"there is {lab}/two/libccl.so.2\n" in text
+    assert "oneCCL's C++ interface" in text
+    assert "--runtime DIR" in text
+
+    # Its undefined symbol is for the program that opens it to define.
+    assert check(lab / "ext.so", env={"LD_LIBRARY_PATH": f"{lab}/one:{lab}/bare"})[0]["ok"]
+
+
+def test_an_unfit_library_keeps_a_program_from_starting(lab):
+    def errors(folder, *options):
+        report, _ = check(lab / "versioned", *options, env={"LD_LIBRARY_PATH": folder})
+        assert report["ok"] == (not report["alone"]["errors"])
+        return "".join(report["alone"]["errors"])
+
+    assert errors(lab / "V2.d") == ""
+    assert "version `V2' not found" in errors(lab / "V1.d")
+    assert "undefined symbol: x" in errors(lab / "bare")
+    library = Path("libx.so.1").resolve()
+    library.write_text("junk")
+    assert f"{library}: file too short" in errors(library.parent)
+    library.write_bytes((lab / "V2.d/libx.so.1").read_bytes()[:1024])
+    assert str(library) in errors(library.parent)
+    library.unlink()
+    os.mkfifo(library)
+    assert "the loader hung" in errors(library.parent, "--timeout=0.05")
+
+
+def test_other_files_get_a_clear_answer(lab):
+    elf = (lab / "app").read_bytes()
+    for content, starts, words in [
+        (b"#!/usr/bin/env sh\nln -s . ran\n", True, "about its interpreter"),
+        (b"#!/bin/sh\r\n", False, "/bin/sh\\x0d: No such file"),
+        (b"#!./file\n", False, "scripts interpret each other"),
+        (b"", False, "it is empty"),
+        (b"\1\2\3", False, "neither an ELF file nor a script"),
+        (elf[:20], False, "it is truncated"),
+        (elf[:2000], False, "it is truncated"),
+        (elf[:18] + b"\xf3\0" + elf[20:], False, "another architecture (RISC-V, 64-bit)"),
+        ((lab / "static").read_bytes(), True, "is a static program"),
+        ((lab / "foreign").read_bytes(), True, f"its own loader, {lab}/static, was not asked"),
+        ((lab / "audited").read_bytes(), False, "it names an audit library"),
+    ]:
+        Path("file").write_bytes(content)
+        Path("file").chmod(0o755)
+        report, text = check("./file")
+        assert (report["ok"], words in text) == (starts, True), text
+    shutil.copyfile(lab / "pathed", "plain")
+    assert "Permission denied" in check("plain")[1]
+    assert "it is a folder" in check(lab)[1]
+    result = run(INFO, "--check", "absent")
+    assert (result.status, "neither in PATH" in result.stderr) == (1, True)
+    assert run(INFO, "--check", "plain", "--doctor").status == 2
+
+
+def test_cclrun_tells_once_why_ranks_did_not_load(lab):
+    for wrapper in ([], ["nice"]):
+        result = cclrun("-n", 3, "-x", f"LD_LIBRARY_PATH={lab}/bare", *wrapper, lab / "old")
+        assert result.status == 127
+        assert result.stderr.count("libccl.so.1 is missing") == 1
+        assert f"sought in {lab}/bare (LD_LIBRARY_PATH)" in result.stderr
+        assert "--runtime DIR" in result.stderr
+
+    result = cclrun("-n", 2, lab / "versioned", env={"LD_LIBRARY_PATH": lab / "V1.d"})
+    assert (result.status, result.stderr.count("could not load")) == (1, 1)
+    result = cclrun("-n", 2, "sh", "-c", "exit 127")
+    assert (result.status, len(result.stderr.splitlines())) == (127, 1)
+
+
+def test_the_finding_comes_once_from_a_ranks_host(lab, cluster):
+    result = cluster.run("h1", CCLRUN, "-H", "h2,h3", "-ppn", 1, lab / "old")
+    assert (result.status, result.stderr.count("libccl.so.1 is missing")) == (127, 1)
+    assert any(f"on h{n + 2}: rank {n} could not load" in result.stderr for n in (0, 1))
