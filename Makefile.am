@@ -41,4 +41,9 @@ include tests/local.mk
 
 all-local: $(ALL_LOCAL)
 install-data-hook: $(INSTALL_HOOKS)
+
+# Folders that bear our name go too, unless somebody has put a file into them.
 uninstall-hook: $(UNINSTALL_HOOKS)
+	for folder in '$(libdir)/ccl' '$(cmakedir)' '$(pkgdatadir)' '$(oneapidir)'; do \
+		test ! -d '$(DESTDIR)'"$$folder" || find '$(DESTDIR)'"$$folder" -type d -empty -delete; \
+	done

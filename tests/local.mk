@@ -1,7 +1,7 @@
 # `make check` runs the Check suites, one program for each folder of the source.
 # `make check-installed` installs into stage/ and runs the end-to-end tests on that.
 
-EXTRA_DIST += tests/cluster tests/e2e tests/fuzz
+EXTRA_DIST += tests/cluster tests/e2e tests/fuzz tests/installcheck
 TEST_EXTENSIONS = .test
 AM_TESTS_ENVIRONMENT = export CCLTEST_SOURCE_DIR='$(abs_top_srcdir)';
 
@@ -28,6 +28,20 @@ endif
 
 include tests/level_zero/local.mk
 
+LEFT_OUT =
+if !HAVE_LIBFABRIC
+LEFT_OUT += libfabric
+endif
+if !HAVE_LEVEL_ZERO
+LEFT_OUT += level-zero
+endif
+if !HAVE_CUDA
+LEFT_OUT += cuda
+endif
+if !HAVE_PYTHON
+LEFT_OUT += python
+endif
+
 PYTEST = pytest-3
 check-installed: all $(LEVEL_ZERO_DRIVER)
 	rm -rf stage
@@ -37,6 +51,11 @@ check-installed: all $(LEVEL_ZERO_DRIVER)
 	CCLTEST_ZE_CFLAGS='$(LEVEL_ZERO_CFLAGS)' CCLTEST_ZE_LIBDIR='$(level_zero_libdir)' \
 	CCLTEST_CFLAGS='$(WARNING_FLAGS) $(SANITIZER_FLAGS)' PYTHONDONTWRITEBYTECODE=1 \
 	$(PYTEST) -p no:cacheprovider -q -rfEs '$(abs_top_srcdir)/tests/e2e' $(PYTEST_FLAGS)
+
+# `make installcheck` tries what `make install` has put in place, and needs no Python.
+installcheck-local:
+	CC='$(CC) $(SANITIZER_FLAGS)' $(srcdir)/tests/installcheck '$(DESTDIR)$(bindir)' \
+		'$(DESTDIR)$(libdir)' '$(DESTDIR)$(examplesdir)' $(LEFT_OUT)
 
 clean-local:
 	rm -rf stage

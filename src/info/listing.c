@@ -48,6 +48,8 @@ static void print_text(const struct listing *listing, FILE *stream)
         fprintf(stream, "ccl " PACKAGE_VERSION "%s", listing->installation.root[0] ? " in " : "");
         text_print(listing->installation.root, SIZE_MAX, stream);
         fputc('\n', stream);
+        if (*BUILT_WITHOUT)
+            fputs("Built without: " BUILT_WITHOUT "\n", stream);
         cpus_print(&listing->cpus, stream);
     }
     if (listing->has_devices)
@@ -68,6 +70,7 @@ static void write_json(const struct listing *listing, FILE *stream)
     json_integer(&json, "schema", SCHEMA);
     json_string(&json, "version", PACKAGE_VERSION);
     form_json_text(&json, "root", listing->installation.root);
+    form_json_text(&json, "built_without", BUILT_WITHOUT);
     if (listing->is_overview)
         cpus_write_json(&listing->cpus, &json);
     if (listing->has_devices)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/spelling.h"
+#include "config.h"
 #include "launcher/option_table.h"
 #include "runtime/choice.h"
 
@@ -174,6 +175,8 @@ static int check_together(const struct options *options, struct error *error)
 {
     if (options->hosts && options->hostfile)
         return error_set(error, "give --hosts or --hostfile, not both");
+    if (options->torch_ccl && !HAVE_PYTHON)
+        return error_set(error, "--torch-ccl: this ccl was configured --without-python");
     if (options->torch_ccl && runtime_mode_of(options->runtime) == RUNTIME_NONE)
         return error_set(error, "--torch-ccl needs the bundled runtime, not --runtime none");
     if (options->topology && !options->dry_run)
