@@ -24,8 +24,8 @@ AC_SUBST([ARFLAGS], [cr])
 PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [CCL_MISSING([pkg-config], [pkg-config], [pkgconf-pkg-config])])
 
-CCL_LIBRARY([hwloc], [HWLOC], [2.4], [libhwloc-dev], [hwloc-devel])
-CCL_LIBRARY([pmix], [PMIX], [4.0], [libpmix-dev], [pmix-devel])
+CCL_LIBRARY([hwloc], [HWLOC], [2.4], [libhwloc-dev], [hwloc-devel], [HWLOC_API_VERSION < 0x20400])
+CCL_LIBRARY([pmix], [PMIX], [4.0], [libpmix-dev], [pmix-devel], [PMIX_VERSION_MAJOR < 4])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 

@@ -16,27 +16,31 @@ AC_DEFUN([CCL_FIND_LIBDIR],
      AS_IF([test -e "$2/$ccl_folder/$3"], [$4=$2/$ccl_folder])
    done])
 
-dnl CCL_LIBRARY(MODULE, PREFIX, VERSION, DEBIAN-PACKAGE, FEDORA-PACKAGE)
-dnl A library that the programs link. One from --with-MODULE=DIR goes on their run path.
+dnl CCL_LIBRARY(MODULE, PREFIX, VERSION, DEBIAN-PACKAGE, FEDORA-PACKAGE, TOO-OLD)
+dnl A library that the programs link. One from --with-MODULE=DIR goes on their run path. Such a root
+dnl need not hold a pkg-config file, so the preprocessor's condition TOO-OLD judges its header.
 AC_DEFUN([CCL_LIBRARY],
   [AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1=DIR], [use the $1 that is installed under DIR])],
      [], [with_$1=yes])
-   ccl_users_path=$PKG_CONFIG_PATH ccl_run_path=
    AS_CASE([$with_$1],
      [no], [AC_MSG_ERROR([--without-$1: ccl cannot be built without $1])],
-     [yes], [],
-     [CCL_FIND_LIBDIR([$1], [$with_$1], [pkgconfig/$1.pc], [ccl_run_path])
-      AS_IF([test -z "$ccl_run_path"],
-        [AC_MSG_ERROR([--with-$1: there is no $with_$1/lib/pkgconfig/$1.pc])])
-      export PKG_CONFIG_PATH="$ccl_run_path/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}"])
-   PKG_CHECK_MODULES([$2], [$1 >= $3], [],
-     [CCL_MISSING([$1 >= $3], [$4], [$5], [, or give --with-$1=DIR])])
-   CCL_SYSTEM_HEADERS([$2_CFLAGS])
-   $2_LIBS="$$2_LIBS${ccl_run_path:+ -Wl,-rpath,$ccl_run_path}"
-   $2_LIBDIR=`$PKG_CONFIG --variable=libdir $1`
-   ccl_version=`$PKG_CONFIG --modversion $1`
-   CCL_SUMMARISE([$1], [$ccl_version in $$2_LIBDIR])
-   PKG_CONFIG_PATH=$ccl_users_path])
+     [yes], [PKG_CHECK_MODULES([$2], [$1 >= $3], [],
+         [CCL_MISSING([$1 >= $3], [$4], [$5], [, or give --with-$1=DIR])])
+       CCL_SYSTEM_HEADERS([$2_CFLAGS])
+       $2_LIBDIR=`$PKG_CONFIG --variable=libdir $1`
+       ccl_version=`$PKG_CONFIG --modversion $1`
+       ccl_found="$ccl_version in $$2_LIBDIR"],
+     [CCL_FIND_LIBDIR([$1], [$with_$1], [lib$1.so], [$2_LIBDIR])
+      AS_IF([test -z "$$2_LIBDIR" || test ! -f "$with_$1/include/$1.h"],
+        [AC_MSG_ERROR([--with-$1: $with_$1 must hold include/$1.h and lib/lib$1.so])])
+      $2_CFLAGS="-isystem $with_$1/include" $2_LIBS="-L$$2_LIBDIR -l$1 -Wl,-rpath,$$2_LIBDIR"
+      ccl_found="under $with_$1" ccl_users_flags=$CPPFLAGS CPPFLAGS="$$2_CFLAGS $CPPFLAGS"
+      AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include <$1.h>
+#if $6
+#error too old
+#endif]])], [], [AC_MSG_ERROR([--with-$1: $with_$1 holds no usable $1 >= $3; see config.log])])
+      CPPFLAGS=$ccl_users_flags])
+   CCL_SUMMARISE([$1], [$ccl_found])])
 
 dnl CCL_OPTIONAL(NAME, PREFIX, WHAT-IT-IS, WHAT-IS-LOST)
 dnl Records whether a part is built, for make, the C code and the summary.
