@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/settings.h"
+#include "config.h"
 #include "runtime/environment.h"
 
 /* Version 1 is oneCCL's C++ interface. Ours cannot hide it, but it finds its kernels by
@@ -215,7 +216,7 @@ int runtime_choose(const struct runtime_request *request, const struct installat
         add_to_library_path(choice, own->runtime_folder);
     }
     /* The backend loads the libccl beside it, so it needs no path that would hide another. */
-    if (choice->mode == RUNTIME_BUNDLED || request->stands_in_for_torch_ccl)
+    if (HAVE_PYTHON && (choice->mode == RUNTIME_BUNDLED || request->stands_in_for_torch_ccl))
         join(choice->python_folder, "", own->python_folder);
     if (request->stands_in_for_torch_ccl)
         join(choice->stand_in_folder, "", own->stand_in_folder);
