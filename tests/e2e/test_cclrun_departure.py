@@ -40,6 +40,7 @@ def test_a_killed_rank_is_an_error_for_its_peers_and_the_only_cause(build, where
 
 @pytest.mark.parametrize("where", CALLS)
 @pytest.mark.parametrize("how", ["exit", "destroy-and-exit"])
+@pytest.mark.unsanitized
 def test_a_rank_that_exits_0_too_early_is_named(build, where, how):
     result = finished("-n", 3, build("departure"), where, how)
     assert re.fullmatch("exited with status 0 while rank [02] needed it", cause_in(result))

@@ -46,6 +46,7 @@ def assert_refused(options, words, env=None):
         "-bind-to none -n 3",
     ],
 )
+@pytest.mark.unsanitized
 def test_the_spellings_of_mpirun_mpiexec_and_torchrun_work(options):
     assert size_of_job(*options.format(host=HOST).split()) == 3
 

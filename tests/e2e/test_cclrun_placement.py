@@ -38,6 +38,7 @@ def two_cores():
         ["-n", 1, "--cpus-per-rank", 1],
     ],
 )
+@pytest.mark.unsanitized
 def test_the_live_mask_is_the_plans(options, taskset):
     (host,) = json.loads(run(*taskset, CCLRUN, *options, "--dry-run", "--json").ok())["hosts"]
     live = masks(run(*taskset, CCLRUN, *options, *SHOW_MASK).ok())

@@ -180,6 +180,7 @@ def test_a_loader_without_a_driver_fails_only_if_there_is_a_card(machine):
         ("lost", {"rank": 0}, "allgather", "ZE_RESULT_ERROR_DEVICE_LOST"),
     ],
 )
+@pytest.mark.unsanitized
 def test_a_fault_of_one_gpu_is_found_in_its_layer(fault, where, layer, words):
     report = doctor(env=level_zero.environment(fault, devices="0,0", device=1, **where))
     assert words in report.only_failure(layer, "Level Zero 1")

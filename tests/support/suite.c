@@ -48,6 +48,7 @@ static void add_suite(const char *name, const TTest *const *tests)
     Suite *suite = suite_create(name);
     TCase *tcase = tcase_create(name);
 
+    tcase_set_tags(tcase, name);
     tcase_set_timeout(tcase, TIMEOUT_SECONDS);
     for (; *tests; tests++)
         tcase_add_test(tcase, *tests);
