@@ -12,10 +12,10 @@ enum {
 
 static void name_hosts(const struct absence *absence, struct error *hosts)
 {
-    const char *name = launch_name_of(absence->launch, absence->host);
+    const char *name = launch_name_of(absence->launch, absence->stragglers.host);
 
-    if (absence->count > 1)
-        error_format(hosts, "%s and %d more", name, absence->count - 1);
+    if (absence->stragglers.absent_count > 1)
+        error_format(hosts, "%s and %d more", name, absence->stragglers.absent_count - 1);
     else
         error_format(hosts, "%s", name);
 }
@@ -36,7 +36,7 @@ static void describe_end(const struct starter *starter, struct error *error)
 void absence_explain_failure(const struct absence *absence, struct error *error)
 {
     const struct starter *starter = absence->starter;
-    const char *name = launch_name_of(absence->launch, absence->host);
+    const char *name = launch_name_of(absence->launch, absence->stragglers.host);
     const char *words = starter->words.text;
     bool has_logged_in = WIFEXITED(starter->status) && WEXITSTATUS(starter->status) != SSH_FAILURE;
 
@@ -58,7 +58,29 @@ void absence_explain_failure(const struct absence *absence, struct error *error)
             error, "ssh must get in without asking; try: ssh -o BatchMode=yes %s true", name);
 }
 
-void absence_explain_delay(const struct absence *absence, struct error *error)
+void absence_explain_detour(const struct launch *launch, int host, const struct referral *referral,
+                            struct error *error)
+{
+    error_format_prefix(error, "the agent on %s cannot join %s", launch_name_of(launch, host),
+                        referral ? referral->name : "the host above it");
+    error_format_line(error,
+                      "beyond %d hosts, agents connect to each other: name open ports with "
+                      "--port-range, or raise --fan-out to the number of hosts",
+                      launch->fan_out);
+}
+
+static void explain_slow_detour(const struct absence *absence, struct error *error)
+{
+    const struct referral *referral = absence->stragglers.referral;
+
+    error_format(error, "no answer within %.10g s (--connect-timeout)",
+                 absence->launch->connect_timeout);
+    if (referral)
+        error_format_prefix(error, "port %d of %.400s", referral->port, referral->addresses);
+    absence_explain_detour(absence->launch, absence->stragglers.host, referral, error);
+}
+
+static void explain_absence(const struct absence *absence, struct error *error)
 {
     const struct starter *starter = absence->starter;
     double seconds = absence->launch->connect_timeout;
@@ -84,6 +106,11 @@ void absence_explain_delay(const struct absence *absence, struct error *error)
     }
     if (starter && starter->words.text[0])
         error_format_line(error, "%s", starter->words.text);
+}
+
+void absence_explain_delay(const struct absence *absence, struct error *error)
+{
+    (absence->stragglers.absent_count ? explain_absence : explain_slow_detour)(absence, error);
 }
 
 void absence_explain_terms(int node, const char *theirs, const char *ours, struct error *error)

@@ -96,6 +96,9 @@ static void on_message(void *context, struct message *message)
         message_keep(&limb->offer, message);
         limb->holds_offer = true;
         release_offers(limb->branch);
+    } else if (message->type == MESSAGE_DOOR && limb->link != &limb->branch->agent_link) {
+        reception_take_door(muster_reception(limb->branch->muster),
+                            (int)(limb - limb->branch->limbs), message);
     } else {
         limb->branch->handler.message(limb->branch->handler.context, message);
     }
@@ -139,6 +142,17 @@ static void on_joined(void *context, int child, struct link *link)
     release_offers(branch);
 }
 
+static void announce_door(const struct branch *branch)
+{
+    const struct door *door = reception_door(muster_reception(branch->muster));
+    struct address_list_text addresses = address_list_format(door_addresses(door));
+    int host = branch->launch->own_host;
+    struct referral referral = {host, launch_name_of(branch->launch, host), addresses.text,
+                                door_port(door)};
+
+    pass_up(branch, (struct message){.type = MESSAGE_DOOR, .host = host, .referral = referral});
+}
+
 static int grow(struct branch *branch, struct loop *loop, struct error *error)
 {
     const struct launch *launch = branch->launch;
@@ -157,7 +171,11 @@ static int grow(struct branch *branch, struct loop *loop, struct error *error)
     branch->muster =
         muster_open(loop, launch, tree,
                     (struct muster_handler){on_joined, on_failed, on_warning, branch}, error);
-    return branch->muster ? 0 : -1;
+    if (!branch->muster)
+        return -1;
+    if (!launch->is_front && launch->method != LAUNCH_BY_SSH)
+        announce_door(branch);
+    return 0;
 }
 
 struct branch *branch_open(struct loop *loop, const struct launch *launch,

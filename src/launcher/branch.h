@@ -1,8 +1,8 @@
 /* All that is below the front or a keeper: its own host's agent, and its children in the tree
  * (tree.h). Messages go down to the hosts that they name, and come up as from one link.
  *
- * It adds LOST for each host whose link has closed, and UNREACHED if not all could be started. It
- * also fills in the address and interface of each OFFER. */
+ * It adds LOST for each host whose link has closed, UNREACHED if not all could be started, and a
+ * keeper's DOOR. It also fills in the address and interface of each OFFER. */
 #ifndef LAUNCHER_BRANCH_H
 #define LAUNCHER_BRANCH_H
 

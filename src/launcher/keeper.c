@@ -16,7 +16,7 @@
 #include "launcher/exit_status.h"
 #include "launcher/signals.h"
 #include "launcher/starter.h"
-#include "wire/dial.h"
+#include "launcher/uplink.h"
 
 enum {
     RESOLVE_PAUSE_MS = 500
@@ -27,7 +27,7 @@ struct keeper {
     struct launch launch;              /* its span is known from the route on */
     const struct job_description *own; /* or NULL */
     struct loop loop;
-    struct link uplink;
+    struct uplink uplink;
     struct signals signals;
     struct message route, farewell;
     struct local_agent agent;
@@ -39,15 +39,16 @@ struct keeper {
 
 static void send_up(void *context, struct message *message)
 {
-    link_send(&((struct keeper *)context)->uplink, message);
+    uplink_send(&((struct keeper *)context)->uplink, message);
 }
 
 static int branch_out(struct keeper *keeper, struct error *error)
 {
     const struct route *route = &keeper->route.route;
     struct launch *launch = &keeper->launch;
-    int uplink = keeper->uplink.watch.fd;
+    int uplink = uplink_socket(&keeper->uplink);
 
+    launch->method = route->is_by_ssh ? LAUNCH_BY_SSH : LAUNCH_BY_OTHERS;
     launch->own_host = keeper->route.host;
     launch->span = (struct tree_span){launch->own_host, route->host_count};
     launch->names = route->names;
@@ -100,7 +101,10 @@ static void on_closed(void *context, const struct error *fault)
     struct keeper *keeper = context;
 
     if (!keeper->is_over)
-        error_format(&keeper->fault, "lost %s: %s", keeper->own ? "node 0" : "the front",
+        error_format(&keeper->fault, "lost %s: %s",
+                     uplink_parent_name(&keeper->uplink)
+                         ?: keeper->own ? "node 0"
+                                        : "the front",
                      fault ? fault->text : "it closed its link");
     keeper->is_over = true;
 }
@@ -132,7 +136,7 @@ static void relay(struct keeper *keeper)
     do {
         if (keeper->branch)
             branch_flush(keeper->branch);
-        link_flush(&keeper->uplink);
+        uplink_flush(&keeper->uplink);
     } while (!keeper->is_over && loop_turn(&keeper->loop, &keeper->fault) == 0);
 }
 
@@ -152,7 +156,7 @@ static int leave(struct keeper *keeper, struct error *error)
         local_agent_kill(&keeper->agent);
     branch_close(keeper->branch, &farewell);
     local_agent_finish(&keeper->agent, &ignored);
-    link_close(&keeper->uplink);
+    uplink_close(&keeper->uplink);
     loop_close(&keeper->loop);
     error_format(error, "%s", farewell.cause);
     message_free(&keeper->route);
@@ -173,10 +177,8 @@ static int serve(struct keeper *keeper, int socket, int host, struct error *erro
         close(socket);
         return -1;
     }
-    link_open(&keeper->uplink, &keeper->loop, socket,
-              (struct link_handler){on_message, on_closed, keeper});
-    link_keep_vigil(&keeper->uplink, keeper->launch.tcp.host_timeout);
-    send_up(keeper, &(struct message){.type = MESSAGE_HELLO, .host = host, .hello = hello});
+    uplink_open(&keeper->uplink, &keeper->loop, &keeper->launch, socket, host, hello,
+                (struct link_handler){on_message, on_closed, keeper});
     relay(keeper);
     return leave(keeper, error);
 }

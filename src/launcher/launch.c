@@ -87,7 +87,7 @@ static int choose_method(struct launch *launch, const struct options *options,
     for (int i = 0; forks && i < site->count; i++)
         if (site->hosts[i].is_local)
             launch->own_host = i;
-    launch->fan_out = launch->method == LAUNCH_BY_SSH ? options->fan_out ?: TREE_FAN_OUT : INT_MAX;
+    launch->fan_out = options->fan_out ?: TREE_FAN_OUT;
     return 0;
 }
 

@@ -10,7 +10,7 @@
 enum launch_method {
     LAUNCH_BY_SSH, /* also where there is no other host */
     LAUNCH_BY_SLURM,
-    LAUNCH_BY_OTHERS, /* --nnodes */
+    LAUNCH_BY_OTHERS, /* --nnodes; also for a keeper that srun has started */
     LAUNCH_NOTHING,   /* --topology */
 };
 

@@ -42,6 +42,7 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/pty.c src/launcher/pty.h \
 	src/launcher/rank_status.h \
 	src/launcher/ranks.c src/launcher/ranks.h \
+	src/launcher/reception.c src/launcher/reception.h \
 	src/launcher/rehearsal.c src/launcher/rehearsal.h \
 	src/launcher/relay.c src/launcher/relay.h \
 	src/launcher/remote_command.c src/launcher/remote_command.h \
@@ -60,6 +61,7 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/ticket.c src/launcher/ticket.h \
 	src/launcher/token.c src/launcher/token.h \
 	src/launcher/tree.c src/launcher/tree.h \
+	src/launcher/uplink.c src/launcher/uplink.h \
 	src/launcher/visit.c src/launcher/visit.h
 
 LAUNCHER_LIBS = src/launcher/liblauncher.a src/runtime/libruntime.a src/affinity/libaffinity.a \

@@ -219,8 +219,17 @@ static void code_route(struct codec *codec, struct message *message)
         codec_text(codec, &names[i]);
     route->names = names;
     codec_int(codec, &route->fan_out, 2, INT32_MAX);
+    codec_bool(codec, &route->is_by_ssh);
     codec_optional_text(codec, &route->ssh_command);
     codec_text(codec, &route->run_id);
+}
+
+static void code_referral(struct codec *codec, struct message *message)
+{
+    codec_int(codec, &message->referral.host, 0, LIMIT_HOSTS - 1);
+    codec_text(codec, &message->referral.name);
+    codec_text(codec, &message->referral.addresses);
+    codec_int(codec, &message->referral.port, 1, UINT16_MAX);
 }
 
 static void code_farewell(struct codec *codec, struct message *message)
@@ -263,6 +272,9 @@ static const struct {
     [MESSAGE_DEPARTURE] = {"DEPARTURE", code_exit},
     [MESSAGE_HELLO] = {"HELLO", code_hello},
     [MESSAGE_ROUTE] = {"ROUTE", code_route},
+    [MESSAGE_DOOR] = {"DOOR", code_referral},
+    [MESSAGE_REFERRAL] = {"REFERRAL", code_referral},
+    [MESSAGE_MOVED] = {"MOVED"},
     [MESSAGE_LOST] = {"LOST", code_warning},
     [MESSAGE_UNREACHED] = {"UNREACHED", code_warning},
     [MESSAGE_FAREWELL] = {"FAREWELL", code_farewell},

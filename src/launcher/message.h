@@ -32,8 +32,11 @@
  *
  *                HELLO      who has come
  *     ROUTE                 the hosts that it answers for
+ *                DOOR       where those can call it, unless it starts them by ssh
+ *     REFERRAL              in place of a ROUTE: the door of a child, to call next
+ *                MOVED      that child has answered
  *                LOST       a host's link has closed
- *                UNREACHED  a host's keeper could not be started
+ *                UNREACHED  a host's keeper could not be started, or could not follow a REFERRAL
  *                SIGNAL     the keeper got one that stops the job
  *     FAREWELL              the job is over */
 #ifndef LAUNCHER_MESSAGE_H
@@ -89,6 +92,9 @@ enum message_type {
     MESSAGE_UNREACHED,
     MESSAGE_FAREWELL,
     MESSAGE_AUTOPSY,
+    MESSAGE_DOOR,
+    MESSAGE_REFERRAL,
+    MESSAGE_MOVED,
     MESSAGE_TYPE_COUNT,
 };
 
@@ -227,8 +233,17 @@ struct route {
     const char *const *names;
     int host_count;
     int fan_out;
+    bool is_by_ssh;          /* otherwise they are running, and will be referred */
     const char *ssh_command; /* or NULL */
     const char *run_id;
+};
+
+/* A keeper's door. */
+struct referral {
+    int host;
+    const char *name;
+    const char *addresses;
+    int port;
 };
 
 struct farewell {
@@ -258,6 +273,7 @@ struct message {
         struct fetch fetch;
         struct hello hello;
         struct route route;
+        struct referral referral; /* also of a DOOR */
         struct farewell farewell;
     };
     struct codec_storage *storage; /* of a decoded message */

@@ -1,10 +1,9 @@
-/* Brings the keepers of a member's children in: it opens a door, runs ssh or srun, hears who each
- * caller is, and tells it what it answers for. It owns the links and the starters. */
+/* Brings the keepers of a member's children in: it opens a reception, runs ssh or srun, and says
+ * who has not come in time. It owns the reception and the starters. */
 #ifndef LAUNCHER_MUSTER_H
 #define LAUNCHER_MUSTER_H
 
-#include "launcher/launch.h"
-#include "launcher/link.h"
+#include "launcher/reception.h"
 
 struct muster_handler {
     /* The callee sets the link's handler and flushes it from now on. */
@@ -21,6 +20,8 @@ struct muster;
 /* Borrows the launch and the tree, and makes no callback yet. */
 struct muster *muster_open(struct loop *loop, const struct launch *launch, const struct tree *tree,
                            struct muster_handler handler, struct error *error);
+
+struct reception *muster_reception(const struct muster *muster);
 
 /* Sends `farewell` to all who have come, and turns the loop for a short while, until they have
  * cleaned up and gone. Nothing else may be left in the loop. It makes no callback, and takes NULL.

@@ -138,7 +138,7 @@ const struct option_spec OPTIONS[] = {
      CHOICE(launcher)},
     {{"--ssh"}, "COMMAND", "use this in place of ssh",
      TEXT(ssh_command)},
-    {{"--fan-out"}, "N", "hosts that one host starts by ssh (default: 32)",
+    {{"--fan-out"}, "N", "hosts that one host is linked to (default: 32)",
      NUMBER(fan_out, 2, LIMIT_HOSTS)},
     {{"--nnodes"}, "N", "join N cclruns that something else has started",
      NUMBER(node_count, 1, LIMIT_HOSTS)},

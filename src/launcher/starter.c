@@ -25,6 +25,7 @@ static void take_line(struct starter *starter)
     }
     starter->has_lost_task |=
         starter->is_srun && strstr(line, "srun: error: ") && strstr(line, ": task");
+    starter->has_task_words |= !strstr(line, "srun: ");
     if (strncmp(line, own_prefix, strlen(own_prefix)) == 0)
         line += strlen(own_prefix);
     if (starter->words.text[0])

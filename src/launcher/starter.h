@@ -20,8 +20,9 @@ struct starter {
     int status; /* as wait() gives it */
     bool is_srun;
     bool has_greeted;
-    bool has_lost_task; /* srun goes on when one fails */
-    struct error words; /* lines that are not yet taken; of ssh's before the greeting, the last */
+    bool has_lost_task;  /* srun goes on when one fails */
+    bool has_task_words; /* a line that is not srun's own */
+    struct error words;  /* lines that are not yet taken; of ssh's before the greeting, the last */
 
     struct watch watch;
     char line[512];

@@ -49,6 +49,11 @@ def listening_ports(cluster, host, pid):
     return wait_until(find)
 
 
+def count_links(cluster, host, pid):
+    """The TCP connections that the process holds."""
+    return cluster.run(host, "ss", "-Htnp", "state", "established").ok().count(f"pid={pid},")
+
+
 def variables_of(pid):
     return set(Path(f"/proc/{pid}/environ").read_text().split("\0"))
 

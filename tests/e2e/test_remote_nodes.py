@@ -1,11 +1,13 @@
 """--nnodes: cclruns that something else has started, one on each host."""
 
 import contextlib
+import os
+import signal
 
 import pytest
 from harness import wait_until
 from jobs import Job, said, sh
-from remote import WAITER, command_lines, listening_ports, read_ranks, release
+from remote import WAITER, changed, command_lines, count_links, listening_ports, read_ranks, release
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -14,12 +16,12 @@ SECRET = "only the nodes know this"
 
 @pytest.fixture
 def node(cluster):
-    """node(I, ARGUMENT...) starts number I of two, on the host of that index."""
+    """node(I, ARGUMENT...) starts number I of two, or of `count`, on the hosts in turn."""
     with contextlib.ExitStack() as jobs:
 
-        def start(index, *arguments, host=None, env=None):
-            place = ("--nnodes", 2, "--node-rank", index, "--master-addr", "h1", "-ppn", 1)
-            wrapper = cluster.prefix(host or cluster.hosts[index])
+        def start(index, *arguments, host=None, env=None, count=2):
+            place = ("--nnodes", count, "--node-rank", index, "--master-addr", "h1", "-ppn", 1)
+            wrapper = cluster.prefix(host or cluster.hosts[index % len(cluster.hosts)])
             env = {"CCL_JOB_SECRET": SECRET} | (env or {})
             return jobs.enter_context(Job(*place, *arguments, wrapper=wrapper, env=env))
 
@@ -97,3 +99,54 @@ def test_a_node_whose_front_is_killed_ends_its_ranks(node):
     result = second.result()
     assert (result.status, result.stderr) == (125, said("lost node 0: it closed its link"))
     assert not ranks[1].folder.exists()
+
+
+def test_nodes_form_a_tree_and_share_the_status_through_it(cluster, node):
+    """Node 0 has the children 1 and 5; 1 has 2 and 4; 2 has 3, which is so referred twice."""
+    job = ("--fan-out", 2, "--max-restarts", 1, *WAITER)
+    nodes = [node(index, *job, count=8) for index in range(8)]
+    ranks = read_ranks(nodes[0], 8)
+    links = [count_links(cluster, cluster.hosts[i % 4], each.pid) for i, each in enumerate(nodes)]
+    assert links == [2, 3, 2, 1, 1, 3, 1, 1]
+    os.kill(ranks[3].pid, signal.SIGKILL)
+    read_ranks(nodes[0], 8)
+    nodes[2].kill()
+    results = [each.result() for each in nodes]
+    assert {each.status for each in results[:2] + results[3:]} == {125}
+    assert results[0].stderr.endswith(said("lost the agent on h3: it closed its link"))
+    assert results[3].stderr.endswith(said("lost node-2: it closed its link"))
+
+
+# Node 1 is above node 2.
+TREE = ("--fan-out", 2, "--port-range", "41050-41059")
+
+
+@pytest.mark.unsanitized
+def test_nodes_that_wait_for_the_one_above_them_hear_that_it_never_came(cluster, node):
+    others = [node(index, "true", count=4) for index in (2, 3)]
+    first = node(0, *TREE[:2], "--connect-timeout", 2, "true", count=4)
+    for result in (job.result() for job in (first, *others)):
+        assert result.status == 125
+        assert result.stderr.startswith("cclrun: node-1 did not join within 2 s")
+
+
+@pytest.mark.parametrize(
+    ("wall", "seconds", "cause"),
+    [
+        ("prohibit", 60, "Permission denied"),
+        pytest.param("blackhole", 2, "no answer within 2 s", marks=pytest.mark.unsanitized),
+    ],
+)
+def test_a_firewall_between_two_nodes_is_named(cluster, node, wall, seconds, cause):
+    host, ends = ("h3", "to 10.77.0.2") if wall == "prohibit" else ("h2", "to 10.77.0.3")
+    rule = f"ip rule {{}} {ends} ipproto tcp {wall}"
+    with changed(cluster, [host], rule.format("add"), rule.format("delete")):
+        flags = (*TREE, "--iface", "eth0")
+        others = [node(index, *flags, "true", count=4) for index in (1, 2, 3)]
+        first = node(0, *flags, "--connect-timeout", seconds, "true", count=4)
+        results = [job.result() for job in (first, *others)]
+    for result in results:
+        assert result.status == 125
+        assert result.stderr.startswith("cclrun: the agent on node-2 cannot join node-1: ")
+        for words in ("port 41050 of 10.77.0.2", cause, "raise --fan-out"):
+            assert words in result.stderr

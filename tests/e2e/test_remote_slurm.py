@@ -5,9 +5,9 @@ import re
 import signal
 
 import pytest
-from harness import CCLRUN
+from harness import CCLRUN, run
 from jobs import sh
-from remote import changed, release, variables_of, waiting_job
+from remote import changed, count_links, release, variables_of, waiting_job
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -60,5 +60,39 @@ def test_a_node_without_cclrun_is_named(slurm):
     with changed(slurm, ["h1"], f"cp {CCLRUN} /run", "rm /run/cclrun"):
         result = slurm.run("h1", *SALLOC, "/run/cclrun", "true")
     assert result.status == 125
-    assert re.match("cclrun: cannot start the agents with srun: .*h2.*No such file", result.stderr)
+    assert result.stderr.startswith("cclrun: cannot start the agents with srun: ")
+    assert re.search("h2.*No such file", result.stderr)
     slurm.wait_until_idle()
+
+
+def test_the_keepers_of_one_step_form_a_tree(slurm):
+    """The front has the children h1 and h3, which have h2 and h4."""
+    four = ("salloc", "--quiet", "--nodelist=h[1-4]", "--nodes=4")
+    with waiting_job(slurm, 4, "--fan-out", 2, before=four) as (job, ranks):
+        links = [count_links(slurm, host, rank.keeper) for host, rank in zip(slurm.hosts, ranks)]
+        assert links == [2, 1, 2, 1]
+        assert "MASTER_ADDR=10.77.0.1" in variables_of(ranks[3].pid)
+        assert "GLOO_SOCKET_IFNAME=eth0" in variables_of(ranks[0].pid)
+        assert slurm.run("h1", "squeue", "--steps", "-h", "-o", "%N").ok() == "h[1-4]\n"
+        release()
+        result = job.result()
+    assert (result.status, result.stderr) == (0, "")
+
+
+def test_a_task_s_words_are_awaited_when_srun_tells_its_end_first(tmp_path):
+    """The stand-in says them only once cclrun has read the first line."""
+    (tmp_path / "srun").write_text(
+        """#!/usr/bin/env python3
+import fcntl, os, signal, struct, termios
+os.write(2, b"srun: error: b: task 1: Exited with exit code 2\\n")
+while struct.unpack("i", fcntl.ioctl(2, termios.FIONREAD, b"0000"))[0]:
+    os.sched_yield()
+os.write(2, b"slurmstepd: error: execve(): No such file\\n")
+signal.pause()
+"""
+    )
+    (tmp_path / "srun").chmod(0o755)
+    allocation = {"SLURM_JOB_ID": "1", "SLURM_JOB_NODELIST": "a,b", "SLURM_TASKS_PER_NODE": "1(x2)"}
+    result = run(CCLRUN, "true", env=allocation | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert result.status == 125
+    assert "execve(): No such file\ncclrun: every host needs this version" in result.stderr

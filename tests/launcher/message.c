@@ -44,11 +44,14 @@ static const struct message SAMPLES[MESSAGE_TYPE_COUNT] = {
     {MESSAGE_FETCHED, 0, .fetch = {0, 2, true, "a\0b", 3}},
     {MESSAGE_DEPARTURE, ALL_HOSTS, .exit = {2, .world_count = 1}},
     {MESSAGE_HELLO, NO_HOST, .hello = {"b", "-n 2"}},
-    {MESSAGE_ROUTE, 1, .route = {ARGUMENTS, 1, 2, "ssh -p 22", "run"}},
+    {MESSAGE_ROUTE, 1, .route = {ARGUMENTS, 1, 2, true, "ssh -p 22", "run"}},
     {MESSAGE_LOST, 1, .warning = "it closed its link"},
     {MESSAGE_UNREACHED, 1, .warning = "no route"},
     {MESSAGE_FAREWELL, .farewell = {1, true, "why"}},
     {MESSAGE_AUTOPSY, 1, .warning = "libx.so.1 is missing"},
+    {MESSAGE_DOOR, 1, .referral = {1, "b", "10.0.0.2,fd00::2", 41000}},
+    {MESSAGE_REFERRAL, 2, .referral = {1, "b", "10.0.0.2", 41000}},
+    {MESSAGE_MOVED, 2},
 };
 
 static struct error error;
