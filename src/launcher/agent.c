@@ -6,13 +6,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "launcher/agent_state.h"
 #include "launcher/autopsy.h"
 #include "launcher/descendants.h"
 #include "launcher/exit_status.h"
-#include "launcher/link.h"
-#include "launcher/ranks.h"
-#include "launcher/report.h"
-#include "launcher/signals.h"
 
 /* How long the children of the ranks, such as a tee, get to finish by themselves: after a success,
  * and after a failure, when they may hold a rank's last words. */
@@ -22,63 +19,6 @@ static const int64_t BRIEF_LINGER_NS = 100 * NS_PER_MS;
 static const int64_t START_SLICE_NS = 5 * NS_PER_MS;
 /* How often it looks whether a rank waits for one that has left; the board gives no event. */
 static const int64_t DEPARTURE_POLL_NS = 500 * NS_PER_MS;
-
-enum phase {
-    AWAITING_JOB,
-    AWAITING_LAYOUT,
-    AWAITING_START,
-    STARTING,
-    RUNNING,
-    LINGERING,  /* the ranks have ended, but not their children */
-    DISMISSING, /* those have been asked to end too */
-    DRAINING,   /* no process is left, but output is */
-    GIVING,     /* all is sent, but other hosts may still ask about our ranks */
-    FINISHED,
-};
-
-struct agent {
-    int host_index;
-    const struct folder *folder;
-    enum phase phase;
-    bool stopping; /* the job has failed, here or elsewhere */
-    bool suspended;
-    bool unpinned;
-    bool link_closed;
-    bool is_done; /* it leaves once DONE is sent, so that it ends while the front does */
-    int exit_status;
-
-    struct loop loop;
-    struct link link;
-    struct signals children;
-    struct timer start_timer, linger_timer, departure_timer;
-    struct rank_exit departure;
-
-    struct message job, layout;
-    struct host host;
-    char program[PATH_MAX];
-    struct streams streams;
-    struct surroundings around;
-    struct ranks *ranks;
-};
-
-static void send_up(void *context, struct message message)
-{
-    struct agent *agent = context;
-
-    message.host = agent->host_index;
-    link_send(&agent->link, &message);
-}
-
-static void warn(struct agent *agent, const char *lines)
-{
-    send_up(agent, (struct message){.type = MESSAGE_WARNING, .warning = lines});
-}
-
-static void fail(struct agent *agent, int status, const struct error *error)
-{
-    agent->stopping = true;
-    send_up(agent, (struct message){.type = MESSAGE_FAILURE, .failure = {status, error->text}});
-}
 
 static void on_rank_stopped(struct agent *agent, const struct rank_event *event)
 {
@@ -93,13 +33,13 @@ static void on_rank_stopped(struct agent *agent, const struct rank_event *event)
             ranks_wake(agent->ranks, event->local_rank);
     } else if (streams_is_interactive(&agent->streams, event->local_rank)) {
         if (by_terminal || event->stop_signal == SIGTSTP)
-            send_up(agent, (struct message){.type = MESSAGE_SUSPEND});
+            agent_send(agent, (struct message){.type = MESSAGE_SUSPEND});
     } else if (by_terminal) {
         error_format(&warning,
                      "rank %d is stopped, because it tried to use the terminal\n"
                      "give it the terminal with --interactive %d",
                      world_rank, world_rank);
-        warn(agent, warning.text);
+        agent_warn(agent, warning.text);
     }
 }
 
@@ -110,7 +50,7 @@ static void examine(struct agent *agent, const struct rank_event *event)
 
     char *lines = autopsy_make(&agent->host, agent->program, &event->exit);
     if (lines)
-        send_up(agent, (struct message){.type = MESSAGE_AUTOPSY, .warning = lines});
+        agent_send(agent, (struct message){.type = MESSAGE_AUTOPSY, .warning = lines});
     free(lines);
 }
 
@@ -123,7 +63,7 @@ static void on_rank_ended(struct agent *agent, const struct rank_event *event)
         terminal_take_back(&agent->streams.terminal);
     pmi_rank_ended(agent->around.pmi, event->local_rank, !failed);
     agent->stopping |= failed;
-    send_up(agent, (struct message){.type = MESSAGE_EXIT, .exit = event->exit});
+    agent_send(agent, (struct message){.type = MESSAGE_EXIT, .exit = event->exit});
     if (is_first_failure && autopsy_is_called_for(&event->exit))
         examine(agent, event);
 }
@@ -154,12 +94,12 @@ static void start_some_ranks(void *context)
             return;
         }
         if (ranks_start_some(agent->ranks, &result, &error) < 0) {
-            fail(agent, result.exit_status, &error);
+            agent_fail(agent, result.exit_status, &error);
         } else if (result.pin_errno && !agent->unpinned) {
             agent->unpinned = true;
             error_format(&error, "ranks run unpinned: sched_setaffinity: %s",
                          strerror(result.pin_errno));
-            warn(agent, error.text);
+            agent_warn(agent, error.text);
         }
     }
     agent->phase = RUNNING;
@@ -206,87 +146,8 @@ static void wind_down(struct agent *agent)
         /* The front may not wait for another host's agent once all are done. */
         if (agent->host.layout->host_count > 1)
             folder_remove(agent->folder);
-        send_up(agent, (struct message){.type = MESSAGE_DONE});
+        agent_send(agent, (struct message){.type = MESSAGE_DONE});
     }
-}
-
-static void take_job(struct agent *agent, struct message *message)
-{
-    struct host_offer offer;
-    struct error error;
-
-    message_keep(&agent->job, message);
-    if (host_survey(&agent->host, &agent->job.job, agent->host_index, &offer, &error) < 0) {
-        fail(agent, EXIT_OWN_ERROR, &error);
-        agent->phase = FINISHED;
-        return;
-    }
-    send_up(agent, (struct message){.type = MESSAGE_OFFER, .offer = offer});
-    agent->phase = AWAITING_LAYOUT;
-}
-
-static int connect_surroundings(struct agent *agent, struct error *error)
-{
-    struct host *host = &agent->host;
-    struct surroundings *around = &agent->around;
-
-    *around = (struct surroundings){host, agent->program, agent->folder->path, &agent->streams};
-    agent->ranks = ranks_create(around, error);
-    if (!agent->ranks || folder_make(agent->folder, error) < 0 ||
-        streams_open(&agent->streams, &agent->loop, host, send_up, agent, error) < 0)
-        return -1;
-    around->board = board_create(&agent->loop, host->job->pmix_namespace, host->first_rank,
-                                 host->plan.rank_count, error);
-    if (!around->board)
-        return -1;
-    around->pmi = pmi_create(&agent->loop, host, around->folder, send_up, agent, error);
-    return around->pmi ? 0 : -1;
-}
-
-/* Does all that can fail before a rank is started. Returns 0, or the status for cclrun. */
-static int prepare(struct agent *agent, struct error *error)
-{
-    const struct job_description *job = agent->host.job;
-    const char *folder = job->working_folder ?: agent->host.is_remote ? job->front_folder : NULL;
-
-    if (!folder && agent->host.is_remote) {
-        error_format(error, "cclrun's working folder has been removed");
-        return EXIT_OWN_ERROR;
-    }
-    if (folder && chdir(folder) < 0) {
-        error_format_errno(error, "cannot enter the working folder %.512s", folder);
-        return EXIT_OWN_ERROR;
-    }
-
-    int status =
-        spawn_find_program(job->arguments[0] ? job->arguments[0] : "",
-                           environment_find(job->environment, "PATH"), agent->program, error);
-    if (status == 0 && connect_surroundings(agent, error) < 0)
-        status = EXIT_OWN_ERROR;
-    return status;
-}
-
-static void take_layout(struct agent *agent, struct message *message)
-{
-    struct host *host = &agent->host;
-    struct error error;
-    char *report = NULL;
-    int status = EXIT_OWN_ERROR;
-
-    message_keep(&agent->layout, message);
-    if (host_plan(host, &agent->layout.layout, &error) == 0)
-        report = report_host(host, host->job->report_form, &error);
-    if (report)
-        status = host->job->dry_run ? 0 : prepare(agent, &error);
-    if (status != 0) {
-        fail(agent, status, &error);
-    } else {
-        if (host->plan.warnings)
-            warn(agent, host->plan.warnings);
-        send_up(agent, (struct message){.type = MESSAGE_PLAN, .report = report});
-    }
-    agent->phase = status != 0 || host->job->dry_run ? FINISHED : AWAITING_START;
-    free(report);
 }
 
 static void take_start(struct agent *agent, struct message *message)
@@ -345,7 +206,7 @@ static void take_query(struct agent *agent, struct message *message)
 
     struct host_status status = {(void *)entries.data,
                                  (int)(entries.bytes / sizeof(struct rank_status))};
-    send_up(agent, (struct message){.type = MESSAGE_STATUS, .status = status});
+    agent_send(agent, (struct message){.type = MESSAGE_STATUS, .status = status});
     buffer_free(&entries);
 }
 
@@ -357,7 +218,7 @@ static void check_departure(void *context)
     if (agent->stopping || agent->phase > RUNNING)
         return;
     if (ranks_await_world(agent->ranks, agent->departure.world_count))
-        send_up(agent, (struct message){.type = MESSAGE_DESERTION, .abort = desertion});
+        agent_send(agent, (struct message){.type = MESSAGE_DESERTION, .abort = desertion});
     else
         loop_start_timer(&agent->loop, &agent->departure_timer, DEPARTURE_POLL_NS);
 }
@@ -377,8 +238,8 @@ static const struct {
     void (*take)(struct agent *agent, struct message *message);
     enum phase first, last; /* in which the message may come */
 } RECEIVERS[MESSAGE_TYPE_COUNT] = {
-    [MESSAGE_JOB] = {take_job, AWAITING_JOB, AWAITING_JOB},
-    [MESSAGE_LAYOUT] = {take_layout, AWAITING_LAYOUT, AWAITING_LAYOUT},
+    [MESSAGE_JOB] = {agent_take_job, AWAITING_JOB, AWAITING_JOB},
+    [MESSAGE_LAYOUT] = {agent_take_layout, AWAITING_LAYOUT, AWAITING_LAYOUT},
     [MESSAGE_START] = {take_start, AWAITING_START, AWAITING_START},
     [MESSAGE_CREDIT] = {take_credit, STARTING, DRAINING},
     [MESSAGE_SIGNAL] = {take_signal, STARTING, DRAINING},
@@ -409,7 +270,7 @@ static void on_message(void *context, struct message *message)
     if (agent->phase == GIVING)
         return;
     error_format(&error, "the agent got a %s message out of turn", message_name(message->type));
-    fail(agent, EXIT_OWN_ERROR, &error);
+    agent_fail(agent, EXIT_OWN_ERROR, &error);
 }
 
 /* With the link gone, stderr is the only way left to tell of a fault. */

@@ -2,6 +2,7 @@ noinst_LIBRARIES += src/launcher/liblauncher.a
 src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/absence.c src/launcher/absence.h \
 	src/launcher/agent.c src/launcher/agent.h \
+	src/launcher/agent_start.c src/launcher/agent_state.h \
 	src/launcher/allocation.c src/launcher/allocation.h \
 	src/launcher/archive.c src/launcher/archive.h \
 	src/launcher/autopsy.c src/launcher/autopsy.h \

@@ -1,0 +1,71 @@
+/* What the files behind agent.h share. agent_start.c holds all before the ranks run, and agent.c
+ * their life and end. */
+#ifndef LAUNCHER_AGENT_STATE_H
+#define LAUNCHER_AGENT_STATE_H
+
+#include "launcher/agent.h"
+#include "launcher/link.h"
+#include "launcher/ranks.h"
+#include "launcher/signals.h"
+
+enum phase {
+    AWAITING_JOB,
+    AWAITING_LAYOUT,
+    AWAITING_START,
+    STARTING,
+    RUNNING,
+    LINGERING,  /* the ranks have ended, but not their children */
+    DISMISSING, /* those have been asked to end too */
+    DRAINING,   /* no process is left, but output is */
+    GIVING,     /* all is sent, but other hosts may still ask about our ranks */
+    FINISHED,
+};
+
+struct agent {
+    int host_index;
+    const struct folder *folder;
+    enum phase phase;
+    bool stopping; /* the job has failed, here or elsewhere */
+    bool suspended;
+    bool unpinned;
+    bool link_closed;
+    bool is_done; /* it leaves once DONE is sent, so that it ends while the front does */
+    int exit_status;
+
+    struct loop loop;
+    struct link link;
+    struct signals children;
+    struct timer start_timer, linger_timer, departure_timer;
+    struct rank_exit departure;
+
+    struct message job, layout;
+    struct host host;
+    char program[PATH_MAX];
+    struct streams streams;
+    struct surroundings around;
+    struct ranks *ranks;
+};
+
+static inline void agent_send(void *context, struct message message)
+{
+    struct agent *agent = context;
+
+    message.host = agent->host_index;
+    link_send(&agent->link, &message);
+}
+
+static inline void agent_warn(struct agent *agent, const char *lines)
+{
+    agent_send(agent, (struct message){.type = MESSAGE_WARNING, .warning = lines});
+}
+
+static inline void agent_fail(struct agent *agent, int status, const struct error *error)
+{
+    agent->stopping = true;
+    agent_send(agent, (struct message){.type = MESSAGE_FAILURE, .failure = {status, error->text}});
+}
+
+void agent_take_job(struct agent *agent, struct message *message);
+void agent_take_layout(struct agent *agent, struct message *message);
+
+#endif
