@@ -112,6 +112,7 @@ libccl_libcore_a_SOURCES += \
 	libccl/ofi/descriptors.c libccl/ofi/descriptors.h \
 	libccl/ofi/endpoint.c \
 	libccl/ofi/keeper.c libccl/ofi/keeper.h \
+	libccl/ofi/mail.c libccl/ofi/mail.h \
 	libccl/ofi/match.c libccl/ofi/match.h \
 	libccl/ofi/packet.h \
 	libccl/ofi/port.c libccl/ofi/port.h \

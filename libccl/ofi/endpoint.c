@@ -56,7 +56,7 @@ static void seal(struct endpoint *endpoint)
 
     descriptors_close_on_exec(&descriptors);
     descriptors_free(&descriptors);
-    endpoint->contacts_sealed = endpoint->protocol.contacts;
+    endpoint->contacts_sealed = endpoint->protocol.mail.contacts;
 }
 
 static struct keeper_rest plan_rest(struct endpoint *endpoint, int64_t now)
@@ -98,7 +98,7 @@ static struct keeper_rest work_as_keeper(void *context)
     rest = work(endpoint);
     rest.wakes_owner = protocol->has_ended;
     protocol->has_ended |= had_ended;
-    if (rest.ns < 0 && endpoint->contacts_sealed != protocol->contacts)
+    if (rest.ns < 0 && endpoint->contacts_sealed != protocol->mail.contacts)
         seal(endpoint);
     return rest;
 }
@@ -121,7 +121,7 @@ static void await_answers(struct endpoint *endpoint, int64_t start)
         int64_t end = MIN(silent_since + FAREWELL_SILENCE_NS, start + FAREWELL_LIMIT_NS);
         int64_t left = end - clock_now_ns();
 
-        if (left <= 0 || protocol_may_leave(&endpoint->protocol))
+        if (left <= 0 || mail_may_leave(&endpoint->protocol.mail))
             return;
         rest.ns = rest.ns < 0 ? left : MIN(rest.ns, left);
         keeper_sleep(rest, -1);
@@ -152,7 +152,7 @@ static void before_exit(void)
         endpoint->is_exiting = lock_at_exit(&endpoint->keeper.lock);
         if (!endpoint->is_exiting)
             continue;
-        protocol_take_leave(&endpoint->protocol, PACKET_EXITING);
+        mail_take_leave(&endpoint->protocol.mail, PACKET_EXITING);
         keeper_summon(&endpoint->keeper);
         unlock(endpoint);
     }
@@ -374,7 +374,7 @@ void endpoint_close(struct endpoint *endpoint)
     if (!endpoint || endpoint->is_inherited)
         return;
     if (withdraw(endpoint)) {
-        protocol_take_leave(&endpoint->protocol, PACKET_CLOSING);
+        mail_take_leave(&endpoint->protocol.mail, PACKET_CLOSING);
         await_answers(endpoint, clock_now_ns());
     }
     endpoint_shut(endpoint);

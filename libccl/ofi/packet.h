@@ -10,6 +10,8 @@ enum packet_kind {
     PACKET_OFFER,   /* a send of `bytes` waits */
     PACKET_READY,   /* a receive for its next piece is posted, with the tag in `bytes` */
     PACKET_DECLINE, /* it does not fit */
+
+    /* From here on they are of ofi/mail.c alone. */
     PACKET_EXITING, /* the process ends soon; answer when all before this has come */
     PACKET_CLOSING, /* the same, and it reads nothing but the answer */
     PACKET_ANSWER,

@@ -8,28 +8,15 @@
 #include "ofi/card.h"
 
 enum {
-    LISTENERS = 8,
-    TRANSFER_TAG_BITS = 48,
+    TRANSFER_TAG_BITS = 48
 };
 
 /* In a packet, it sets a delivery apart from a send with the same tag. */
 static const uint64_t DELIVERY = UINT64_C(1) << TRANSFER_TAG_BITS;
 
-/* A packet that must wait, for its receive or for its turn. */
-struct copy {
-    struct match match; /* first */
-    struct packet packet;
-    char data[];
-};
-
 static struct operation *operation_of(struct match *match)
 {
     return match ? (struct operation *)((char *)match - offsetof(struct operation, match)) : NULL;
-}
-
-static size_t data_bytes(const struct packet *packet)
-{
-    return packet->kind == PACKET_EAGER ? packet->bytes : 0;
 }
 
 static void settle(struct protocol *protocol, struct transfer *transfer, enum transfer_state state)
@@ -60,9 +47,9 @@ static void finish(struct protocol *protocol, struct operation *operation, int f
         settle(protocol, transfer, TRANSFER_DONE);
 }
 
-/* A packet was lost for want of memory, so what waits for one might wait for ever. */
-static void break_waiting(struct protocol *protocol, int failure)
+static void on_lost(void *context, int failure)
 {
+    struct protocol *protocol = context;
     struct match_table *tables[] = {&protocol->receives, &protocol->offers};
 
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
@@ -71,37 +58,6 @@ static void break_waiting(struct protocol *protocol, int failure)
             finish(protocol, operation_of(match), failure);
         }
     protocol->lost = failure;
-}
-
-static void touch(struct protocol *protocol, int rank)
-{
-    protocol->contacts += !protocol->peers[rank].is_in_touch;
-    protocol->peers[rank].is_in_touch = true;
-}
-
-static void submit_packet(struct protocol *protocol, struct operation *operation, int rank,
-                          struct packet packet)
-{
-    struct protocol_peer *peer = &protocol->peers[rank];
-
-    packet.key = peer->key;
-    packet.rank = (uint32_t)protocol->rank;
-    packet.sequence = peer->sent++;
-    operation->kind = OPERATION_PACKET;
-    operation->peer = rank;
-    operation->packet = packet;
-    operation->bytes = data_bytes(&packet);
-    queue_submit(&protocol->queue, operation);
-}
-
-static void tell(struct protocol *protocol, int rank, struct packet packet)
-{
-    struct operation *operation = queue_acquire(&protocol->queue);
-
-    if (operation)
-        submit_packet(protocol, operation, rank, packet);
-    else
-        break_waiting(protocol, FI_ENOMEM);
 }
 
 /* Submits the transfer's next piece. */
@@ -128,9 +84,12 @@ static void get_piece(struct protocol *protocol, struct operation *operation)
 
 static void on_posted(void *context, struct operation *get)
 {
+    struct protocol *protocol = context;
+
     if (get->shakes_hands)
-        tell(context, get->peer,
-             (struct packet){.kind = PACKET_READY, .tag = get->transfer_tag, .bytes = get->tag});
+        mail_tell(
+            &protocol->mail, get->peer,
+            (struct packet){.kind = PACKET_READY, .tag = get->transfer_tag, .bytes = get->tag});
 }
 
 static void accept_send(struct protocol *protocol, struct operation *receive,
@@ -147,101 +106,44 @@ static void accept_send(struct protocol *protocol, struct operation *receive,
         return;
     }
     if (packet->kind == PACKET_OFFER)
-        tell(protocol, receive->peer, (struct packet){.kind = PACKET_DECLINE, .tag = packet->tag});
+        mail_tell(&protocol->mail, receive->peer,
+                  (struct packet){.kind = PACKET_DECLINE, .tag = packet->tag});
     else if (fits && packet->bytes)
         memcpy(transfer->data, data, packet->bytes);
     finish(protocol, receive, 0);
 }
 
-static void keep(struct protocol *protocol, struct match_table *table, uint64_t key,
-                 const struct packet *packet, const char *data)
-{
-    struct copy *copy = malloc(sizeof *copy + data_bytes(packet));
-
-    if (!copy) {
-        break_waiting(protocol, FI_ENOMEM);
-        return;
-    }
-    copy->packet = *packet;
-    memcpy(copy->data, data, data_bytes(packet));
-    match_put(table, &copy->match, (int)packet->rank, key);
-}
-
-static void excuse(struct protocol *protocol, int rank)
-{
-    protocol->answers_owed -= protocol->peers[rank].owes_answer;
-    protocol->peers[rank].owes_answer = false;
-}
-
-static void take_farewell(struct protocol *protocol, int rank, enum packet_kind kind)
-{
-    struct protocol_peer *peer = &protocol->peers[rank];
-
-    /* Farewells that cross answer each other. */
-    if (!peer->owes_answer)
-        tell(protocol, rank, (struct packet){.kind = PACKET_ANSWER});
-    excuse(protocol, rank);
-    peer->is_in_touch = false;
-    peer->has_closed = kind == PACKET_CLOSING;
-}
-
-static void take_packet(struct protocol *protocol, const struct packet *packet, const char *data)
+static void take_send(struct protocol *protocol, const struct packet *packet, const char *data)
 {
     int rank = (int)packet->rank;
-    struct operation *operation;
+    struct operation *receive = operation_of(match_take(&protocol->receives, rank, packet->tag));
 
-    protocol->peers[rank].received++;
-    switch (packet->kind) {
-    case PACKET_EAGER:
-    case PACKET_OFFER:
-        touch(protocol, rank);
-        operation = operation_of(match_take(&protocol->receives, rank, packet->tag));
-        if (operation)
-            accept_send(protocol, operation, packet, data);
-        else
-            keep(protocol, &protocol->early, packet->tag, packet, data);
-        break;
-    case PACKET_READY:
-    case PACKET_DECLINE:
-        operation = operation_of(match_take(&protocol->offers, rank, packet->tag));
-        if (operation && packet->kind == PACKET_READY)
-            move(protocol, operation, OPERATION_PUT, packet->bytes);
-        else if (operation)
-            finish(protocol, operation, 0);
-        else if (packet->kind == PACKET_READY)
-            keep(protocol, &protocol->readies, packet->tag, packet, data);
-        break;
-    case PACKET_ANSWER:
-        excuse(protocol, rank);
-        break;
-    default:
-        take_farewell(protocol, rank, packet->kind);
-    }
+    mail_touch(&protocol->mail, rank);
+    if (receive)
+        accept_send(protocol, receive, packet, data);
+    else
+        mail_keep(&protocol->mail, &protocol->early, packet->tag, packet, data);
 }
 
-static bool is_sound(const struct protocol *protocol, const struct packet *packet, size_t bytes)
+static void take_reply(struct protocol *protocol, const struct packet *packet, const char *data)
 {
-    return bytes >= sizeof *packet && packet->key == protocol->key &&
-           packet->rank < (uint32_t)protocol->size && protocol->peers[packet->rank].is_known &&
-           packet->kind <= PACKET_ANSWER && bytes - sizeof *packet >= data_bytes(packet);
+    struct operation *offer =
+        operation_of(match_take(&protocol->offers, (int)packet->rank, packet->tag));
+
+    if (offer && packet->kind == PACKET_READY)
+        move(protocol, offer, OPERATION_PUT, packet->bytes);
+    else if (offer)
+        finish(protocol, offer, 0);
+    else if (packet->kind == PACKET_READY)
+        mail_keep(&protocol->mail, &protocol->readies, packet->tag, packet, data);
 }
 
-static void arrive(struct protocol *protocol, const struct packet *packet)
+static void on_packet(void *context, const struct packet *packet, const char *data)
 {
-    const struct protocol_peer *peer = &protocol->peers[packet->rank];
-    const char *data = (const char *)(packet + 1);
-    struct copy *copy;
-
-    if (packet->sequence != peer->received) {
-        keep(protocol, &protocol->out_of_turn, packet->sequence, packet, data);
-        return;
-    }
-    take_packet(protocol, packet, data);
-    while ((copy = (struct copy *)match_take(&protocol->out_of_turn, (int)packet->rank,
-                                             peer->received))) {
-        take_packet(protocol, &copy->packet, copy->data);
-        free(copy);
-    }
+    if (packet->kind == PACKET_EAGER || packet->kind == PACKET_OFFER)
+        take_send(context, packet, data);
+    else
+        take_reply(context, packet, data);
 }
 
 static void end_packet(struct protocol *protocol, struct operation *operation, int failure)
@@ -249,7 +151,7 @@ static void end_packet(struct protocol *protocol, struct operation *operation, i
     struct operation *offer = NULL;
 
     if (failure)
-        excuse(protocol, operation->peer);
+        mail_excuse(&protocol->mail, operation->peer);
     if (failure && operation->packet.kind == PACKET_OFFER)
         offer = operation_of(match_take(&protocol->offers, operation->peer, operation->packet.tag));
     finish(protocol, operation, failure);
@@ -260,8 +162,8 @@ static void end_packet(struct protocol *protocol, struct operation *operation, i
 /* The receiver may be ready for it before the provider has told us that the last one has gone. */
 static void put_next_piece(struct protocol *protocol, struct operation *operation)
 {
-    struct copy *ready =
-        (struct copy *)match_take(&protocol->readies, operation->peer, operation->transfer_tag);
+    struct mail_copy *ready = (struct mail_copy *)match_take(&protocol->readies, operation->peer,
+                                                             operation->transfer_tag);
 
     if (ready)
         move(protocol, operation, OPERATION_PUT, ready->packet.bytes);
@@ -289,26 +191,20 @@ static void end_piece(struct protocol *protocol, struct operation *operation, si
 static void on_ended(void *context, struct operation *operation, size_t bytes, int failure)
 {
     struct protocol *protocol = context;
-    const struct packet *packet = (const struct packet *)operation->buffer;
 
-    if (operation->kind == OPERATION_PACKET) {
+    if (operation->kind == OPERATION_LISTEN)
+        mail_hear(&protocol->mail, operation, bytes, failure);
+    else if (operation->kind == OPERATION_PACKET)
         end_packet(protocol, operation, failure);
-    } else if (operation->kind != OPERATION_LISTEN) {
+    else
         end_piece(protocol, operation, bytes, failure);
-    } else if (failure && !operation->was_posted) {
-        break_waiting(protocol, failure);
-    } else {
-        if (!failure && is_sound(protocol, packet, bytes))
-            arrive(protocol, packet);
-        queue_submit(&protocol->queue, operation);
-    }
 }
 
 /* NULL if the transfer has broken. */
 static struct operation *begin(struct protocol *protocol, struct transfer *transfer, uint64_t tag)
 {
-    bool is_known = transfer->peer >= 0 && transfer->peer < protocol->size &&
-                    protocol->peers[transfer->peer].is_known;
+    bool is_known = transfer->peer >= 0 && transfer->peer < protocol->mail.size &&
+                    protocol->mail.peers[transfer->peer].is_known;
     int failure = is_known ? protocol->lost : FI_EADDRNOTAVAIL;
     struct operation *operation = failure ? NULL : queue_acquire(&protocol->queue);
 
@@ -332,28 +228,29 @@ static void send_as(struct protocol *protocol, struct transfer *transfer, uint64
 
     if (!operation)
         return;
-    touch(protocol, transfer->peer);
+    mail_touch(&protocol->mail, transfer->peer);
     if (transfer->bytes > ENDPOINT_EAGER_BYTES) {
         packet.kind = PACKET_OFFER;
         match_put(&protocol->offers, &operation->match, transfer->peer, tag);
-        tell(protocol, transfer->peer, packet);
-    } else if (protocol->peers[transfer->peer].has_closed) {
+        mail_tell(&protocol->mail, transfer->peer, packet);
+    } else if (protocol->mail.peers[transfer->peer].has_closed) {
         finish(protocol, operation, 0);
     } else {
         packet.kind = PACKET_EAGER;
         operation->data = transfer->data;
-        submit_packet(protocol, operation, transfer->peer, packet);
+        operation->packet = packet;
+        mail_submit(&protocol->mail, operation);
     }
 }
 
 static void receive_as(struct protocol *protocol, struct transfer *transfer, uint64_t tag)
 {
     struct operation *operation = begin(protocol, transfer, tag);
-    struct copy *copy;
+    struct mail_copy *copy;
 
     if (!operation)
         return;
-    copy = (struct copy *)match_take(&protocol->early, transfer->peer, tag);
+    copy = (struct mail_copy *)match_take(&protocol->early, transfer->peer, tag);
     if (!copy) {
         match_put(&protocol->receives, &operation->match, transfer->peer, tag);
         return;
@@ -386,7 +283,7 @@ static void move_directly(struct protocol *protocol, struct transfer *transfer,
     operation = begin(protocol, transfer, tag);
     if (!operation)
         return;
-    touch(protocol, transfer->peer);
+    mail_touch(&protocol->mail, transfer->peer);
     move(protocol, operation, kind, tag << 1);
 }
 
@@ -400,38 +297,20 @@ void protocol_deliver(struct protocol *protocol, struct transfer *transfer)
     move_directly(protocol, transfer, OPERATION_PUT);
 }
 
-void protocol_take_leave(struct protocol *protocol, enum packet_kind kind)
-{
-    for (int rank = 0; rank < protocol->size; rank++) {
-        struct protocol_peer *peer = &protocol->peers[rank];
-
-        if (!peer->is_in_touch || peer->has_closed || peer->owes_answer)
-            continue;
-        peer->is_in_touch = false;
-        peer->owes_answer = true;
-        protocol->answers_owed++;
-        tell(protocol, rank, (struct packet){.kind = kind});
-    }
-}
-
-bool protocol_may_leave(const struct protocol *protocol)
-{
-    return protocol->answers_owed == 0;
-}
-
 int protocol_init(struct protocol *protocol, struct port *port, int rank, int size,
                   struct endpoint_address *own, struct error *error)
 {
     struct queue_client client = {on_posted, on_ended, protocol};
+    struct mail_client reader = {on_packet, on_lost, protocol};
     struct card card;
 
-    *protocol = (struct protocol){.rank = rank, .size = size};
-    protocol->peers = calloc((size_t)size, sizeof *protocol->peers);
-    if (queue_init(&protocol->queue, port, size, client) < 0 || !protocol->peers)
+    *protocol = (struct protocol){0};
+    if (queue_init(&protocol->queue, port, size, client) < 0 ||
+        mail_init(&protocol->mail, &protocol->queue, rank, size, reader) < 0)
         return error_no_memory(error);
     if (card_make(port, &card, own, error) < 0)
         return -1;
-    protocol->key = card.key;
+    protocol->mail.key = card.key;
     protocol->piece_bytes = card.piece_bytes;
     protocol->tag_bits = card.tag_bits;
     return 0;
@@ -445,7 +324,7 @@ static int learn_peer(struct protocol *protocol, int rank, const struct endpoint
 
     if (card_read(queue->port, address, &card, &queue->routes[rank].address, error) < 0)
         return -1;
-    protocol->peers[rank] = (struct protocol_peer){.key = card.key, .is_known = true};
+    protocol->mail.peers[rank] = (struct mail_peer){.key = card.key, .is_known = true};
     protocol->piece_bytes = MIN(protocol->piece_bytes, card.piece_bytes);
     protocol->tag_bits = MIN(protocol->tag_bits, card.tag_bits);
     return 0;
@@ -456,29 +335,15 @@ int protocol_learn(struct protocol *protocol, const struct endpoint_address *add
 {
     const struct port *port = protocol->queue.port;
 
-    for (int rank = 0; rank < protocol->size; rank++)
+    for (int rank = 0; rank < protocol->mail.size; rank++)
         if (addresses[rank].bytes && learn_peer(protocol, rank, &addresses[rank], error) < 0)
             return error_prefix(error, "rank %d's address", rank);
-    for (int i = 0; i < LISTENERS && !protocol->lost; i++) {
-        struct operation *operation = queue_acquire(&protocol->queue);
-
-        if (!operation)
-            return error_no_memory(error);
-        operation->kind = OPERATION_LISTEN;
-        queue_submit(&protocol->queue, operation);
-    }
+    if (mail_listen(&protocol->mail) < 0)
+        return error_no_memory(error);
     if (protocol->lost)
         return error_set(error, "%s: cannot post buffers: %s", port->description,
                          port->library->strerror(protocol->lost));
     return 0;
-}
-
-static void free_copies(struct match_table *table)
-{
-    for (struct match *match = match_drain(table), *next; match; match = next) {
-        next = match->next;
-        free(match);
-    }
 }
 
 void protocol_destroy(struct protocol *protocol)
@@ -488,13 +353,11 @@ void protocol_destroy(struct protocol *protocol)
     port_stop(protocol->queue.port);
     match_drain(&protocol->receives);
     match_drain(&protocol->offers);
-    free_copies(&protocol->early);
-    free_copies(&protocol->readies);
-    free_copies(&protocol->out_of_turn);
+    mail_free_copies(&protocol->early);
+    mail_free_copies(&protocol->readies);
     for (struct operation *each = protocol->queue.newest; each; each = each->older)
         if (each->transfer)
             protocol_break(protocol, each->transfer, FI_ECANCELED);
     queue_destroy(&protocol->queue);
-    free(protocol->peers);
-    protocol->peers = NULL;
+    mail_destroy(&protocol->mail);
 }
