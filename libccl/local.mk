@@ -109,6 +109,7 @@ libccl_libcore_a_SOURCES = \
 if HAVE_LIBFABRIC
 libccl_libcore_a_SOURCES += \
 	libccl/ofi/card.c libccl/ofi/card.h \
+	libccl/ofi/credit.h \
 	libccl/ofi/descriptors.c libccl/ofi/descriptors.h \
 	libccl/ofi/endpoint.c \
 	libccl/ofi/keeper.c libccl/ofi/keeper.h \

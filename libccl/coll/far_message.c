@@ -1,7 +1,11 @@
 #include "coll/far_message.h"
 
+#include "base/clock.h"
 #include "coll/far_call.h"
 #include "coll/message.h"
+
+/* It bounds how fast a rank that only waits long can grow. */
+static const int64_t LOAN_INTERVAL_NS = 500 * NS_PER_MS;
 
 enum progress far_message_advance(struct op *op)
 {
@@ -15,6 +19,7 @@ enum progress far_message_advance(struct op *op)
         far_transfer(transfer, op, op->call.root, CHANNEL_MESSAGE, 0,
                      sends ? op->call.send : op->call.recv, op->block_bytes);
         transfer->label = op_signature(op);
+        transfer->is_on_credit = true;
         (sends ? endpoint_send : endpoint_receive)(endpoint, transfer);
     }
     if (transfer_state(transfer) != TRANSFER_DONE)
@@ -24,6 +29,16 @@ enum progress far_message_advance(struct op *op)
     if (!sends)
         message_agrees(op, transfer->label);
     return OP_ENDED;
+}
+
+void far_message_lend(const struct op *op, int64_t now_ns)
+{
+    struct span *span = op->comm->span;
+
+    if (!span->endpoint || now_ns - MAX(op->stall.since_ns, span->lent_ns) < LOAN_INTERVAL_NS)
+        return;
+    span->lent_ns = now_ns;
+    endpoint_lend(span->endpoint);
 }
 
 void far_message_withdraw(struct op *op)

@@ -7,6 +7,10 @@
 
 enum progress far_message_advance(struct op *op);
 
+/* For any call on a span that is blocked. It may be waiting for a rank whose small sends are
+ * waiting for this one, so now and then such senders get more credit. */
+void far_message_lend(const struct op *op, int64_t now_ns);
+
 /* The communicator has failed: the transfer may not touch the caller's buffer any more. */
 void far_message_withdraw(struct op *op);
 

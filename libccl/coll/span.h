@@ -40,6 +40,7 @@ struct span {
     struct sentry *sentry;
     struct bell bell;
     bool has_lingered; /* see far_watch_linger() */
+    int64_t lent_ns;   /* see far_message_lend() */
 
     struct far_call *call; /* of the collective that is running; see coll/far_call.h */
 };

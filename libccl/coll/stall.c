@@ -7,6 +7,7 @@
 #include "base/numlist.h"
 #include "base/plural.h"
 #include "coll/failure.h"
+#include "coll/far_message.h"
 #include "coll/far_watch.h"
 #include "coll/liveness.h"
 #include "coll/post.h"
@@ -153,6 +154,8 @@ int64_t stall_inspect(struct op *op, int64_t now_ns)
     stall->suspect = find_lost_peer(op);
     if (stall->suspect >= 0)
         return 0;
+    if (op->comm->span)
+        far_message_lend(op, now_ns);
     if (op->comm->settings.traces)
         save_trace(op, now_ns - stall->since_ns);
     report(op, now_ns);

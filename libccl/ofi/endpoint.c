@@ -303,6 +303,14 @@ void endpoint_deliver(struct endpoint *endpoint, struct transfer *transfer)
     begin(endpoint, transfer, protocol_deliver);
 }
 
+void endpoint_lend(struct endpoint *endpoint)
+{
+    lock(endpoint);
+    if (!endpoint->is_shut && protocol_lend(&endpoint->protocol))
+        keeper_alert(&endpoint->keeper);
+    unlock(endpoint);
+}
+
 bool endpoint_poll(struct endpoint *endpoint)
 {
     bool has_ended;

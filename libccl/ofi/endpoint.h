@@ -12,6 +12,7 @@
 
 enum {
     ENDPOINT_EAGER_BYTES = 33 << 10, /* a send up to this size ends without its receive */
+    ENDPOINT_CREDIT_BYTES = 4 << 20, /* of such sends on credit that a peer has yet to receive */
 };
 
 struct endpoint_address {
@@ -35,6 +36,7 @@ struct transfer {
     size_t bytes;
     struct signature label; /* goes with a send; a receive gets its sender's */
     _Atomic int state;      /* what a receive got is visible after an acquire load of "done" */
+    bool is_on_credit; /* for a send that nothing else keeps from running ahead of its receiver */
 };
 
 struct endpoint_options {
@@ -69,6 +71,11 @@ void endpoint_receive(struct endpoint *endpoint, struct transfer *transfer);
  * before the send does, with the same `bytes`. These two match only each other. */
 void endpoint_expect(struct endpoint *endpoint, struct transfer *transfer);
 void endpoint_deliver(struct endpoint *endpoint, struct transfer *transfer);
+
+/* For a rank that has long been waiting, perhaps for one that is waiting for credit. Gives each
+ * peer ENDPOINT_CREDIT_BYTES more, if it has run out and none of its sends was received since the
+ * last call. */
+void endpoint_lend(struct endpoint *endpoint);
 
 /* Lets the provider work, once. Returns whether a transfer has ended since the last call. */
 bool endpoint_poll(struct endpoint *endpoint);

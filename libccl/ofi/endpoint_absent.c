@@ -51,6 +51,11 @@ void endpoint_deliver(struct endpoint *endpoint, struct transfer *transfer)
     abort();
 }
 
+void endpoint_lend(struct endpoint *endpoint)
+{
+    abort();
+}
+
 bool endpoint_poll(struct endpoint *endpoint)
 {
     abort();

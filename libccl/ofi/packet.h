@@ -10,6 +10,7 @@ enum packet_kind {
     PACKET_OFFER,   /* a send of `bytes` waits */
     PACKET_READY,   /* a receive for its next piece is posted, with the tag in `bytes` */
     PACKET_DECLINE, /* it does not fit */
+    PACKET_CREDIT,  /* nothing but `credit` */
 
     /* From here on they are of ofi/mail.c alone. */
     PACKET_EXITING, /* the process ends soon; answer when all before this has come */
@@ -24,11 +25,15 @@ struct packet {
     struct signature label;
     uint32_t rank;     /* the sender's */
     uint32_t sequence; /* counts its packets to this receiver */
-    uint32_t kind;
+    uint16_t credit;   /* that the receiver gains; see ofi/credit.h */
+    uint8_t is_on_credit;
+    uint8_t kind;
 };
 
 enum {
     PACKET_MAX_BYTES = sizeof(struct packet) + ENDPOINT_EAGER_BYTES
 };
+
+_Static_assert(PACKET_MAX_BYTES % 32 == 16, "ofi/queue.c must not pad the largest packet");
 
 #endif

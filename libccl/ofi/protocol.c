@@ -57,7 +57,65 @@ static void on_lost(void *context, int failure)
             next = match->next;
             finish(protocol, operation_of(match), failure);
         }
+    for (int rank = 0; rank < protocol->mail.size; rank++) {
+        struct operation_list *held = &protocol->accounts[rank].held;
+
+        for (struct operation *send; (send = TAILQ_FIRST(held));) {
+            TAILQ_REMOVE(held, send, link);
+            finish(protocol, send, failure);
+        }
+    }
     protocol->lost = failure;
+}
+
+static void submit_eager(struct protocol *protocol, struct operation *send)
+{
+    struct credit *credit = &protocol->accounts[send->peer].credit;
+
+    credit->left -= credit_cost(&send->packet);
+    send->packet.credit = credit_give_back(credit);
+    mail_submit(&protocol->mail, send);
+}
+
+static void gain_credit(struct protocol *protocol, int rank, uint16_t gain)
+{
+    struct account *account = &protocol->accounts[rank];
+    struct operation *send;
+
+    account->credit.left += gain;
+    while ((send = TAILQ_FIRST(&account->held)) &&
+           credit_cost(&send->packet) <= account->credit.left) {
+        TAILQ_REMOVE(&account->held, send, link);
+        submit_eager(protocol, send);
+    }
+}
+
+static void tell_credit(struct protocol *protocol, int rank, uint16_t gain)
+{
+    if (gain && !protocol->mail.peers[rank].has_closed)
+        mail_tell(&protocol->mail, rank, (struct packet){.kind = PACKET_CREDIT, .credit = gain});
+}
+
+static void repay(struct protocol *protocol, const struct packet *packet)
+{
+    struct credit *credit = &protocol->accounts[packet->rank].credit;
+
+    credit->received += credit_cost(packet);
+    if (credit_due(credit) >= CREDIT_WORTH_A_PACKET)
+        tell_credit(protocol, (int)packet->rank, credit_give_back(credit));
+}
+
+bool protocol_lend(struct protocol *protocol)
+{
+    bool any = false;
+
+    for (int rank = 0; rank < protocol->mail.size; rank++) {
+        uint16_t loan = credit_lend(&protocol->accounts[rank].credit);
+
+        tell_credit(protocol, rank, loan);
+        any |= loan > 0;
+    }
+    return any;
 }
 
 /* Submits the transfer's next piece. */
@@ -111,6 +169,7 @@ static void accept_send(struct protocol *protocol, struct operation *receive,
     else if (fits && packet->bytes)
         memcpy(transfer->data, data, packet->bytes);
     finish(protocol, receive, 0);
+    repay(protocol, packet);
 }
 
 static void take_send(struct protocol *protocol, const struct packet *packet, const char *data)
@@ -119,6 +178,7 @@ static void take_send(struct protocol *protocol, const struct packet *packet, co
     struct operation *receive = operation_of(match_take(&protocol->receives, rank, packet->tag));
 
     mail_touch(&protocol->mail, rank);
+    protocol->accounts[rank].credit.arrived += credit_cost(packet);
     if (receive)
         accept_send(protocol, receive, packet, data);
     else
@@ -142,8 +202,10 @@ static void on_packet(void *context, const struct packet *packet, const char *da
 {
     if (packet->kind == PACKET_EAGER || packet->kind == PACKET_OFFER)
         take_send(context, packet, data);
-    else
+    else if (packet->kind != PACKET_CREDIT)
         take_reply(context, packet, data);
+    if (packet->credit)
+        gain_credit(context, (int)packet->rank, packet->credit);
 }
 
 static void end_packet(struct protocol *protocol, struct operation *operation, int failure)
@@ -221,6 +283,17 @@ static struct operation *begin(struct protocol *protocol, struct transfer *trans
     return operation;
 }
 
+static void submit_or_hold(struct protocol *protocol, struct operation *send)
+{
+    struct account *account = &protocol->accounts[send->peer];
+    int64_t cost = credit_cost(&send->packet);
+
+    if (cost && (cost > account->credit.left || !TAILQ_EMPTY(&account->held)))
+        TAILQ_INSERT_TAIL(&account->held, send, link);
+    else
+        submit_eager(protocol, send);
+}
+
 static void send_as(struct protocol *protocol, struct transfer *transfer, uint64_t tag)
 {
     struct operation *operation = begin(protocol, transfer, tag);
@@ -237,9 +310,10 @@ static void send_as(struct protocol *protocol, struct transfer *transfer, uint64
         finish(protocol, operation, 0);
     } else {
         packet.kind = PACKET_EAGER;
+        packet.is_on_credit = transfer->is_on_credit;
         operation->data = transfer->data;
         operation->packet = packet;
-        mail_submit(&protocol->mail, operation);
+        submit_or_hold(protocol, operation);
     }
 }
 
@@ -304,10 +378,14 @@ int protocol_init(struct protocol *protocol, struct port *port, int rank, int si
     struct mail_client reader = {on_packet, on_lost, protocol};
     struct card card;
 
-    *protocol = (struct protocol){0};
+    *protocol = (struct protocol){.accounts = calloc((size_t)size, sizeof *protocol->accounts)};
     if (queue_init(&protocol->queue, port, size, client) < 0 ||
-        mail_init(&protocol->mail, &protocol->queue, rank, size, reader) < 0)
+        mail_init(&protocol->mail, &protocol->queue, rank, size, reader) < 0 || !protocol->accounts)
         return error_no_memory(error);
+    for (int peer = 0; peer < size; peer++) {
+        protocol->accounts[peer].credit = credit_open();
+        TAILQ_INIT(&protocol->accounts[peer].held);
+    }
     if (card_make(port, &card, own, error) < 0)
         return -1;
     protocol->mail.key = card.key;
@@ -360,4 +438,6 @@ void protocol_destroy(struct protocol *protocol)
             protocol_break(protocol, each->transfer, FI_ECANCELED);
     queue_destroy(&protocol->queue);
     mail_destroy(&protocol->mail);
+    free(protocol->accounts);
+    protocol->accounts = NULL;
 }

@@ -1,15 +1,23 @@
 /* Turns transfers into packets and tagged messages. Nothing here locks or waits.
  *
  * A small send is one packet, which is copied if it comes before its receive. A large one is an
- * offer; for each piece the receiver then posts a tagged receive, and says that it is ready. */
+ * offer; for each piece the receiver then posts a tagged receive, and says that it is ready.
+ * A small send on credit is held back while the peer keeps too many. */
 #ifndef OFI_PROTOCOL_H
 #define OFI_PROTOCOL_H
 
+#include "ofi/credit.h"
 #include "ofi/mail.h"
+
+struct account {
+    struct credit credit;
+    struct operation_list held; /* sends that wait for credit, the oldest first */
+};
 
 struct protocol {
     struct queue queue;
     struct mail mail;
+    struct account *accounts;            /* by rank */
     size_t piece_bytes;                  /* that all providers can carry */
     int tag_bits;                        /* that all can match */
     uint64_t next_token;                 /* for the tags of pieces */
@@ -34,6 +42,9 @@ void protocol_send(struct protocol *protocol, struct transfer *transfer);
 void protocol_receive(struct protocol *protocol, struct transfer *transfer);
 void protocol_expect(struct protocol *protocol, struct transfer *transfer);
 void protocol_deliver(struct protocol *protocol, struct transfer *transfer);
+
+/* Returns whether any peer got a loan. */
+bool protocol_lend(struct protocol *protocol);
 
 /* `failure` is a positive libfabric error. */
 void protocol_break(struct protocol *protocol, struct transfer *transfer, int failure);

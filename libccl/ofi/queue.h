@@ -36,7 +36,7 @@ struct operation {
     struct fid_mr *region; /* of `data` */
     char *buffer;          /* room for a packet, kept from one use to the next; or NULL */
     struct fid_mr *buffer_region;
-    TAILQ_ENTRY(operation) link; /* among the free or the refused */
+    TAILQ_ENTRY(operation) link; /* among the free, the refused or the protocol's held */
     struct operation *older;     /* among all */
 };
 

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "base/array.h"
 #include "bootstrap/host.h"
 #include "coll/comm.h"
@@ -89,6 +91,39 @@ START_TEST(two_hosts_that_claim_one_rank_both_fail)
 }
 END_TEST
 
-SUITE(meeting, hosts_are_numbered_by_their_lowest_rank_also_in_a_split,
+enum {
+    SMALL = 8192, /* ints */
+    BEYOND_CREDIT = ENDPOINT_CREDIT_BYTES / (SMALL * sizeof(int)) + 8,
+};
+
+/* No send gets past the credit before the peer has been blocked for half a second. */
+static void send_all_first(onecclComm_t comm, int rank, void *context)
+{
+    int *values = pattern_create(SMALL, rank);
+    atomic_bool *has_lent = context;
+
+    for (int i = 0; i < BEYOND_CREDIT; i++)
+        expect_success(onecclSend(values, SMALL, onecclInt32, !rank, comm, NULL));
+    expect_success(cclBarrier(comm, NULL));
+    for (int i = 0; i < BEYOND_CREDIT; i++) {
+        expect_success(onecclRecv(values, SMALL, onecclInt32, !rank, comm, NULL));
+        pattern_expect(values, SMALL, !rank);
+    }
+    has_lent[rank] = comm->span->lent_ns != 0;
+    free(values);
+}
+
+START_TEST(ranks_that_both_run_out_of_credit_go_on)
+{
+    atomic_bool has_lent[2];
+
+    setenv("CCL_TIMEOUT", "30", 1); /* only there to name a hang */
+    team_run(team_spread("ab"), send_all_first, has_lent);
+    ck_assert(has_lent[0] && has_lent[1]);
+}
+END_TEST
+
+SUITE(meeting, ranks_that_both_run_out_of_credit_go_on,
+      hosts_are_numbered_by_their_lowest_rank_also_in_a_split,
       one_thread_makes_several_communicators_across_hosts_in_a_group,
       two_hosts_that_claim_one_rank_both_fail)

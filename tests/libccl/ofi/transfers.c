@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "driver/fabric_choice.h"
 #include "libccl/ofi/rig.h"
+#include "ofi/credit.h"
 
 static const size_t SIZES[] = {
     0,      1, 60, 500, 9000, ENDPOINT_EAGER_BYTES, ENDPOINT_EAGER_BYTES + 1, STRICT_MESSAGE_BYTES,
@@ -206,6 +207,74 @@ START_TEST(narrow_tags_serve_and_failures_break_transfers)
 }
 END_TEST
 
+enum {
+    ALLOWANCE = CREDIT_LIMIT / CREDIT_DEAREST /* in the largest small sends */
+};
+
+/* Whatever one of ranks 0 and 1 has sent, the other has then taken. */
+static void pass_to_and_fro(struct rig *rig)
+{
+    for (int turn = 0; turn < 3; turn++) {
+        int from = turn % 2;
+        struct transfer send = rig_outgoing(!from, HIGH_TAG, 1);
+        struct transfer receive = rig_incoming(from, HIGH_TAG, 1);
+
+        endpoint_send(rig->ranks[from], &send);
+        endpoint_receive(rig->ranks[!from], &receive);
+        rig_received(rig, !from, &receive, 1);
+        rig_sent(rig, from, &send);
+    }
+}
+
+static void assert_ended(struct rig *rig, const struct transfer *sends, int count)
+{
+    for (int i = 0; i < count; i++)
+        ck_assert_int_eq(rig_await(rig, 0, &sends[i]), TRANSFER_DONE);
+    pass_to_and_fro(rig);
+    ck_assert_int_eq(transfer_state(&sends[count]), TRANSFER_PENDING);
+}
+
+static void receive_some(struct rig *rig, uint64_t first, uint64_t end)
+{
+    for (uint64_t tag = first; tag < end; tag++) {
+        struct transfer receive = rig_incoming(0, tag, ENDPOINT_EAGER_BYTES);
+
+        endpoint_receive(rig->ranks[1], &receive);
+        rig_received(rig, 1, &receive, ENDPOINT_EAGER_BYTES);
+    }
+}
+
+START_TEST(a_sender_runs_ahead_by_its_credit_and_by_loans_alone)
+{
+    static struct transfer sends[4 * ALLOWANCE];
+    struct rig rig;
+
+    rig_open(&rig, rig_tcp());
+    endpoint_lend(rig.ranks[1]); /* to nobody, since none has run out */
+    for (size_t i = 0; i < ARRAY_LENGTH(sends); i++) {
+        sends[i] = rig_outgoing(1, i, ENDPOINT_EAGER_BYTES);
+        sends[i].is_on_credit = true;
+        endpoint_send(rig.ranks[0], &sends[i]);
+    }
+    assert_ended(&rig, sends, ALLOWANCE);
+    receive_some(&rig, 0, 1);
+    pass_to_and_fro(&rig);
+    assert_ended(&rig, sends, ALLOWANCE + 1);
+    endpoint_lend(rig.ranks[1]); /* nor to one that is being received from */
+    assert_ended(&rig, sends, ALLOWANCE + 1);
+    endpoint_lend(rig.ranks[1]);
+
+    int with_loan = 2 * CREDIT_LIMIT / CREDIT_DEAREST + 1;
+    assert_ended(&rig, sends, with_loan);
+    receive_some(&rig, 1, ALLOWANCE);
+    assert_ended(&rig, sends, with_loan);
+    receive_some(&rig, ALLOWANCE, ARRAY_LENGTH(sends));
+    for (size_t i = 0; i < ARRAY_LENGTH(sends); i++)
+        rig_sent(&rig, 0, &sends[i]);
+    rig_close(&rig);
+}
+END_TEST
+
 /* All of it but the last window is one small file, again and again. */
 static char *map_windows(size_t window, size_t count)
 {
@@ -242,5 +311,5 @@ END_TEST
 
 SUITE(transfers, every_provider_of_the_system_keeps_the_contract,
       the_demands_of_rdma_providers_are_met, narrow_tags_serve_and_failures_break_transfers,
-      a_send_may_exceed_two_gibibytes)
+      a_sender_runs_ahead_by_its_credit_and_by_loans_alone, a_send_may_exceed_two_gibibytes)
 SUITE_UNLESS(rig_lacks_version_2(), transfers_2, every_provider_of_version_2_keeps_the_contract)
