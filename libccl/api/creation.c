@@ -111,10 +111,13 @@ onecclResult_t cclCommInitWorld(onecclComm_t *comm)
     if (!comm)
         return result_bad_argument(NULL, __func__, "comm is NULL");
     *comm = NULL;
-    if (world_discover(&world, &error) < 0)
+    if (world_discover(&world, !group_is_open(), &error) < 0)
         return result_report(NULL, onecclSystemError, &error);
     id_pack(&world.id, &id);
-    return onecclCommInitRank(comm, (size_t)world.size, id, world.rank);
+
+    onecclResult_t result = onecclCommInitRank(comm, (size_t)world.size, id, world.rank);
+    world_catch_up(&world, result == onecclSuccess);
+    return result;
 }
 
 onecclResult_t onecclCommInitAll(onecclComm_t *comms, int ndev, const int *devices)

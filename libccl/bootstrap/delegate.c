@@ -16,6 +16,7 @@
 #include "bootstrap/host.h"
 #include "bootstrap/roll.h"
 #include "bootstrap/uplink.h"
+#include "coll/failure.h"
 #include "wire/descriptor.h"
 
 /* How often it looks for dead ranks, and how long it stays after a failure for those to come. */
@@ -80,10 +81,12 @@ static void pass(struct delegate *delegate, const struct note *note, struct buff
 
 static void say(const struct delegate *delegate, enum log_level level, const struct note *note)
 {
-    if (note->type == NOTE_FAILURE && note->rank >= 0)
-        log_write(level, "%.*s", (int)note->bytes, note->data);
-    else
-        log_write(level, "%s: %.*s", delegate->name.text, (int)note->bytes, note->data);
+    struct error error;
+
+    note_text(note, error.text, sizeof error.text);
+    if (!failure_is_located(&error))
+        error_format_prefix(&error, "%s", delegate->name.text);
+    log_write(level, "%s", error.text);
 }
 
 static void take_failure(struct delegate *delegate, const struct note *failure)

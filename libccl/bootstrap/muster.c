@@ -197,8 +197,7 @@ static onecclResult_t read_news(struct muster *muster)
 static void adopt(struct muster *muster, const struct note *failure)
 {
     note_text(failure, muster->error.text, sizeof muster->error.text);
-    if (failure->rank != muster->founding->rank)
-        failure_locate(&muster->error, muster->founding->rank);
+    failure_locate(&muster->error, muster->founding->rank);
     muster->result = failure->result;
 }
 

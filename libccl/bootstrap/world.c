@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/launcher.h"
 #include "base/limits.h"
@@ -36,15 +37,41 @@ static bool has_just_passed(enum setting_id id, int tenths)
            limit.seconds * 10 <= tenths;
 }
 
-/* Neither PMIx nor PMI says who is missing from a fence. */
-static int still_waiting(int tenths, struct error *error)
+static int say_if_due(int tenths, const char *awaited, struct error *error)
 {
-    error_format(error,
-                 "in init for %.1f s, waiting for ranks that have not called cclCommInitWorld",
-                 tenths / 10.0);
+    error_format(error, "in init for %.1f s, waiting for %s", tenths / 10.0, awaited);
     if (has_just_passed(SETTING_WARN_AFTER, tenths))
         log_write(LOG_WARN, "bootstrap: %s", error->text);
     return has_just_passed(SETTING_TIMEOUT, tenths) ? error_prefix(error, "CCL_TIMEOUT") : 0;
+}
+
+/* Neither PMIx nor PMI says who is missing from a fence. */
+static int still_waiting(int tenths, struct error *error)
+{
+    return say_if_due(tenths, "ranks that have not called cclCommInitWorld", error);
+}
+
+/* In tenths of a second: well before a warning or the timeout is due. */
+static int fence_patience(void)
+{
+    static const enum setting_id limits[] = {SETTING_WARN_AFTER, SETTING_TIMEOUT};
+    double tenths = 10;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(limits); i++) {
+        struct setting_value limit;
+        struct error ignored;
+
+        if (setting_read(limits[i], &limit, &ignored) == 0 && limit.seconds > 0)
+            tenths = MIN(tenths, limit.seconds * 10 / 4);
+    }
+    return MAX((int)tenths, 1);
+}
+
+/* Whoever has the id has gone ahead by then. */
+static int still_waiting_for_id(int tenths, struct error *error)
+{
+    return tenths <= fence_patience() + 1 ? still_waiting(tenths, error)
+                                          : say_if_due(tenths, "rank 0, and perhaps others", error);
 }
 
 /* Rank 0's goes to all. */
@@ -58,7 +85,7 @@ static int make_id(struct world *world, bool spans_hosts, struct error *error)
 }
 
 /* The ranks that come early wait here for the last, which `cclrun --status` must show. */
-static int share_id_by_pmix(struct world *world, struct error *error)
+static int share_id_by_pmix(struct world *world, bool may_go_ahead, struct error *error)
 {
     struct signature init = signature_make(CALL_INIT, 0, 0, 0, 0);
     struct status_pen pen;
@@ -67,15 +94,18 @@ static int share_id_by_pmix(struct world *world, struct error *error)
     status_begin_call(&pen, init, 0);
     status_block(&pen, init, 0, clock_now_ns(), NULL, 0);
 
-    int status = pmix_client_broadcast(ID_KEY, &world->id, sizeof world->id, still_waiting, error);
+    int status = pmix_client_broadcast(ID_KEY, &world->id, sizeof world->id,
+                                       may_go_ahead ? fence_patience() : 0,
+                                       may_go_ahead ? still_waiting_for_id : still_waiting, error);
+    world->is_ahead = status > 0;
     status_unblock(&pen);
     status_end_call(&pen);
     status_free_lane(&pen);
-    return status;
+    return MIN(status, 0);
 }
 
 /* On one host cclrun's id serves, which spares the ranks a fence. */
-static int learn_id(struct world *world, bool spans_hosts, struct error *error)
+static int learn_id(struct world *world, bool spans_hosts, bool may_go_ahead, struct error *error)
 {
     char *text = pmix_client_job_text(JOB_ID_KEY);
     bool is_given = text && id_from_text(&world->id, text);
@@ -87,10 +117,10 @@ static int learn_id(struct world *world, bool spans_hosts, struct error *error)
         return 0;
     if (make_id(world, spans_hosts, error) < 0)
         return -1;
-    return share_id_by_pmix(world, error);
+    return share_id_by_pmix(world, may_go_ahead && is_given, error);
 }
 
-static int ask_pmix(struct world *world, struct error *error)
+static int ask_pmix(struct world *world, bool may_go_ahead, struct error *error)
 {
     struct pmix_job job;
 
@@ -99,8 +129,9 @@ static int ask_pmix(struct world *world, struct error *error)
     world->rank = job.rank;
     world->size = job.size;
 
-    int status = learn_id(world, job.local_size < job.size, error);
-    pmix_client_close();
+    int status = learn_id(world, job.local_size < job.size, may_go_ahead, error);
+    if (!world->is_ahead)
+        pmix_client_close();
     return status;
 }
 
@@ -133,11 +164,11 @@ static int ask_pmi1(struct world *world, struct error *error)
                                  error);
 }
 
-static int ask_launcher(struct world *world, struct error *error)
+static int ask_launcher(struct world *world, bool may_go_ahead, struct error *error)
 {
     switch (launcher_find()) {
     case LAUNCHER_PMIX:
-        return ask_pmix(world, error);
+        return ask_pmix(world, may_go_ahead, error);
     case LAUNCHER_PMI1:
         return ask_pmi1(world, error);
     case LAUNCHER_TORCHRUN:
@@ -150,22 +181,33 @@ static int ask_launcher(struct world *world, struct error *error)
     return launcher_refuse_unknown(error) < 0 ? -1 : id_create(&world->id, error);
 }
 
-int world_discover(struct world *world, struct error *error)
+int world_discover(struct world *world, bool may_go_ahead, struct error *error)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static struct world known;
     int status = 0;
 
+    *world = (struct world){0};
     pthread_mutex_lock(&lock);
     if (known.size > 0) {
         known.id.name[1]++;
         *world = known;
-    } else if ((status = ask_launcher(world, error)) == 0) {
+    } else if ((status = ask_launcher(world, may_go_ahead, error)) == 0) {
         world->id.is_whole_job = 1;
         known = *world;
+        known.is_ahead = false;
     }
     if (status == 0 && spans_hosts_of_cclrun)
         status_count_world();
     pthread_mutex_unlock(&lock);
     return status < 0 ? error_prefix(error, "bootstrap") : 0;
+}
+
+void world_catch_up(const struct world *world, bool have_all_come)
+{
+    if (!world->is_ahead)
+        return;
+    if (have_all_come)
+        pmix_client_catch_up();
+    pmix_client_close();
 }

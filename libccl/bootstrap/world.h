@@ -8,10 +8,15 @@ struct world {
     int rank;
     int size;
     struct id id;
+    bool is_ahead; /* of the launcher's fence, which some rank has yet to enter */
 };
 
-/* Collective over the job. The launcher is asked once; each later call gives a new id. */
-int world_discover(struct world *world, struct error *error);
+/* Collective over the job. The launcher is asked once; each later call gives a new id.
+ *
+ * A fence cannot say who is late, and the rendezvous can. So a caller that goes there at once may
+ * go ahead of a slow fence. It then calls world_catch_up() with the outcome. */
+int world_discover(struct world *world, bool may_go_ahead, struct error *error);
+void world_catch_up(const struct world *world, bool have_all_come);
 
 /* Its name, once it has been asked. */
 const char *world_launcher(void);

@@ -7,10 +7,20 @@
 #include "coll/liveness.h"
 #include "coll/status.h"
 
+bool failure_is_located(const struct error *error)
+{
+    int length = 0;
+
+    sscanf(error->text, "rank %*[0-9] on %*[^ :]:%n", &length);
+    return length > 0;
+}
+
 void failure_locate(struct error *error, int rank)
 {
     struct utsname host = {0};
 
+    if (failure_is_located(error))
+        return;
     uname(&host);
     if (rank < 0)
         error_format_prefix(error, "%s", host.nodename);

@@ -81,7 +81,7 @@ static int open_ep(struct port *port)
     return result;
 }
 
-static void set_tcp_port(struct fi_info *info, long number)
+static void set_port_number(struct fi_info *info, long number)
 {
     struct sockaddr *address = info->src_addr;
 
@@ -101,19 +101,21 @@ static int open_ep_in_range(struct port *port, int rank, struct error *error)
     if (setting_read(SETTING_PORT_RANGE, &range, error) < 0)
         return -1;
     if (!range.given || !port->info->src_addr ||
-        fabric_grade(port->info->fabric_attr->prov_name) != FABRIC_PLAIN) {
+        !fabric_uses_sockets(port->info->fabric_attr->prov_name)) {
         result = open_ep(port);
         return result < 0 ? fail(port, "fi_endpoint", result, error) : 0;
     }
     for (long i = 0, count = range.last - range.number + 1; i < count && result < 0; i++) {
-        set_tcp_port(port->info, range.number + (rank + i) % count);
+        set_port_number(port->info, range.number + (rank + i) % count);
         result = open_ep(port);
         if (result < 0 && result != -FI_EADDRINUSE && result != -FI_EACCES)
             return fail(port, "fi_endpoint", result, error);
     }
     if (result < 0)
-        return error_set(error, "%s: no port of CCL_PORT_RANGE=%s is free", port->description,
-                         range.text);
+        return error_set(error,
+                         "%s: no port of --port-range or CCL_PORT_RANGE, %s, is free\n"
+                         "widen it: each rank needs one for each communicator that spans hosts",
+                         port->description, range.text);
     return 0;
 }
 

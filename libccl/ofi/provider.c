@@ -93,6 +93,19 @@ static int count_alike(const struct provider_offer *offers, int count,
     return alike;
 }
 
+static struct error name_hosts(const struct provider_offer *offers, const char *const *host_names,
+                               int count, int first)
+{
+    int others = count_alike(offers, count, &offers[first]) - 1;
+    struct error names;
+
+    if (others > 0)
+        error_format(&names, "%s and %d more", host_names[first], others);
+    else
+        error_format(&names, "%s", host_names[first]);
+    return names;
+}
+
 /* A line for each different offer. */
 static void list_offers(const struct provider_offer *offers, const char *const *host_names,
                         int count, struct error *error)
@@ -100,25 +113,23 @@ static void list_offers(const struct provider_offer *offers, const char *const *
     for (int i = 0, shown = 0; i < count && shown < KINDS_SHOWN; i++) {
         const char *text = offers[i].text;
         int length = (int)strnlen(text, OFFER_BYTES);
-        char others[32] = "";
 
-        if (count_alike(offers, i, &offers[i]) > 0)
-            continue;
-        int alike = count_alike(offers, count, &offers[i]);
-
-        if (alike > 1)
-            snprintf(others, sizeof others, " and %d more", alike - 1);
-        if (text[0] == '!')
-            error_format_line(error, "%s%s: %.*s", host_names[i], others, length - 1, text + 1);
-        else
-            error_format_line(error, "%s%s: %.*s", host_names[i], others, MAX(length - 1, 0), text);
-        shown++;
+        if (count_alike(offers, i, &offers[i]) == 0) {
+            error_format_line(error, "%s: %.*s", name_hosts(offers, host_names, count, i).text,
+                              MAX(length - 1, 0), text);
+            shown++;
+        }
     }
 }
 
 int provider_choose(const struct provider_offer *offers, const char *const *host_names,
                     int host_count, char chosen[PROVIDER_NAME_BYTES], struct error *error)
 {
+    for (int i = 0; i < host_count; i++)
+        if (offers[i].text[0] == '!')
+            return error_set(error, "libfabric: on %s: %.*s",
+                             name_hosts(offers, host_names, host_count, i).text, OFFER_BYTES - 1,
+                             offers[i].text + 1);
     if (!find_common(offers, host_count, chosen)) {
         error_format(error, "libfabric: the hosts have no provider in common");
         list_offers(offers, host_names, host_count, error);

@@ -16,7 +16,8 @@ struct provider_offer {
 /* Loads libfabric, the first time. It cannot fail: the offer then says why. */
 void provider_survey(struct provider_offer *offer);
 
-/* Pure. The best provider that all offers have, or an error that lists what each host has. */
+/* Pure. The best provider that all offers have, or an error: why a host has none, or else what each
+ * has. */
 int provider_choose(const struct provider_offer *offers, const char *const *host_names,
                     int host_count, char chosen[PROVIDER_NAME_BYTES], struct error *error);
 

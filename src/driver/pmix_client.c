@@ -4,6 +4,7 @@
 #include <pmix.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -20,6 +21,7 @@ static struct {
     __typeof__(PMIx_Commit) *commit;
     __typeof__(PMIx_Fence_nb) *fence;
     __typeof__(PMIx_Get) *get;
+    __typeof__(PMIx_Get_nb) *get_later;
     __typeof__(PMIx_Error_string) *error_string;
     __typeof__(PMIx_Get_version) *version;
 } pmix;
@@ -36,6 +38,7 @@ static int load(struct error *error)
         {"PMIx_Commit", &pmix.commit},
         {"PMIx_Fence_nb", &pmix.fence},
         {"PMIx_Get", &pmix.get},
+        {"PMIx_Get_nb", &pmix.get_later},
         {"PMIx_Error_string", &pmix.error_string},
         {"PMIx_Get_version", &pmix.version},
     };
@@ -115,6 +118,14 @@ static struct {
     pmix_status_t status;
 } fence = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
 
+/* A request to rank 0 while the fence is open, under its lock. */
+static struct {
+    pmix_proc_t owner;
+    pmix_key_t key;
+    bool is_pending;
+    struct buffer answer;
+} shortcut;
+
 static void on_fence_ended(pmix_status_t status, void *unused)
 {
     (void)unused;
@@ -125,29 +136,102 @@ static void on_fence_ended(pmix_status_t status, void *unused)
     pthread_mutex_unlock(&fence.lock);
 }
 
-static int meet_all(int (*still_waiting)(int tenths, struct error *error), struct error *error)
+static void on_answer(pmix_status_t status, pmix_value_t *value, void *unused)
+{
+    (void)unused;
+    pthread_mutex_lock(&fence.lock);
+    if (status == PMIX_SUCCESS && value && value->type == PMIX_BYTE_OBJECT)
+        buffer_append(&shortcut.answer, value->data.bo.bytes, value->data.bo.size);
+    shortcut.is_pending = false;
+    pthread_cond_signal(&fence.has_ended);
+    pthread_mutex_unlock(&fence.lock);
+}
+
+/* With the lock. A server gives up on a request after a while, so this is repeated. */
+static void ask_rank_0(const char *key)
+{
+    if (shortcut.is_pending || shortcut.answer.bytes > 0)
+        return;
+    shortcut.owner = self;
+    shortcut.owner.rank = 0;
+    snprintf(shortcut.key, sizeof shortcut.key, "%s", key);
+    shortcut.is_pending = true;
+    pthread_mutex_unlock(&fence.lock);
+
+    pmix_status_t status = pmix.get_later(&shortcut.owner, shortcut.key, NULL, 0, on_answer, NULL);
+    if (status != PMIX_SUCCESS)
+        on_answer(status, NULL, NULL);
+    pthread_mutex_lock(&fence.lock);
+}
+
+static void enter_fence(void)
 {
     static const pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
                                         .value = {PMIX_BOOL, .data.flag = true}};
-    int result = 0;
 
     fence.is_over = false;
 
     pmix_status_t status = pmix.fence(NULL, 0, &collect, 1, on_fence_ended, NULL);
     if (status != PMIX_SUCCESS)
         on_fence_ended(status, NULL);
-    pthread_mutex_lock(&fence.lock);
-    for (int tenths = 0; result == 0 && !fence.is_over;) {
-        int64_t end_ns = clock_now_ns() + 100 * NS_PER_MS;
-        struct timespec end = {end_ns / NS_PER_SECOND, end_ns % NS_PER_SECOND};
+}
 
-        if (pthread_cond_clockwait(&fence.has_ended, &fence.lock, CLOCK_MONOTONIC, &end))
-            result = still_waiting(++tenths, error);
+/* With the lock. Returns whether something has ended within a tenth of a second. */
+static bool await_news(void)
+{
+    int64_t end_ns = clock_now_ns() + 100 * NS_PER_MS;
+    struct timespec end = {end_ns / NS_PER_SECOND, end_ns % NS_PER_SECOND};
+
+    return pthread_cond_clockwait(&fence.has_ended, &fence.lock, CLOCK_MONOTONIC, &end) == 0;
+}
+
+/* Returns 1, with the fence still open, once this rank has rank 0's `key` without it. */
+static int meet_all(const char *key, int patience,
+                    int (*still_waiting)(int tenths, struct error *error), struct error *error)
+{
+    int result = 0;
+
+    enter_fence();
+    pthread_mutex_lock(&fence.lock);
+    shortcut.answer.bytes = 0;
+    for (int tenths = 0; result == 0 && !fence.is_over;) {
+        if (patience && tenths >= patience && (self.rank == 0 || shortcut.answer.bytes > 0))
+            result = 1;
+        else if (await_news())
+            continue;
+        else if ((result = still_waiting(++tenths, error)) == 0 && patience &&
+                 tenths % patience == 0 && self.rank != 0)
+            ask_rank_0(key);
     }
     if (result == 0)
         result = check(fence.status, "waiting for the other ranks", error);
     pthread_mutex_unlock(&fence.lock);
     return result;
+}
+
+/* So that the library is not finalised in the middle of either. */
+void pmix_client_catch_up(void)
+{
+    pthread_mutex_lock(&fence.lock);
+    while (!fence.is_over)
+        await_news();
+    for (int tenths = 0; tenths < 10 && shortcut.is_pending; tenths++)
+        await_news();
+    buffer_free(&shortcut.answer);
+    pthread_mutex_unlock(&fence.lock);
+}
+
+static int refuse_version(struct error *error)
+{
+    return error_set(error, "PMIx: rank 0 runs a different version of libccl");
+}
+
+static int take_answer(void *data, size_t bytes, struct error *error)
+{
+    if (shortcut.answer.bytes != bytes)
+        return refuse_version(error);
+    memcpy(data, shortcut.answer.data, bytes);
+    return 1;
 }
 
 static int receive(const char *key, void *data, size_t bytes, struct error *error)
@@ -163,10 +247,10 @@ static int receive(const char *key, void *data, size_t bytes, struct error *erro
     if (is_bytes)
         free(value->data.bo.bytes);
     free(value);
-    return valid ? 0 : error_set(error, "PMIx: rank 0 runs a different version of libccl");
+    return valid ? 0 : refuse_version(error);
 }
 
-int pmix_client_broadcast(const char *key, void *data, size_t bytes,
+int pmix_client_broadcast(const char *key, void *data, size_t bytes, int patience,
                           int (*still_waiting)(int tenths, struct error *error),
                           struct error *error)
 {
@@ -177,9 +261,13 @@ int pmix_client_broadcast(const char *key, void *data, size_t bytes,
     if (self.rank == 0 && (check(pmix.put(PMIX_GLOBAL, padded, &value), "put", error) < 0 ||
                            check(pmix.commit(), "commit", error) < 0))
         return -1;
-    if (meet_all(still_waiting, error) < 0)
-        return -1;
-    return self.rank == 0 ? 0 : receive(key, data, bytes, error);
+
+    int result = meet_all(key, patience, still_waiting, error);
+    if (result == 0)
+        pmix_client_catch_up();
+    if (result < 0 || self.rank == 0)
+        return result;
+    return result == 0 ? receive(key, data, bytes, error) : take_answer(data, bytes, error);
 }
 
 static int wait_on(int tenths, struct error *error)
@@ -231,7 +319,7 @@ int pmix_client_gather(const char *key, const void *data, size_t bytes, struct b
     int size;
 
     if (get_job_number(PMIX_JOB_SIZE, &size, error) < 0 || put_part(key, data, bytes, error) < 0 ||
-        meet_all(wait_on, error) < 0)
+        meet_all(key, 0, wait_on, error) < 0)
         return -1;
     for (int rank = 0; all && rank < size; rank++)
         if (append_part(rank, key, all, error) < 0)

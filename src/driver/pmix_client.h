@@ -3,6 +3,7 @@
 #ifndef DRIVER_PMIX_CLIENT_H
 #define DRIVER_PMIX_CLIENT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/buffer.h"
@@ -20,10 +21,14 @@ int pmix_client_open(struct pmix_job *job, struct error *error);
 char *pmix_client_job_text(const char *key);
 
 /* Gives every rank of the job the `data` of rank 0. While it waits for the others it calls
- * `still_waiting` ten times a second, whose error ends the wait. */
-int pmix_client_broadcast(const char *key, void *data, size_t bytes,
+ * `still_waiting` ten times a second, whose error ends the wait.
+ *
+ * After `patience` such calls, unless that is 0, it asks rank 0 alone. If that answers first it
+ * returns 1, and pmix_client_catch_up() must follow once the others are known to have come. */
+int pmix_client_broadcast(const char *key, void *data, size_t bytes, int patience,
                           int (*still_waiting)(int tenths, struct error *error),
                           struct error *error);
+void pmix_client_catch_up(void);
 
 /* Every rank gives `data`, of any length, and waits for the others. Appends what they all gave to
  * `all`, in the order of the ranks, unless that is NULL. A key serves once. */

@@ -55,6 +55,19 @@ static int listen_at(const struct address *address)
     return -1;
 }
 
+/* One port may also be a fixed one, such as that of --master-addr. */
+static int explain(const struct tcp_settings *settings, struct error *error)
+{
+    if (settings->first_port < settings->last_port)
+        return error_errno(error,
+                           "cannot listen on any port of --port-range or CCL_PORT_RANGE, %d-%d",
+                           settings->first_port, settings->last_port);
+    error_format_errno(error, "cannot listen on port %d", settings->first_port);
+    if (settings->first_port)
+        error_format_line(error, "if it is from --port-range or CCL_PORT_RANGE, widen that");
+    return -1;
+}
+
 static int listen_in_range(struct door *door, const struct tcp_settings *settings,
                            struct error *error)
 {
@@ -77,10 +90,7 @@ static int listen_in_range(struct door *door, const struct tcp_settings *setting
         door->port = address_port(&address);
         return 0;
     }
-    if (settings->first_port < settings->last_port)
-        return error_errno(error, "cannot listen on any port from %d to %d", settings->first_port,
-                           settings->last_port);
-    return error_errno(error, "cannot listen on port %d", settings->first_port);
+    return explain(settings, error);
 }
 
 struct door *door_open(const struct tcp_settings *settings, const struct handshake_key *key,

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from conda import conda_environment
-from harness import CCLRUN, PROGRAMS, wait_until
+from harness import CCLRUN, PROGRAMS, TIMEOUT, wait_until
 from jobs import Job, python, said, sh, state_of
 from mpis import MPIS
 from terminal import CTRL_C, CTRL_D, CTRL_Z, Terminal
@@ -204,6 +204,22 @@ def test_status_tells_a_rank_that_is_late_for_init_from_those_that_wait(cluster,
         expected = rf"ranks 0-1: in init for \d+ s\nrank 2 on h2 \(pid {pid}\): no call of libccl"
         wait_until(lambda: re.search(expected, cluster.cclrun("--status", job.pid).ok()))
     cluster.wait_until_idle()
+
+
+@pytest.mark.unsanitized
+def test_ranks_that_are_late_for_init_are_named_and_may_still_come(cluster, build):
+    steps = f"exec {build('steps')}"
+    early, late = f"{steps} init barrier", f"{steps} await=go init barrier"
+    result = cluster.cclrun("-H", "h1:1,h2:1", *by_rank(early, late), env={"CCL_TIMEOUT": 0.2})
+    assert re.search(r"CCL_TIMEOUT: .* waiting for rank 1\n", result.stderr), result.stderr
+    for ranks, words in [((late, early, early), "rank 0,"), ((early, early, late), "rank 2\n")]:
+        command = [CCLRUN, "-H", "h1:1,h2:2", *by_rank(*ranks)]
+        with cluster.start("h1", *command, env={"CCL_WARN_AFTER": 0.3}) as job:
+            while f"waiting for {words}" not in job.stderr.readline():
+                assert job.poll() is None
+            Path("go").touch()
+            assert job.wait(TIMEOUT) == 0
+        Path("go").unlink()
 
 
 def test_ctrl_z_stops_the_ranks_of_every_host_and_fg_resumes_them(cluster):

@@ -108,10 +108,13 @@ def test_strangers_at_every_port_disturb_nothing(cluster, start):
 @pytest.mark.parametrize(
     ("env", "words"),
     [
-        (({}, {"FI_PROVIDER": "nonesuch"}), r"(?s)h1.*(tcp|net).*h2.*nonesuch"),
+        (({}, {"FI_PROVIDER": "nonesuch"}), r"libfabric: on h2: .*nonesuch"),
         (({"FI_PROVIDER": "sockets"}, {"FI_PROVIDER": "tcp"}), r"(?s)h1.*sockets.*h2.*tcp"),
-        (({}, {"LIBFABRIC_ROOT": "/nonexistent"}), r"(?s)h2.*/nonexistent"),
-        (({}, {"CCL_KVS_IFACE": "eth0", "CCL_PORT_RANGE": "22-22"}), r"rank 1 on h2.*port 22"),
+        (({}, {"LIBFABRIC_ROOT": "/nonexistent"}), r"libfabric: on h2: LIBFABRIC_ROOT is /nonex"),
+        (
+            ({}, {"CCL_KVS_IFACE": "eth0", "CCL_PORT_RANGE": "22-22"}),
+            r"rank 1 on h2.*port 22.*\n.*--port-range",
+        ),
         (({}, {"CCL_PORT_RANGE": "many"}), r"rank 1 on h2.*CCL_PORT_RANGE"),
         (({}, {"CCL_KVS_IFACE": "nonesuch"}), r"rank 1 on h2.*nonesuch"),
     ],

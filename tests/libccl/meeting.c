@@ -91,6 +91,28 @@ START_TEST(two_hosts_that_claim_one_rank_both_fail)
 }
 END_TEST
 
+static void fail_to_meet(int rank, void *id)
+{
+    onecclComm_t comm;
+
+    host_tag = 1 + rank;
+    expect_failure(onecclCommInitRank(&comm, 2, *(onecclUniqueId *)id, rank), onecclSystemError,
+                   "LIBFABRIC_ROOT is /nonexistent");
+
+    const char *text = onecclGetLastError(NULL);
+    ck_assert_msg(strstr(text, "rank ") == text && !strstr(text + 1, "rank "), "%s", text);
+}
+
+START_TEST(an_error_that_is_passed_on_names_one_rank)
+{
+    onecclUniqueId id;
+
+    setenv("LIBFABRIC_ROOT", "/nonexistent", 1);
+    expect_success(onecclGetUniqueId(&id));
+    threads_run(2, fail_to_meet, &id);
+}
+END_TEST
+
 enum {
     SMALL = 8192, /* ints */
     BEYOND_CREDIT = ENDPOINT_CREDIT_BYTES / (SMALL * sizeof(int)) + 8,
@@ -123,7 +145,7 @@ START_TEST(ranks_that_both_run_out_of_credit_go_on)
 }
 END_TEST
 
-SUITE(meeting, ranks_that_both_run_out_of_credit_go_on,
+SUITE(meeting, an_error_that_is_passed_on_names_one_rank, ranks_that_both_run_out_of_credit_go_on,
       hosts_are_numbered_by_their_lowest_rank_also_in_a_split,
       one_thread_makes_several_communicators_across_hosts_in_a_group,
       two_hosts_that_claim_one_rank_both_fail)

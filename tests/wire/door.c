@@ -107,7 +107,7 @@ START_TEST(a_caller_may_come_before_the_door_which_keeps_to_its_ports)
     struct tcp_settings fixed = {"lo", port, port};
 
     ck_assert_ptr_null(door_open(&fixed, &KEY, &error));
-    assert_contains(error.text, "Address already in use");
+    assert_contains(error.text, "Address already in use\nif it is from --port-range");
     door_close(door);
 
     struct dial *dial = begin_dial("127.0.0.1", port, &KEY, 0, true);

@@ -41,11 +41,18 @@ START_TEST(hosts_with_nothing_in_common_are_listed)
 {
     char endless[300] = "";
 
-    ck_assert_str_eq(choose("tcp ", "!no library", "shm "),
+    ck_assert_str_eq(choose("tcp ", "sockets ", "shm "),
                      "libfabric: the hosts have no provider in common\n"
-                     "a: tcp\nb: no library\nc: shm");
+                     "a: tcp\nb: sockets\nc: shm");
     memset(endless, 'x', sizeof endless - 1);
     assert_contains(choose(endless, "", endless), "no provider in common");
+}
+END_TEST
+
+START_TEST(why_a_host_has_no_provider_comes_first)
+{
+    ck_assert_str_eq(choose("tcp ", "!no library", "!no library"),
+                     "libfabric: on b and 1 more: no library");
 }
 END_TEST
 
@@ -93,5 +100,6 @@ START_TEST(tcp_takes_the_named_interface_or_else_the_one_that_reached_the_peers)
 END_TEST
 
 SUITE(choice, the_best_common_provider_is_chosen, a_fast_nic_is_not_passed_over_in_silence,
-      hosts_with_nothing_in_common_are_listed, a_rank_takes_its_own_nic_or_else_the_nearest,
+      hosts_with_nothing_in_common_are_listed, why_a_host_has_no_provider_comes_first,
+      a_rank_takes_its_own_nic_or_else_the_nearest,
       tcp_takes_the_named_interface_or_else_the_one_that_reached_the_peers)

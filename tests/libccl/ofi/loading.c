@@ -79,9 +79,9 @@ static void loading_leaves_no_trace(void)
     }
 }
 
-static void assert_open_fails(const char *cause)
+static void assert_open_fails(const char *provider, const char *cause)
 {
-    struct endpoint_options options = {rig_tcp(), "127.0.0.1", .size = 1};
+    struct endpoint_options options = {provider, "127.0.0.1", .size = 1};
     struct endpoint_address address;
     struct error error;
 
@@ -91,7 +91,7 @@ static void assert_open_fails(const char *cause)
 
 /* A socket that is bound but does not listen keeps the kernel from giving the port away, and with
  * SO_REUSEADDR lets the provider have it. */
-static void the_port_range_is_kept(void)
+static void the_port_range_is_kept(const char *provider)
 {
     struct sockaddr_in place = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     int holder = socket(AF_INET, SOCK_STREAM, 0);
@@ -104,9 +104,9 @@ static void the_port_range_is_kept(void)
     getsockname(holder, (struct sockaddr *)&place, &(socklen_t){sizeof place});
     snprintf(range, sizeof range, "%d-%d", ntohs(place.sin_port), ntohs(place.sin_port));
     setenv("CCL_PORT_RANGE", range, 1);
-    rig_open_one(&rig, rig_tcp(), 0, &address);
+    rig_open_one(&rig, provider, 0, &address);
     ck_assert_ptr_nonnull(memmem(address.data, address.bytes, &place, 8));
-    assert_open_fails("no port of CCL_PORT_RANGE=");
+    assert_open_fails(provider, "no port of --port-range");
     rig_close(&rig);
     unsetenv("CCL_PORT_RANGE");
     close(holder);
@@ -126,10 +126,12 @@ static void a_malformed_address_is_refused(void)
 
 static void open_with_settings(void)
 {
-    the_port_range_is_kept();
+    the_port_range_is_kept(rig_tcp());
+    the_port_range_is_kept("sockets");
+    the_port_range_is_kept("udp;ofi_rxd");
     a_malformed_address_is_refused();
     setenv("FI_TCP_IFACE", "nowhere0", 1);
-    assert_open_fails("has no interface nowhere0");
+    assert_open_fails(rig_tcp(), "has no interface nowhere0");
 }
 
 START_TEST(the_system_library_loads_cleanly_and_heeds_settings)
