@@ -45,6 +45,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/bootstrap/uplink.c libccl/bootstrap/uplink.h \
 	libccl/bootstrap/world.c libccl/bootstrap/world.h \
 	libccl/coll/comm.c libccl/coll/comm.h \
+	libccl/coll/device_call.h \
 	libccl/coll/direct.c libccl/coll/direct.h \
 	libccl/coll/exchange.c libccl/coll/exchange.h \
 	libccl/coll/extent.h \

@@ -68,6 +68,7 @@ static enum progress stage_instead(struct op *op)
 {
     pipeline_start(op, direct_scheme(op));
     op->advance = pipeline_advance;
+    op->withdraw = NULL;
     return pipeline_advance(op);
 }
 
@@ -272,6 +273,7 @@ static enum progress offer_buffers(struct op *op)
         return op_stalled(op);
     offer.kind = make_offer(op, &offer) ? OFFER_OF_HEAP : OFFER_OF_NOTHING;
     memcpy(post_of(op, op->comm->rank)->data, &offer, sizeof offer);
+    op->withdraw = direct_withdraw;
     post_open(op);
     op->phase = AWAITING_OFFERS;
     return offer.kind == OFFER_OF_HEAP ? OP_MOVED : stage_instead(op);

@@ -72,6 +72,12 @@ static enum progress move(struct op *op)
     return OP_ENDED;
 }
 
+/* Not before the data moves: the others may still need our last word in the roll call. */
+static void withdraw(const struct op *op)
+{
+    endpoint_shut(op->comm->span->endpoint);
+}
+
 enum progress far_advance(struct op *op)
 {
     const struct far_call *call = far_call_of(op);
@@ -87,17 +93,10 @@ enum progress far_advance(struct op *op)
         if (progress != OP_ENDED || !call->method || comm_state(op->comm) != onecclSuccess)
             return progress;
         op->phase = MOVING;
+        op->withdraw = withdraw;
         call->method->start(op);
     }
     return comm_state(op->comm) == onecclSuccess ? move(op) : OP_ENDED;
-}
-
-/* Before that, the endpoint stays open: the others may still need our last word in the roll call.
- */
-void far_withdraw(struct op *op)
-{
-    if (op->phase == MOVING)
-        endpoint_shut(op->comm->span->endpoint);
 }
 
 const struct transfer *far_transfers(const struct op *op, size_t *count)

@@ -7,9 +7,6 @@
 
 enum progress far_advance(struct op *op);
 
-/* The communicator has failed: no transfer may touch the caller's buffers any more. */
-void far_withdraw(struct op *op);
-
 /* The transfers that a blocked collective may be waiting for. */
 const struct transfer *far_transfers(const struct op *op, size_t *count);
 

@@ -4,6 +4,7 @@
 #define COLL_FAR_CALL_H
 
 #include "coll/shuttle.h"
+#include "reduce/partial.h"
 
 /* How the data of a large collective moves. It ends when its shuttles and transfers have. Any of
  * these may fail the communicator, and the last three may be NULL. */
@@ -96,17 +97,9 @@ static inline bool far_transfers_are_done(const struct transfer *transfers, size
     return true;
 }
 
-/* The stretch with this index, when `whole` is cut into stretches of `bytes`. It may be empty. */
-static inline struct range range_stretch(struct range whole, uint64_t index, size_t bytes)
+static inline struct reduction far_reduction(const struct op *op)
 {
-    size_t begin = MIN(whole.begin + index * bytes, whole.end);
-
-    return (struct range){begin, MIN(begin + bytes, whole.end)};
-}
-
-static inline size_t range_bytes(struct range range)
-{
-    return range.end - range.begin;
+    return (struct reduction){op->comm->kernels, op->call.type, op->call.op, op->comm->size};
 }
 
 #endif

@@ -260,7 +260,7 @@ static void join(void *context, int left, int right, bool is_root)
     struct folding *folding = context;
     const struct op *op = folding->op;
     int host = op->comm->span->host;
-    struct reduction reduction = {op->comm->kernels, op->call.type, op->call.op, op->comm->size};
+    struct reduction reduction = far_reduction(op);
     char *first = piece_from(op, folding->round, left);
     const char *halves[] = {left == host ? folding->own : first,
                             right == host ? folding->own : piece_from(op, folding->round, right)};

@@ -7,6 +7,12 @@
 /* It bounds how fast a rank that only waits long can grow. */
 static const int64_t LOAN_INTERVAL_NS = 500 * NS_PER_MS;
 
+static void withdraw(const struct op *op)
+{
+    if (transfer_state(&op->transfer) != TRANSFER_DONE)
+        endpoint_shut(op->comm->span->endpoint);
+}
+
 enum progress far_message_advance(struct op *op)
 {
     struct endpoint *endpoint = op->comm->span->endpoint;
@@ -15,6 +21,7 @@ enum progress far_message_advance(struct op *op)
 
     if (!op->opened) {
         op->opened = true;
+        op->withdraw = withdraw;
         op->await = (struct await){MARK_FABRIC};
         far_transfer(transfer, op, op->call.root, CHANNEL_MESSAGE, 0,
                      sends ? op->call.send : op->call.recv, op->block_bytes);
@@ -39,10 +46,4 @@ void far_message_lend(const struct op *op, int64_t now_ns)
         return;
     span->lent_ns = now_ns;
     endpoint_lend(span->endpoint);
-}
-
-void far_message_withdraw(struct op *op)
-{
-    if (transfer_state(&op->transfer) != TRANSFER_DONE)
-        endpoint_shut(op->comm->span->endpoint);
 }

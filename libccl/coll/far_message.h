@@ -11,7 +11,4 @@ enum progress far_message_advance(struct op *op);
  * waiting for this one, so now and then such senders get more credit. */
 void far_message_lend(const struct op *op, int64_t now_ns);
 
-/* The communicator has failed: the transfer may not touch the caller's buffer any more. */
-void far_message_withdraw(struct op *op);
-
 #endif

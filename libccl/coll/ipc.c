@@ -7,8 +7,8 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "coll/device_call.h"
 #include "coll/direct.h"
-#include "coll/failure.h"
 #include "coll/ipc_leader.h"
 #include "coll/oneshot.h"
 #include "coll/post.h"
@@ -119,6 +119,7 @@ static enum progress offer_buffers(struct op *op, const struct accel *accel)
     if (!make_offer(op, accel))
         return decline(op);
     memcpy(post_of(op, op->comm->rank)->data, &notice, sizeof notice);
+    op->withdraw = direct_withdraw;
     post_open(op);
     op->phase = AWAITING_OFFERS;
     return OP_MOVED;
@@ -175,14 +176,6 @@ static bool reach_buffers(const struct op *op, const struct accel *accel)
     return false;
 }
 
-static enum progress fail(const struct op *op, struct error *cause)
-{
-    error_format_prefix(cause, "device: in %s of rank %d", op_describe(op).text, LEADER);
-    error_format_line(cause, "`ccl-info --doctor` tests the device");
-    failure_declare(op->comm, onecclFailureGPU, cause);
-    return OP_ENDED;
-}
-
 static enum progress lead(struct op *op, const struct accel *accel)
 {
     struct seat *seat = comm_own_seat(op->comm);
@@ -198,7 +191,9 @@ static enum progress lead(struct op *op, const struct accel *accel)
     seat->is_touching = true;
     if (direct_is_withdrawn(op))
         return OP_ENDED;
-    return ipc_leader_launch(op->comm->ipc->leader, op, &error) < 0 ? fail(op, &error) : OP_MOVED;
+    return ipc_leader_launch(op->comm->ipc->leader, op, &error) < 0
+               ? device_call_fail(op, onecclFailureGPU, &error)
+               : OP_MOVED;
 }
 
 static enum progress take_offers(struct op *op, const struct accel *accel)
@@ -220,7 +215,7 @@ static enum progress await_kernel(struct op *op)
     int has_ended = ipc_leader_is_idle(comm->ipc->leader, &error);
 
     if (has_ended < 0)
-        return fail(op, &error);
+        return device_call_fail(op, onecclFailureGPU, &error);
     if (!has_ended) {
         op->await = (struct await){MARK_DEVICE, DEVICE_WAIT_KERNEL, comm->seat};
         return OP_BLOCKED;

@@ -35,6 +35,19 @@ static inline struct range range_part(size_t bytes, int part, int part_count)
     return (struct range){begin, MIN(begin + even, bytes)};
 }
 
+/* The stretch with this index, when `whole` is cut into stretches of `bytes`. It may be empty. */
+static inline struct range range_stretch(struct range whole, uint64_t index, size_t bytes)
+{
+    size_t begin = MIN(whole.begin + index * bytes, whole.end);
+
+    return (struct range){begin, MIN(begin + bytes, whole.end)};
+}
+
+static inline size_t range_bytes(struct range range)
+{
+    return range.end - range.begin;
+}
+
 static inline struct range lap_part(const struct lap *lap, size_t bytes)
 {
     return lap->part_count == 1 ? (struct range){0, bytes}

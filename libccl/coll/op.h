@@ -63,6 +63,8 @@ typedef void op_sharer(op_part *run, void *context, int most_parts);
 
 struct op {
     op_machine *advance;
+    /* Keeps others off the caller's buffers after a failure. NULL while none can reach them. */
+    void (*withdraw)(const struct op *op);
     struct onecclComm *comm;
     struct call call;
     size_t block_bytes; /* of `count` elements */

@@ -169,11 +169,6 @@ static void read_inputs(const struct op *op, struct roll *roll)
     }
 }
 
-static struct reduction reduction_of(const struct op *op)
-{
-    return (struct reduction){op->comm->kernels, op->call.type, op->call.op, op->comm->size};
-}
-
 static size_t note_bytes(const struct op *op, const struct roll *roll)
 {
     return offsetof(struct note, data) +
@@ -194,7 +189,7 @@ static void merge(const struct op *op, struct roll *roll)
     if (dissenter.claim.rank >= 0 || roll->bytes == 0)
         return;
     if (op_traits(op)->reduces) {
-        struct reduction reduction = reduction_of(op);
+        struct reduction reduction = far_reduction(op);
 
         partial_combine(&reduction, ours->data, left->data, right->data, roll->bytes);
     } else {
@@ -265,7 +260,7 @@ static void answer(struct op *op, struct roll *roll)
         return;
     }
     if (roll->bytes > 0 && op_traits(op)->reduces) {
-        struct reduction reduction = reduction_of(op);
+        struct reduction reduction = far_reduction(op);
 
         if (op->comm->seats == 1 && op->call.kind == CALL_ALLREDUCE)
             data = op->call.recv;

@@ -61,6 +61,7 @@ inline void op_begin(struct op *op)
     op->await.end = 0;
     op->stall.since_ns = 0;
     op->advance = choose_algorithm(op);
+    op->withdraw = NULL;
     if (op->call.factor_source)
         memcpy(&op->call.factor, op->call.factor_source, element_bytes(op->call.type));
     if (comm->settings.traces)
@@ -71,12 +72,8 @@ inline void op_begin(struct op *op)
 /* So that nothing touches the caller's buffers once it has the error. */
 __attribute__((cold)) static void withdraw(struct op *op)
 {
-    if (op->advance == direct_advance && op->opened)
-        direct_withdraw(op);
-    else if (op->advance == far_advance)
-        far_withdraw(op);
-    else if (op->advance == far_message_advance && op->opened)
-        far_message_withdraw(op);
+    if (op->withdraw)
+        op->withdraw(op);
     if (op->comm->span)
         far_watch_linger(op->comm);
 }

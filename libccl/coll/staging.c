@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "coll/failure.h"
+#include "coll/device_call.h"
 #include "coll/ipc.h"
 #include "coll/run.h"
 
@@ -28,17 +28,6 @@ void staging_begin(struct staging *staging, struct op *op)
     staging->factor_source = op->call.factor_source;
     op->call.factor_source = NULL;
     op_begin(op);
-}
-
-/* Every rank reports this cause, so it names the one that it comes from. */
-static enum progress fail(struct staging *staging, const struct op *op, onecclResult_t result)
-{
-    error_format_prefix(&staging->error, "device: in %s of rank %d", op_describe(op).text,
-                        op->comm->rank);
-    if (result == onecclFailureGPU)
-        error_format_line(&staging->error, "`ccl-info --doctor` tests the device");
-    failure_declare(op->comm, result, &staging->error);
-    return OP_ENDED;
 }
 
 static enum progress block(struct op *op, enum device_wait what)
@@ -126,12 +115,12 @@ static enum progress prepare(struct staging *staging, struct op *op)
     if (keeps_input)
         staging->plan.output = (struct shape){0};
     if (staging->lacks_mark || find_loads(staging, op) < 0)
-        return fail(staging, op, onecclFailureGPU);
+        return device_call_fail(op, onecclFailureGPU, &staging->error);
     /* A device that is lost also refuses to allocate. Both vendors name a shortage alike. */
     if (lay_out_mirrors(staging) < 0)
-        return fail(staging, op,
-                    strstr(staging->error.text, "_OUT_OF_") ? onecclAllocFailureGPU
-                                                            : onecclFailureGPU);
+        return device_call_fail(
+            op, strstr(staging->error.text, "_OUT_OF_") ? onecclAllocFailureGPU : onecclFailureGPU,
+            &staging->error);
 
     gate->input = window_on(&ferries[LOAD_INPUT], op->call.send, staging->plan.input);
     gate->output = keeps_input
@@ -153,7 +142,7 @@ static enum progress await_stream(struct staging *staging, struct op *op, enum s
     int has_reached = accel->runtime->has_reached(accel, staging->mark, &staging->error);
 
     if (has_reached < 0)
-        return fail(staging, op, onecclFailureGPU);
+        return device_call_fail(op, onecclFailureGPU, &staging->error);
     if (!has_reached)
         return block(op, DEVICE_WAIT_STREAM);
     staging->phase = next;
@@ -222,7 +211,7 @@ static enum progress move(struct staging *staging, struct op *op)
         has_moved |=
             ferry_advance(output, has_ended ? SIZE_MAX : staging->gate.done, &staging->error);
     if (has_moved < 0)
-        return fail(staging, op, onecclFailureGPU);
+        return device_call_fail(op, onecclFailureGPU, &staging->error);
     if (has_ended && ferry_is_done(output))
         return OP_ENDED;
     if (has_moved)

@@ -21,7 +21,7 @@ void keeper_init(struct keeper *keeper, struct keeper_rest (*work)(void *context
 void keeper_sleep(struct keeper_rest rest, int bell)
 {
     struct pollfd fds[] = {{.fd = bell, .events = POLLIN}, {.fd = rest.fd, .events = POLLIN}};
-    struct timespec limit = {rest.ns / NS_PER_SECOND, rest.ns % NS_PER_SECOND};
+    struct timespec limit = clock_timespec(rest.ns);
 
     if (rest.ns != 0 && ppoll(fds, 2, rest.ns < 0 ? NULL : &limit, NULL) > 0 && fds[0].revents)
         eventfd_read(bell, &(eventfd_t){0});

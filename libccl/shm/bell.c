@@ -18,7 +18,7 @@ void bell_wake(struct bell *bell, uint32_t word)
 
 void bell_sleep(struct bell *bell, uint32_t armed, int64_t timeout_ns)
 {
-    struct timespec timeout = {timeout_ns / NS_PER_SECOND, timeout_ns % NS_PER_SECOND};
+    struct timespec timeout = clock_timespec(timeout_ns);
 
     syscall(SYS_futex, &bell->word, FUTEX_WAIT, armed, timeout_ns < 0 ? NULL : &timeout, NULL, 0);
 }
@@ -48,8 +48,7 @@ static bool sleep_on_all(const struct bell_set *set, int64_t timeout_ns)
 {
 #if defined(SYS_futex_waitv) && defined(FUTEX_32)
     struct futex_waitv waiters[BELL_SET_CAPACITY];
-    int64_t end_ns = clock_now_ns() + timeout_ns;
-    struct timespec end = {end_ns / NS_PER_SECOND, end_ns % NS_PER_SECOND};
+    struct timespec end = clock_timespec(clock_now_ns() + timeout_ns);
 
     for (int i = 0; i < set->count; i++)
         waiters[i] = (struct futex_waitv){set->armed[i], (uintptr_t)&set->bells[i]->word, FUTEX_32};

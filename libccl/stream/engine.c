@@ -181,7 +181,7 @@ static bool pursue(struct goal goal, int timeout_ms)
 {
     goal.deadline_ns = timeout_ms < 0 ? INT64_MAX : clock_now_ns() + timeout_ms * NS_PER_MS;
 
-    struct timespec deadline = {goal.deadline_ns / NS_PER_SECOND, goal.deadline_ns % NS_PER_SECOND};
+    struct timespec deadline = clock_timespec(goal.deadline_ns);
     while (!is_reached(&goal)) {
         if (!engine.has_driver && engine.request_count > 0 &&
             (timeout_ms != 0 || engine.worker_count == 0))

@@ -22,4 +22,9 @@ static inline int64_t clock_seconds_to_ns(double seconds)
     return (int64_t)(seconds * (double)NS_PER_SECOND);
 }
 
+static inline struct timespec clock_timespec(int64_t ns)
+{
+    return (struct timespec){ns / NS_PER_SECOND, ns % NS_PER_SECOND};
+}
+
 #endif

@@ -179,8 +179,7 @@ static void enter_fence(void)
 /* With the lock. Returns whether something has ended within a tenth of a second. */
 static bool await_news(void)
 {
-    int64_t end_ns = clock_now_ns() + 100 * NS_PER_MS;
-    struct timespec end = {end_ns / NS_PER_SECOND, end_ns % NS_PER_SECOND};
+    struct timespec end = clock_timespec(clock_now_ns() + 100 * NS_PER_MS);
 
     return pthread_cond_clockwait(&fence.has_ended, &fence.lock, CLOCK_MONOTONIC, &end) == 0;
 }

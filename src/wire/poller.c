@@ -37,8 +37,7 @@ void poller_remove(const struct poller *poller, int socket)
 
 void poller_set_deadline(const struct poller *poller, int64_t deadline_ns)
 {
-    struct itimerspec time = {
-        .it_value = {deadline_ns / NS_PER_SECOND, deadline_ns % NS_PER_SECOND}};
+    struct itimerspec time = {.it_value = clock_timespec(deadline_ns)};
 
     timerfd_settime(poller->timer_fd, TFD_TIMER_ABSTIME, &time, NULL);
 }
