@@ -1,4 +1,6 @@
 /* The choice of a provider among hosts, and of a domain on one, from lists that are made up. */
+#include <stdlib.h>
+
 #include "base/array.h"
 #include "driver/fabric_choice.h"
 #include "ofi/provider.h"
@@ -85,6 +87,10 @@ START_TEST(a_rank_takes_its_own_nic_or_else_the_nearest)
     ck_assert_int_eq(pick(wish), 0);
     wish.nic = "mlx5_0";
     ck_assert_int_eq(pick(wish), 1);
+    for (int nic = 0; nic < 2; nic++) {
+        setenv("CCLRUN_NIC", nic ? "efa_2" : "efa_1", 1);
+        ck_assert_int_eq(pick(fabric_wish(wish.provider, NULL, 0)), nic ? 2 : 0);
+    }
     ck_assert_int_eq(pick((struct fabric_wish){"cxi"}), -1);
 }
 END_TEST
