@@ -46,13 +46,9 @@ static void on_failed(void *context, const char *lines)
                                      .warning = lines});
 }
 
-static void on_warning(void *context, const char *lines)
+static void on_warning(void *context, int host, const char *lines)
 {
-    const struct branch *branch = context;
-
-    pass_up(branch, (struct message){.type = MESSAGE_WARNING,
-                                     .host = branch->launch->span.first,
-                                     .warning = lines});
+    pass_up(context, (struct message){.type = MESSAGE_WARNING, .host = host, .warning = lines});
 }
 
 /* Which of this host's addresses the others can reach is known only when one of them has come. */

@@ -40,7 +40,7 @@ struct front {
     struct desk desk;
 
     struct error archive_fault; /* empty unless --output-dir has failed */
-    bool has_keeper_signal;
+    int signalled_host;         /* the first whose keeper got a signal; or NO_HOST */
     bool must_suspend;
     bool has_concluded;
     bool restarts;
@@ -170,10 +170,12 @@ static void on_keeper_signal(struct front *front, const struct message *message)
 {
     struct error notice;
 
-    /* A scheduler signals them all. */
-    if (front->has_keeper_signal)
+    /* A scheduler signals them all, but a second Ctrl-C on one node counts. */
+    if (front->signalled_host == message->host)
+        job_signal(front->job, message->signal);
+    if (front->signalled_host != NO_HOST)
         return;
-    front->has_keeper_signal = true;
+    front->signalled_host = message->host;
     error_format(&notice, "cclrun on %s got %s", launch_name_of(front->launch, message->host),
                  signal_name(message->signal).text);
     say(front, notice.text);
@@ -188,6 +190,8 @@ static void on_message(void *context, struct message *message)
         job_host_lost(front->job, message->host, message->warning);
     else if (message->type == MESSAGE_SIGNAL)
         on_keeper_signal(front, message);
+    else if (message->type == MESSAGE_WARNING && message->host == NO_HOST)
+        say(front, message->warning);
     else if (message->type != MESSAGE_UNREACHED)
         job_receive(front->job, message);
     else if (!job_outcome(front->job))
@@ -356,6 +360,7 @@ static int run_attempts(const struct options *options, struct description *descr
             .launch = launch,
             .started_ns = started_ns,
             .listener = listener,
+            .signalled_host = NO_HOST,
             .grace = {.due = on_grace_ended, .context = &front},
             .patience = {.due = on_patience_ended, .context = &front},
             .answers = {.due = on_answers_due, .context = &front},

@@ -34,6 +34,8 @@ struct keeper {
     struct branch *branch;
     bool has_started;
     bool is_over;
+    bool is_orphan;     /* it had joined, so the front reports the loss of its parent */
+    int fatal_signal;   /* that came before it had joined */
     struct error fault; /* why, if there was no farewell */
 };
 
@@ -106,6 +108,7 @@ static void on_closed(void *context, const struct error *fault)
                          ?: keeper->own ? "node 0"
                                         : "the front",
                      fault ? fault->text : "it closed its link");
+    keeper->is_orphan = keeper->branch;
     keeper->is_over = true;
 }
 
@@ -124,6 +127,7 @@ static void on_signal(void *context, int signal)
         send_up(keeper, &message);
     } else {
         error_format(&keeper->fault, "stopped by %s", signal_name(signal).text);
+        keeper->fatal_signal = signal;
         keeper->is_over = true;
     }
 }
@@ -202,7 +206,7 @@ static int follow(const struct ticket *ticket, struct error *error)
     int socket = dial_and_wait(&request, error);
     if (socket < 0)
         return -1;
-    return serve(&keeper, socket, ticket->host, error) < 0 ? -1 : 0;
+    return serve(&keeper, socket, ticket->host, error) < 0 && !keeper.is_orphan ? -1 : 0;
 }
 
 int keeper_run(struct error *error)
@@ -271,6 +275,8 @@ int keeper_run_as_node(const struct launch *launch, int node, const struct job_d
         keeper.launch.is_front = false;
 
         int status = serve(&keeper, socket, node, error);
+        if (keeper.fatal_signal)
+            return EXIT_SIGNAL_BASE + keeper.fatal_signal;
         if (status >= 0 && error->text[0])
             error_print(error, "cclrun", stderr);
         if (status < 0 || !keeper.farewell.farewell.restarts)

@@ -105,14 +105,15 @@ static void on_starter(void *context, struct starter *starter)
             loop_start_timer(muster->loop, &muster->deadline, LAST_WORDS_NS);
         }
     } else if (starter->has_greeted && words->text[0]) {
-        if (!starter->is_srun)
-            error_format_prefix(
-                words, "on %s",
-                launch_name_of(muster->launch, muster->tree->children[child].first));
-        if (!muster->farewell)
-            muster->handler.warn(muster->handler.context, words->text);
-        else if (muster->farewell->status == 0)
+        int host = starter->is_srun ? NO_HOST : muster->tree->children[child].first;
+
+        if (!muster->farewell) {
+            muster->handler.warn(muster->handler.context, host, words->text);
+        } else if (muster->farewell->status == 0) {
+            if (host != NO_HOST)
+                error_format_prefix(words, "on %s", launch_name_of(muster->launch, host));
             error_print(words, "cclrun", stderr);
+        }
         words->text[0] = '\0';
     }
 }

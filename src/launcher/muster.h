@@ -10,8 +10,8 @@ struct muster_handler {
     void (*joined)(void *context, int child, struct link *link);
     /* Not all will come. */
     void (*failed)(void *context, const char *lines);
-    /* What ssh, srun or a keeper wrote to stderr later on. */
-    void (*warn)(void *context, const char *lines);
+    /* What ssh, srun or a keeper wrote to stderr later on. Through srun it has NO_HOST. */
+    void (*warn)(void *context, int host, const char *lines);
     void *context;
 };
 

@@ -19,7 +19,7 @@ struct caller {
     struct reception *reception;
     bool has_spoken;
     int passing_host; /* NO_HOST unless it is on its way to a child */
-    bool has_moved;
+    bool is_gone;
     struct caller *next;
 };
 
@@ -156,6 +156,13 @@ static void take_hello(struct caller *caller, const struct message *message)
     }
 }
 
+/* A link cannot be closed from its own callback. */
+static void let_go(struct caller *caller)
+{
+    caller->is_gone = true;
+    loop_start_timer(caller->reception->loop, &caller->reception->sweep, 0);
+}
+
 static void on_message(void *context, struct message *message)
 {
     struct caller *caller = context;
@@ -167,8 +174,7 @@ static void on_message(void *context, struct message *message)
     } else if (caller->passing_host != NO_HOST && message->type == MESSAGE_MOVED) {
         settle(reception, caller->passing_host);
         caller->passing_host = NO_HOST;
-        caller->has_moved = true;
-        loop_start_timer(reception->loop, &reception->sweep, 0);
+        let_go(caller);
     } else if (caller->passing_host != NO_HOST && message->type == MESSAGE_UNREACHED) {
         error_format(&error, "%s", message->warning);
         absence_explain_detour(reception->launch, caller->passing_host,
@@ -179,9 +185,12 @@ static void on_message(void *context, struct message *message)
 
 static void on_closed(void *context, const struct error *fault)
 {
-    const struct caller *caller = context;
+    struct caller *caller = context;
     struct error error;
 
+    /* Until the door is shut, a member's link has another handler. */
+    if (caller->reception->door)
+        let_go(caller);
     if (caller->passing_host == NO_HOST)
         return;
     error_format(&error, "lost the agent on %s: %s",
@@ -190,13 +199,12 @@ static void on_closed(void *context, const struct error *fault)
     fail(caller->reception, &error);
 }
 
-/* A link cannot be closed from its own callback. */
 static void sweep(void *context)
 {
     struct reception *reception = context;
 
     for (struct caller **place = &reception->callers, *caller; (caller = *place);) {
-        if (caller->has_moved) {
+        if (caller->is_gone) {
             *place = caller->next;
             link_close(&caller->link);
             free(caller);

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 
 import pytest
@@ -58,7 +59,9 @@ def test_a_wrong_secret_and_a_late_twin_are_turned_away_without_harm(cluster, no
 
     second = node(1, *WAITER)
     read_ranks(first, 2)
+    descriptors = os.listdir(f"/proc/{first.pid}/fd")
     twin = node(1, *WAITER, host="h3").result()
+    wait_until(lambda: len(os.listdir(f"/proc/{first.pid}/fd")) <= len(descriptors))
     assert (twin.status, twin.stderr) == (
         125,
         said("h3 has --node-rank 1, which another node has too"),
@@ -150,3 +153,22 @@ def test_a_firewall_between_two_nodes_is_named(cluster, node, wall, seconds, cau
         assert result.stderr.startswith("cclrun: the agent on node-2 cannot join node-1: ")
         for words in ("port 41050 of 10.77.0.2", cause, "raise --fan-out"):
             assert words in result.stderr
+
+
+def test_a_signal_to_a_node_that_still_waits_ends_the_job(cluster, node):
+    first, waiting = (node(index, *TREE[:2], "true", count=4) for index in (0, 2))
+    # It has said who it is once it has sent more than the handshake.
+    sent = ("ss", "-Htni", "dport", "29450")
+    wait_until(lambda: re.search(r"bytes_acked:([6-9]\d|\d{3})", cluster.run("h3", *sent).ok()))
+    waiting.terminate()
+    assert waiting.result().status == 143
+    assert first.result().stderr == said("lost the agent on node-2: it closed its link")
+
+
+def test_a_second_interrupt_on_any_node_cuts_the_grace_short(node):
+    first, second = (node(i, "--grace", 999, *sh("trap '' INT; echo up; exec sleep 999")) for i in range(2))
+    first.read_lines(2)
+    second.send_signal(signal.SIGINT)
+    assert first.stderr.readline().decode() == said("cclrun on node-1 got SIGINT")
+    second.send_signal(signal.SIGINT)
+    assert (first.result().status, second.result().status) == (130, 130)

@@ -12,6 +12,8 @@ from remote import changed, count_links, release, variables_of, waiting_job
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 SALLOC = ("salloc", "--quiet", "--nodelist=h[1-2]", "--nodes=2")
+SALLOC_FOUR = ("salloc", "--quiet", "--nodelist=h[1-4]", "--nodes=4")
+TREE = ("--fan-out", 2)  # the front has the children h1 and h3, which have h2 and h4
 BOUND_STEP = ("srun", "-N1", "-n1", "-c1", "--exact", "--gres=gpu:1", "--cpu-bind=threads")
 
 
@@ -38,11 +40,12 @@ def test_slurm_sees_one_step_and_can_end_it(slurm):
 
 
 def test_a_killed_keeper_is_named_and_the_others_clean_up(slurm):
-    with waiting_job(slurm, 2, before=SALLOC) as (job, ranks):
-        os.kill(ranks[0].keeper, signal.SIGKILL)
+    with waiting_job(slurm, 4, *TREE, before=SALLOC_FOUR) as (job, ranks):
+        os.kill(ranks[2].keeper, signal.SIGKILL)
         result = job.result()
     assert result.status == 125
-    assert result.stderr.endswith("cclrun: lost the agent on h1: it closed its link\n")
+    assert result.stderr.endswith("cclrun: lost the agent on h3: it closed its link\n")
+    assert not re.search("h[124]", result.stderr)
 
 
 def test_named_hosts_keep_their_order_and_ssh_can_be_chosen(slurm):
@@ -66,9 +69,7 @@ def test_a_node_without_cclrun_is_named(slurm):
 
 
 def test_the_keepers_of_one_step_form_a_tree(slurm):
-    """The front has the children h1 and h3, which have h2 and h4."""
-    four = ("salloc", "--quiet", "--nodelist=h[1-4]", "--nodes=4")
-    with waiting_job(slurm, 4, "--fan-out", 2, before=four) as (job, ranks):
+    with waiting_job(slurm, 4, *TREE, before=SALLOC_FOUR) as (job, ranks):
         links = [count_links(slurm, host, rank.keeper) for host, rank in zip(slurm.hosts, ranks)]
         assert links == [2, 1, 2, 1]
         assert "MASTER_ADDR=10.77.0.1" in variables_of(ranks[3].pid)
