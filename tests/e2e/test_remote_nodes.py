@@ -166,7 +166,9 @@ def test_a_signal_to_a_node_that_still_waits_ends_the_job(cluster, node):
 
 
 def test_a_second_interrupt_on_any_node_cuts_the_grace_short(node):
-    first, second = (node(i, "--grace", 999, *sh("trap '' INT; echo up; exec sleep 999")) for i in range(2))
+    first, second = (
+        node(i, "--grace", 999, *sh("trap '' INT; echo up; exec sleep 999")) for i in range(2)
+    )
     first.read_lines(2)
     second.send_signal(signal.SIGINT)
     assert first.stderr.readline().decode() == said("cclrun on node-1 got SIGINT")
