@@ -1,5 +1,5 @@
-/* Domains for --bind-to gpu. The cores of a node are shared among its GPUs, hidden ones too, and
- * the share of a GPU among its ranks. Shares depend on neither the ranks nor what is visible, so
+/* Domains for --bind-to gpu. Each GPU of a node, visible or not, has a share of its cores, which
+ * its ranks divide. Shares depend on neither the ranks nor what is visible, so
  * jobs on different GPUs never meet. */
 #ifndef AFFINITY_GPU_SHARES_H
 #define AFFINITY_GPU_SHARES_H

@@ -1,5 +1,5 @@
-/* Turns the options and cclrun's environment into the job that the agents are told of. A flag
- * beats a variable, which beats a default. */
+/* Turns the options and cclrun's environment into the job that the agents are told of. Options
+ * overrule variables. */
 #ifndef LAUNCHER_DESCRIPTION_H
 #define LAUNCHER_DESCRIPTION_H
 

@@ -165,7 +165,7 @@ const struct option_spec OPTIONS[] = {
      NUMBER(cores_per_rank, 1, LIMIT_CPU_NUMBER + 1)},
     {{"--cpu-list"}, "LIST", "the CPUs that the job may use",
      TEXT(cpu_list)},
-    {{"--gpu-mask"}, NULL, "hide all GPUs but its own from each rank",
+    {{"--gpu-mask"}, NULL, "let each rank see only its own GPU",
      FLAG(gpu_mask)},
     {{"--report-bindings"}, NULL, "print the plan to stderr, then run",
      FLAG(report_bindings)},
