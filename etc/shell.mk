@@ -5,7 +5,12 @@ EXTRA_DIST += etc/fill.awk etc/variables.def $(SHELL_FILES:=.in)
 ALL_LOCAL += $(SHELL_FILES)
 CLEANFILES += $(SHELL_FILES)
 
-FILL = $(MKDIR_P) etc && PREFIX='$(prefix)' VERSION='$(VERSION)' \
+if HAVE_PYTHON
+FILL_PARTS = HAVE_PYTHON=1
+else
+FILL_PARTS = HAVE_PYTHON=0
+endif
+FILL = $(MKDIR_P) etc && $(FILL_PARTS) PREFIX='$(prefix)' VERSION='$(VERSION)' \
 	MODULE_TO_ROOT='$(MODULE_TO_ROOT)' ROOT_TO_BIN='$(ROOT_TO_BIN)' ROOT_TO_LIB='$(ROOT_TO_LIB)' \
 	ROOT_TO_INCLUDE='$(ROOT_TO_INCLUDE)' ROOT_TO_MAN='$(ROOT_TO_MAN)' \
 	$(AWK) -f $(srcdir)/etc/fill.awk $(srcdir)/etc/variables.def

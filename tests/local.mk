@@ -54,8 +54,8 @@ check-installed: all $(LEVEL_ZERO_DRIVER)
 
 # `make installcheck` tries what `make install` has put in place, and needs no Python.
 installcheck-local:
-	CC='$(CC) $(SANITIZER_FLAGS)' $(srcdir)/tests/installcheck '$(DESTDIR)$(bindir)' \
-		'$(DESTDIR)$(libdir)' '$(DESTDIR)$(examplesdir)' $(LEFT_OUT)
+	CC='$(CC) $(SANITIZER_FLAGS)' $(srcdir)/tests/installcheck '$(DESTDIR)$(prefix)' \
+		'$(DESTDIR)$(bindir)' '$(DESTDIR)$(libdir)' '$(DESTDIR)$(datadir)' $(LEFT_OUT)
 
 clean-local:
 	rm -rf stage

@@ -148,6 +148,7 @@ def test_what_cannot_be_set_is_refused(tmp_path):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("system", ["modules", "lmod"])
 def test_a_module_loads_and_unloads(spaced, tmp_path, system):
+    need("manpath")
     if system == "lmod":
         command = conda_environment("lmod") / "lmod/lmod/libexec/lmod"
     else:
@@ -162,3 +163,12 @@ def test_a_module_loads_and_unloads(spaced, tmp_path, system):
         env = before | {"MODULEPATH": modules, "HOME": tmp_path}
         result = run("bash", "-c", script, command, env=env)
         assert snapshots(result.ok()) == [expected(spaced, before), before]
+
+    # An empty element stands for man's own search, which must be neither lost nor repeated.
+    for pages in "/m:", ":/m":
+        env |= {"MANPATH": pages}
+        finding = script.replace(SHOW, f"man -w cclrun >&2; {SHOW}", 1)
+        result = run("bash", "-c", finding, command, env=env)
+        loaded, unloaded = (each["MANPATH"] for each in snapshots(result.stdout))
+        assert (loaded.split(":").count(""), unloaded) == (1, pages)
+        assert result.stderr == f"{spaced}/share/man/man1/cclrun.1\n"
