@@ -88,6 +88,16 @@ static void print_kind(const struct check *check)
                            linkage->binary.interpreter);
 }
 
+static void print_conclusion(const struct check *check)
+{
+    bool starts_as_rank = linkage_would_start(&check->as_rank);
+
+    if (starts_as_rank && !linkage_would_start(&check->alone))
+        puts("Nothing is wrong if cclrun starts it. Otherwise, mend what it lacks by itself.");
+    else if (!starts_as_rank && linkage_would_start(&check->alone))
+        puts("The runtime that cclrun gives it is in the way: use cclrun --runtime none.");
+}
+
 static void print_text(const struct check *check)
 {
     if (check->alone.kind == BINARY_UNUSABLE) {
@@ -105,6 +115,7 @@ static void print_text(const struct check *check)
                            check->choice.rival_variable, check->choice.rival_library);
     linkage_print_libccl(&check->as_rank, stdout);
     linkage_print_troubles(&check->as_rank, stdout);
+    print_conclusion(check);
 }
 
 static void print_json(const struct check *check, bool is_well)
@@ -140,7 +151,8 @@ static bool examine(struct check *check, const struct info_options *options)
     request.environment = check->rank_environment;
     linkage_examine(&request, &check->as_rank);
 
-    bool is_well = linkage_would_start(&check->alone) && linkage_would_start(&check->as_rank);
+    /* cclrun needs no setup, so a sound program usually lacks libccl by itself. */
+    bool is_well = linkage_would_start(&check->as_rank);
     if (options->json)
         print_json(check, is_well);
     else

@@ -47,9 +47,10 @@ def lab(tmp_path_factory):
     return folder
 
 
-def check(file, *options, env=None):
+def check(file, *options, env=None, before=()):
     """The report as JSON, and as text."""
-    data, text = (run(INFO, "--check", file, *options, *more, env=env) for more in (["--json"], []))
+    command = (*before, INFO, "--check", file, *options)
+    data, text = run(*command, "--json", env=env), run(*command, env=env)
     report = json.loads(data.stdout)
     assert (data.stderr, text.stderr) == ("", "")
     assert data.status == text.status == (0 if report["ok"] else 1)
@@ -78,9 +79,55 @@ def test_it_says_which_libccl_and_why(lab):
     report, _ = check(lab / "pathed", env={"CCLRUN_RUNTIME": "none"})
     assert loaded(report["cclrun"]) == (theirs, "run path")
 
-    report, _ = check(lab / "app")
-    assert (report["ok"], report["cclrun"]["starts"]) == (False, True)
+
+def test_the_status_is_that_of_a_rank(lab):
+    report, text = check(lab / "app")
+    assert (report["ok"], report["alone"]["starts"]) == (True, False)
     assert [entry["name"] for entry in report["alone"]["missing"]] == ["libccl.so.2"]
+    assert text.splitlines()[-1].startswith("Nothing is wrong if cclrun starts it.")
+    assert not check(lab / "app", env={"CCLRUN_RUNTIME": "none"})[0]["ok"]
+
+
+def test_another_runtime_is_tried(lab):
+    library = Path("one ccl/lib/libccl.so.1").resolve()
+    shutil.copytree(lab / "one", library.parent)
+    env = {"CCLRUN_RUNTIME": "one ccl"}
+    assert not check(lab / "old")[0]["ok"]
+    report, _ = check(lab / "old", env=env)
+    assert (report["ok"], report["cclrun"]["runtime"]) == (True, str(library.parents[1]))
+    assert loaded(report["cclrun"]) == (library, "LD_LIBRARY_PATH")
+    assert cclrun("-n", 1, lab / "old", env=env).status == 0
+    os.unlink("ran")
+
+    library.with_suffix(".2").write_text("junk")
+    report, text = check(lab / "pathed", env=env)
+    assert (report["ok"], report["alone"]["starts"]) == (False, True)
+    assert text.endswith("use cclrun --runtime none.\n")
+
+    for folder, cause in [("absent", "No such file"), (lab, "holds no libccl")]:
+        result = run(INFO, "--check", lab / "old", env={"CCLRUN_RUNTIME": folder})
+        assert (result.status, result.stdout, cause in result.stderr) == (1, "", True)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("source", ["cache", "system folder"])
+def test_a_libccl_of_the_system_is_found(lab, source):
+    shutil.copytree(lab / "two", "lib")
+    if source == "cache":
+        library = Path("lib/libccl.so.2").resolve()
+        script = """mount -nt tmpfs none /var/cache && ldconfig -XC cache -f /dev/null "$PWD/lib" &&
+            mount -n --bind cache /etc/ld.so.cache"""
+    else:
+        folder = Path("/usr/lib64" if Path("/usr/lib64/libc.so.6").exists() else "/usr/lib")
+        library = folder / "libccl.so.2"
+        script = f"mount -nt overlay -o lowerdir=lib:{folder} none {folder}"
+    if (trial := run("unshare", "-rm", "sh", "-c", script)).status:
+        pytest.skip(f"it needs a mount namespace: {trial.stderr.strip()}")
+    before = ("unshare", "-rm", "sh", "-c", f'{script} && exec "$@"', "sh")
+    report, text = check(lab / "app", before=before)
+    assert loaded(report["alone"]) == (library, source)
+    assert f"found through: {source}\n" in text
+    assert loaded(report["cclrun"]) == ((ROOT / "lib/libccl.so.2").resolve(), "LD_LIBRARY_PATH")
 
 
 def test_each_missing_library_is_explained(lab):
