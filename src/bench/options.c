@@ -44,6 +44,7 @@ struct choices {
 /* Sizes are expanded last, as the factor may follow them. */
 struct parser {
     struct options *options;
+    char **argv;
     const char *sizes;
     long factor;
 };
@@ -117,6 +118,19 @@ static int read_number(const char *option, long min, long max, long *value, stru
     return 0;
 }
 
+/* getopt takes an optional value only after '='. The next word is one too, unless it has a meaning
+ * of its own. */
+static const char *take_optional_value(const struct parser *parser)
+{
+    const char *next = parser->argv[optind];
+
+    if (optarg || !next || *next == '-' ||
+        add_choices(&COLLECTIVE_CHOICES, next, &(unsigned){0}, &(struct error){""}) == 0)
+        return optarg;
+    optind++;
+    return next;
+}
+
 /* `word` is the argument in which getopt found the option. */
 static int take_option(struct parser *parser, int option, const char *word, struct error *error)
 {
@@ -142,7 +156,7 @@ static int take_option(struct parser *parser, int option, const char *word, stru
         return 0;
     case OPTION_DEVICE:
         options->on_device = true;
-        if (device_parse(optarg, &options->device, error) < 0)
+        if (device_parse(take_optional_value(parser), &options->device, error) < 0)
             return error_prefix(error, "--device");
         return 0;
     case OPTION_SHARED:
@@ -166,7 +180,7 @@ static int take_option(struct parser *parser, int option, const char *word, stru
 
 int options_parse(int argc, char **argv, struct options *options, struct error *error)
 {
-    struct parser parser = {options, .sizes = "8:64M", .factor = 2};
+    struct parser parser = {options, argv, .sizes = "8:64M", .factor = 2};
 
     *options = (struct options){.iterations = AUTOMATIC, .warmup = AUTOMATIC};
     optind = 0;
@@ -209,7 +223,7 @@ void options_print_help(FILE *stream)
           "  -n, --iters N     timed calls (default 1000, falling to 10 for large sizes)\n"
           "  -w, --warmup N    calls before those (default a tenth as many)\n"
           "      --shared      take the buffers from onecclMemAlloc\n"
-          "      --device[=RUNTIME[:INDEX]]\n"
+          "      --device [RUNTIME[:INDEX]]\n"
           "                    put them on a GPU of cuda or level-zero (default the rank's own)\n"
           "      --json        print JSON instead of a table\n"
           "  -h, --help        print this\n"

@@ -132,7 +132,7 @@ def test_an_output_that_was_never_written_fails(with_fault):
         ("--json --sizes", 2, "--sizes needs a value"),
         ("--iters 0", 2, "--iters: '0' is not a whole number from 1 to "),
         ("barrier --fast", 2, "'--fast' is not an option"),
-        ("--device=opencl", 2, "--device: 'opencl' is not a runtime; choose from cuda, "),
+        ("--device opencl", 2, "--device: 'opencl' is not a runtime; choose from cuda, "),
         ("--device=cuda:first", 2, "--device: 'first' is not a whole number from 0 to "),
         ("--device --shared", 2, "--shared and --device exclude each other"),
         ("--root 3", 2, "--root is 3, but the last rank is 2"),

@@ -15,15 +15,16 @@ def bench(ranks, *arguments, fault=None, **options):
 
 
 def test_every_collective_is_right_on_a_device():
-    report = json.loads(bench(3, "all", "--device=level-zero:1", "-s", "0,8,3M", "--json").ok())
+    report = json.loads(bench(3, "--device", "level-zero:1", "all", "-s0,8,3M", "--json").ok())
     assert report["device"] == {"runtime": "Level Zero", "index": 1, "name": "Test GPU 1"}
     assert (len(report["results"]), report["wrong"]) == (9 * 3 + 1, 0)
 
 
 def test_the_default_is_the_ranks_gpu():
     env = level_zero.environment() | {"CUDA_VISIBLE_DEVICES": ""}
-    table = cclrun("-n", 2, "env", "CCLRUN_GPU=1", BENCH, "--device", "-s", 8, *QUICK, env=env).ok()
-    heading = "# allreduce on 2 ranks, with rank 0 on Level Zero device 1 (Test GPU 1)"
+    words = ("--device", "reduce", "-s", 8, *QUICK)
+    table = cclrun("-n", 2, "env", "CCLRUN_GPU=1", BENCH, *words, env=env).ok()
+    heading = "# reduce on 2 ranks, with rank 0 on Level Zero device 1 (Test GPU 1)"
     assert table.splitlines()[0] == heading
 
 
