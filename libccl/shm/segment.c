@@ -1,12 +1,11 @@
 #include "shm/segment.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/shared_file.h"
 
 enum {
     AREA_ALIGNMENT = 64 << 10 /* the largest page of either architecture */
@@ -36,21 +35,10 @@ int segment_create(int size, struct error *error)
 {
     struct header header = {
         .version = LAYOUT_VERSION, .size = size, .verdict.first_doomed = UINT64_MAX};
-    size_t bytes = total_bytes(size);
-    struct rlimit limit;
+    int fd = shared_file_create(total_bytes(size), error);
 
-    /* Past this limit the kernel would not fail the call, but kill the process. */
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes)
-        return error_set(error,
-                         "shared memory of %zu KiB is above the limit on file size\n"
-                         "raise it with `ulimit -f`",
-                         bytes >> 10);
-
-    int fd = memfd_create("ccl", MFD_CLOEXEC);
-    if (fd < 0)
-        return error_errno(error, "cannot create shared memory");
-    if (ftruncate(fd, (off_t)bytes) < 0 || pwrite(fd, &header, sizeof header, 0) < 0) {
-        error_format_errno(error, "cannot make %zu KiB of shared memory", bytes >> 10);
+    if (fd >= 0 && pwrite(fd, &header, sizeof header, 0) < 0) {
+        error_format_errno(error, "cannot write to shared memory");
         close(fd);
         return -1;
     }
@@ -68,9 +56,9 @@ int segment_map(struct segment *segment, int fd, struct error *error)
                                 "give all ranks the same library");
 
     size_t bytes = total_bytes(header.size);
-    char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (memory == MAP_FAILED)
-        return error_errno(error, "cannot map %zu KiB of shared memory", bytes >> 10);
+    char *memory = shared_file_map(fd, bytes, error);
+    if (!memory)
+        return -1;
     segment->header = (struct header *)memory;
     segment->bytes = bytes;
     segment->slots = memory + slots_offset(header.size);
@@ -81,27 +69,15 @@ int segment_map(struct segment *segment, int fd, struct error *error)
     return 0;
 }
 
-static struct flock lock_of(int rank)
-{
-    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = rank, .l_len = 1};
-}
-
-/* The lock belongs to an open file description, which ranks that are threads of one process need.
- * All ranks share the description behind `fd`, so each opens one of its own. */
 int segment_take_seat(struct segment *segment, int fd, int rank, struct error *error)
 {
     struct seat *seat = segment_seat(segment, rank);
-    struct flock lock = lock_of(rank);
-    char path[32];
 
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    segment->lock_fd = open(path, O_RDWR | O_CLOEXEC);
-    if (segment->lock_fd < 0)
-        return error_errno(error, "cannot open %s", path);
+    segment->lock_fd = shared_file_reopen(fd, error);
 
-    bool locked = fcntl(segment->lock_fd, F_OFD_SETLK, &lock) == 0;
-    if (!locked && errno != EAGAIN && errno != EACCES)
-        return error_errno(error, "cannot lock shared memory");
+    int locked = segment->lock_fd < 0 ? -1 : shared_file_lock(segment->lock_fd, rank, error);
+    if (locked < 0)
+        return -1;
     if (!locked || seat->presence != RANK_ABSENT) {
         segment_drop_lock(segment);
         errno = EEXIST;
@@ -112,9 +88,7 @@ int segment_take_seat(struct segment *segment, int fd, int rank, struct error *e
 
 bool segment_rank_is_dead(const struct segment *segment, int rank)
 {
-    struct flock lock = lock_of(rank);
-
-    return fcntl(segment->lock_fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
+    return shared_file_is_unlocked(segment->lock_fd, rank);
 }
 
 bool segment_rank_is_gone(const struct segment *segment, int rank)

@@ -14,6 +14,7 @@ src_base_libbase_a_SOURCES = \
 	src/base/numlist.c src/base/numlist.h \
 	src/base/plural.h \
 	src/base/settings.c src/base/settings.h \
+	src/base/shared_file.c src/base/shared_file.h \
 	src/base/signal_name.c src/base/signal_name.h \
 	src/base/spelling.c src/base/spelling.h \
 	src/base/thread.h

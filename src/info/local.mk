@@ -14,6 +14,7 @@ src_info_libinfo_a_SOURCES = \
 	src/info/settings_report.c src/info/settings_report.h \
 	src/info/text.c src/info/text.h
 
+# Of libcore, the doctor takes ofi/ alone.
 INFO_LIBS = src/info/doctor/libdoctor.a src/info/libinfo.a src/runtime/libruntime.a \
 	src/affinity/libaffinity.a libccl/libcore.a $(CORE_NEEDS)
 

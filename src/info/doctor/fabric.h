@@ -1,4 +1,5 @@
-/* Checks libfabric, by moving messages through endpoints like libccl's own. */
+/* Checks libfabric, by moving messages through libccl's own endpoints. The public API cannot serve:
+ * it uses no fabric within a host, and none between two before its own connections work. */
 #ifndef DOCTOR_FABRIC_H
 #define DOCTOR_FABRIC_H
 

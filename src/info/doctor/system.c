@@ -9,18 +9,19 @@
 #include <unistd.h>
 
 #include "affinity/device_files.h"
+#include "base/instruction_set.h"
 #include "base/limits.h"
 #include "base/plural.h"
 #include "base/settings.h"
+#include "base/shared_file.h"
 #include "info/child.h"
-#include "reduce/fold.h"
-#include "shm/segment.h"
 
 enum {
     NEEDED_DESCRIPTORS = 256,
     NEEDED_THREADS = 32,
     THREAD_STACK_BYTES = 1 << 20,
     NEEDED_LOCKED_MIB = 1024,
+    SHARED_BYTES = 16 << 20, /* more than two ranks take */
 };
 
 /* The result of each child here. What it opens or starts ends with it. */
@@ -130,15 +131,14 @@ static int try_settings(const void *argument, void *result, struct error *error)
 {
     struct outcome *outcome = result;
     struct setting_value values[SETTING_COUNT];
+    enum instruction_set kernels;
 
     (void)argument;
-    if (settings_read(values, error) < 0)
+    if (settings_read(values, error) < 0 ||
+        instruction_set_choose(values[SETTING_KERNELS].text, &kernels, error) < 0)
         return -1;
-
-    const struct kernel_set *kernels = kernels_find(values[SETTING_KERNELS].text, error);
-    if (!kernels)
-        return -1;
-    snprintf(outcome->version.text, sizeof outcome->version.text, "%s", kernels->name);
+    snprintf(outcome->version.text, sizeof outcome->version.text, "%s",
+             instruction_set_name(kernels));
     error_format(&outcome->detail, "valid");
     typos = &outcome->detail;
     settings_find_typos(note_typo);
@@ -187,29 +187,38 @@ bool check_pinning(struct checkup *checkup)
                &(struct outcome){0});
 }
 
-/* Another process maps the memory, writes to it and takes a seat, as a second rank would. */
+/* Maps the memory and locks a byte of it, as a rank does. */
+static char *take_seat(int fd, int seat, struct error *error)
+{
+    int own_fd = shared_file_reopen(fd, error);
+
+    if (own_fd < 0 || shared_file_lock(own_fd, seat, error) < 0)
+        return NULL;
+    return shared_file_map(fd, SHARED_BYTES, error);
+}
+
 static int try_shared_memory(const void *argument, void *result, struct error *error)
 {
     static const char GREETING[] = "from the second seat";
     struct outcome *outcome = result;
-    struct segment segment = SEGMENT_NONE;
-    int fd = segment_create(2, error);
+    int fd = shared_file_create(SHARED_BYTES, error);
+    const char *memory = fd < 0 ? NULL : take_seat(fd, 0, error);
 
     (void)argument;
-    if (fd < 0 || segment_map(&segment, fd, error) < 0 ||
-        segment_take_seat(&segment, fd, 0, error) < 0)
+    if (!memory)
         return -1;
 
     pid_t pid = fork();
     if (pid == 0) {
-        segment = SEGMENT_NONE;
-        if (segment_map(&segment, fd, error) == 0 && segment_take_seat(&segment, fd, 1, error) == 0)
-            memcpy(segment_slot(&segment, 1, 0), GREETING, sizeof GREETING);
+        char *own = take_seat(fd, 1, error);
+
+        if (own)
+            memcpy(own, GREETING, sizeof GREETING);
         _exit(0);
     }
     if (pid < 0 || waitpid(pid, NULL, 0) < 0)
         return error_errno(error, "cannot start a second process");
-    if (memcmp(segment_slot(&segment, 1, 0), GREETING, sizeof GREETING) != 0)
+    if (memcmp(memory, GREETING, sizeof GREETING) != 0)
         return error_set(error, "what a second process wrote did not arrive");
     error_format(&outcome->detail, "two processes shared a memfd");
     return 0;
