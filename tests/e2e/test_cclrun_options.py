@@ -1,10 +1,9 @@
 """The spellings of other launchers' flags, defaults from the environment, and refusals."""
 
-import re
 from pathlib import Path
 
 import pytest
-from harness import ROOT, cclrun, run
+from harness import cclrun, run
 from jobs import HOST, sh
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -134,11 +133,3 @@ def test_a_bad_default_is_refused_by_its_name(name):
 
 def test_the_help_names_the_variables():
     assert "CCLRUN_" in cclrun("--help").ok()
-
-
-def test_the_manual_has_every_option_of_the_help():
-    usage = [line for line in cclrun("--help").ok().splitlines() if line.startswith("  -")]
-    names = {name for line in usage for name in re.findall(r"(?:^  |, )--?([\w-]+)", line)}
-    manual = (ROOT / "share/man/man1/cclrun.1").read_text()
-    assert "tag-output" in names
-    assert names <= set(re.findall(r"\bFl (?:\\-)?([\w-]+)", manual))

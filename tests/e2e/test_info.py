@@ -74,13 +74,6 @@ def machine(tmp_path):
     return Machine(tmp_path)
 
 
-def test_every_option_is_in_the_manual():
-    options = set(re.findall(r"--([a-z-]+)", info("--help")))
-    page = (ROOT / "share/man/man1/ccl-info.1").read_text()
-    assert "timeout" in options
-    assert options == set(re.findall(r"^\.It .*Fl -([a-z-]+)", page, re.M))
-
-
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

@@ -1,12 +1,18 @@
-"""The installed manual of libccl agrees with the library, its headers and its settings."""
+"""The installed manual agrees with the code: its functions, options and variables."""
 
 import os
 import re
 import shlex
 
-from harness import ROOT, SOURCE, run
+import pytest
+from harness import ROOT, SOURCE, cclrun, environment, run
 
+pytestmark = pytest.mark.unsanitized
 MAN = ROOT / "share/man"
+
+# Their lists are of variables that are withheld from another program, or set for one.
+FILTERS = ["inheritance.c", "loader.c", "pmix_service.c", "remote_command.c"]
+NOT_VARIABLES = re.compile(r"ZE_RESULT_|ERROR_|OUT_OF$|PCI_BUS_ID$|PREMUL_SUM$")
 
 
 def declarations(page):
@@ -59,3 +65,74 @@ def test_each_setting_is_described_with_its_default_and_choices():
         assert stated in entries[name]
         if choices := re.search(r'\.choices = "(.*?)"', rest):
             assert f"Cm {choices[1].replace('|', ' | ')}\n" in entries[name]
+
+
+def source(name):
+    return (SOURCE / name).read_text(encoding="utf-8")
+
+
+def section(page, title):
+    return re.search(rf"^\.Sh {title}\n(.*?)^\.Sh", (MAN / page).read_text(), re.M | re.S)[1]
+
+
+def options_in_table(program):
+    if program == "cclrun":
+        rows = re.findall(r'^    \{\{(".*?")\}', source("src/launcher/option_table.c"), re.M)
+        return set(re.findall(r'"(.*?)"', " ".join(rows)))
+    if program == "ccl-info":
+        rows = re.findall(r"""^    \{"(\S+)",(?: '(\w)')?""", source("src/info/options.c"), re.M)
+    else:
+        rows = re.findall(r"""\{"(\S+)", \w+, NULL, (?:'(\w)')?""", source("src/bench/options.c"))
+    return {f"--{name}" for name, _ in rows} | {f"-{letter}" for _, letter in rows if letter}
+
+
+@pytest.mark.parametrize(
+    ("program", "title", "unlisted"),
+    [
+        ("cclrun", "OPTIONS", {"--oversubscribe", "--allow-run-as-root", "--map-by", "--mca"}),
+        ("ccl-info", "DESCRIPTION", set()),
+        ("ccl-bench", "DESCRIPTION", set()),
+    ],
+)
+def test_the_options_are_those_of_the_table_and_of_the_help(program, title, unlisted):
+    items = re.findall(r"^\.It Fl .*", section(f"man1/{program}.1", title), re.M)
+    described = {f"-{name}" for name in re.findall(r"\bFl \\?(\S+)", " ".join(items))}
+    assert described == options_in_table(program)
+    forms = re.findall(r"^ +(-[\w-]+(?:, -[\w-]+)*)", run(ROOT / "bin" / program, "-h").ok(), re.M)
+    assert set(", ".join(forms).split(", ")) == described - unlisted
+
+
+def variables_in(text):
+    """The names that follow Ev in the text of a page."""
+    lists = re.findall(r"\bEv (\S+(?: , (?![A-Z][a-z] )\S+)*)", text)
+    return {name for names in lists for name in names.split(" , ")}
+
+
+def test_the_variables_of_a_rank_are_those_that_cclrun_sets():
+    listed = variables_in(section("man1/cclrun.1", "ENVIRONMENT").split("\n.Bl ", 1)[1])
+    seen = {entry.split("=")[0] for entry in cclrun("-n", 1, "env", "-0").ok().split("\0")[:-1]}
+    seen = {re.sub("^PMIX_.*", "PMIX_...", name) for name in seen - set(environment())}
+
+    # The table also has those that need a GPU, a NIC, Slurm, other hosts or an option.
+    table = source("src/runtime/rank_variables.c")
+    names = set(re.findall(r'"([A-Z][A-Z_]\w+)(?:=\w+)?"', table)) - {"SLURM_JOB_ID", "PCI_BUS_ID"}
+    names |= {f"CCL_{name}" for name in re.findall(r"\[SETTING_(\w+)\]", table)}
+    assert listed == seen | names
+
+
+def test_the_pages_name_the_variables_that_the_code_does():
+    patterns = ["src/**/*.[ch]", "libccl/**/*.[ch]", "python/**/*.py"]
+    read, mentioned = set(), set(re.findall(r"\w+", source("etc/variables.def")))
+    for path in (path for pattern in patterns for path in SOURCE.glob(pattern)):
+        text = source(path)
+        mentioned |= set(re.findall(r'"([A-Z]\w+)[="]', text))
+        read |= set(re.findall(r'(?:getenv|environ\.get|environment_find)\([^"()]*"(\w+)"', text))
+        if path.name not in FILTERS:
+            read |= set(re.findall(r'"([A-Z][A-Z0-9]*_[A-Z0-9_]+)"', text))
+    defaults = {name.lstrip("-").upper().replace("-", "_") for name in options_in_table("cclrun")}
+    mentioned |= {f"CCLRUN_{name}" for name in defaults}
+
+    described = variables_in("".join(page.read_text() for page in MAN.glob("man?/*")))
+    assert {"TERM", "CCL_ROOT", "SLURM_PTY_PORT"} <= read
+    assert {name for name in read - described if not NOT_VARIABLES.match(name)} == set()
+    assert described - mentioned == {"PMIX_..."}
