@@ -20,6 +20,7 @@ struct check {
     char path[PATH_MAX];
     struct runtime_choice choice;
     const char *runtime; /* as --runtime would name the choice */
+    bool is_runtime_named;
     char runtime_folder[PATH_MAX];
     struct environment variables; /* that cclrun would add */
     const char **rank_environment;
@@ -47,6 +48,7 @@ static int imagine_rank(struct check *check, struct error *error)
     struct runtime_request request = {word && *word ? word : NULL, own};
     struct installation installation;
 
+    check->is_runtime_named = request.word;
     if (request.word && runtime_mode_of(request.word) == RUNTIME_FOLDER) {
         if (!realpath(request.word, check->runtime_folder))
             return error_errno(error, "CCLRUN_RUNTIME: %.512s", request.word);
@@ -93,7 +95,7 @@ static void print_conclusion(const struct check *check)
     bool starts_as_rank = linkage_would_start(&check->as_rank);
 
     if (starts_as_rank && !linkage_would_start(&check->alone))
-        puts("Nothing is wrong if cclrun starts it. Otherwise, mend what it lacks by itself.");
+        puts("Start it with cclrun, or mend what it lacks by itself.");
     else if (!starts_as_rank && linkage_would_start(&check->alone))
         puts("The runtime that cclrun gives it is in the way: use cclrun --runtime none.");
 }
@@ -151,8 +153,9 @@ static bool examine(struct check *check, const struct info_options *options)
     request.environment = check->rank_environment;
     linkage_examine(&request, &check->as_rank);
 
-    /* cclrun needs no setup, so a sound program usually lacks libccl by itself. */
-    bool is_well = linkage_would_start(&check->as_rank);
+    /* Who names a runtime asks only about cclrun. */
+    bool is_well = linkage_would_start(&check->as_rank) &&
+                   (check->is_runtime_named || linkage_would_start(&check->alone));
     if (options->json)
         print_json(check, is_well);
     else

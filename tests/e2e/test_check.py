@@ -80,11 +80,12 @@ def test_it_says_which_libccl_and_why(lab):
     assert loaded(report["cclrun"]) == (theirs, "run path")
 
 
-def test_the_status_is_that_of_a_rank(lab):
+def test_the_status_is_only_that_of_a_rank_once_a_runtime_is_named(lab):
     report, text = check(lab / "app")
-    assert (report["ok"], report["alone"]["starts"]) == (True, False)
+    assert (report["ok"], report["cclrun"]["starts"]) == (False, True)
     assert [entry["name"] for entry in report["alone"]["missing"]] == ["libccl.so.2"]
-    assert text.splitlines()[-1].startswith("Nothing is wrong if cclrun starts it.")
+    assert text.splitlines()[-1].startswith("Start it with cclrun")
+    assert check(lab / "app", env={"CCLRUN_RUNTIME": "auto"})[0]["ok"]
     assert not check(lab / "app", env={"CCLRUN_RUNTIME": "none"})[0]["ok"]
 
 
