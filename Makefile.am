@@ -8,6 +8,10 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src -I$(top_srcdir)/libccl \
 	$(LIBFABRIC_CFLAGS) $(LEVEL_ZERO_CFLAGS)
 AM_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden -pthread $(WARNING_FLAGS) $(SANITIZER_FLAGS)
 
+# Automake renews config.h first only for the goal "all". This renews it with the Makefile, and so
+# before any goal.
+CONFIG_STATUS_DEPENDENCIES = $(srcdir)/config.h.in
+
 bin_PROGRAMS =
 check_LIBRARIES =
 check_PROGRAMS =
