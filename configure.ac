@@ -16,6 +16,10 @@ AC_CHECK_PROGS([ccl_make], [${MAKE-make} gmake])
 AS_IF([test -z "$ccl_make$MAKE"], [CCL_MISSING([make], [make], [make])])
 AC_CHECK_TOOLS([CC], [gcc cc clang])
 AS_IF([test -z "$CC"], [CCL_MISSING([a C compiler], [gcc and libc6-dev], [gcc])])
+dnl Debian's gcc can be installed without the C library's headers.
+AS_IF([$CC $CPPFLAGS $CFLAGS -E - </dev/null >/dev/null 2>&1 &&
+       ! echo '@%:@include <stdio.h>' | $CC $CPPFLAGS $CFLAGS -E - >/dev/null 2>&1],
+  [CCL_MISSING([stdio.h], [libc6-dev], [glibc-devel])])
 AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB
