@@ -1,7 +1,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "libccl/team.h"
@@ -98,11 +98,11 @@ static bool is_asleep(int thread_id)
 {
     char path[64], line[512] = "";
 
-    snprintf(path, sizeof path, "/proc/self/task/%d/syscall", thread_id);
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", thread_id);
     FILE *file = fopen(path, "re");
     if (!file)
         ck_abort_msg("cannot open %s", path);
-    bool asleep = fgets(line, sizeof line, file) && strtol(line, NULL, 10) == SYS_futex;
+    bool asleep = fgets(line, sizeof line, file) && strstr(line, ") S ");
     fclose(file);
     return asleep;
 }
