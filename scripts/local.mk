@@ -1,1 +1,1 @@
-EXTRA_DIST += scripts .ci .clang-format .clang-tidy ruff.toml
+EXTRA_DIST += scripts .ci .gitignore .clang-format .clang-tidy ruff.toml

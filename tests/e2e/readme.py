@@ -15,8 +15,9 @@ from conda import conda_environment
 from harness import SOURCE, environment, run, wait_until
 from jobs import sh
 
-BLOCKS = re.findall(r"^```(?:sh|bash)?\n(.*?)^```", (SOURCE / "README.md").read_text(), re.M | re.S)
-LINES = "".join(BLOCKS).replace("\\\n", "").splitlines()
+BLOCKS = re.findall(r"^```(\w*)\n(.*?)^```$", (SOURCE / "README.md").read_text(), re.M | re.S)
+SCRIPT = "".join(text for language, text in BLOCKS if language in ("", "sh", "bash", "shell"))
+LINES = SCRIPT.replace("\\\n", "").splitlines()
 COMMANDS = [command for line in LINES if (command := re.sub(r"(^|\s)#.*", "", line).strip())]
 
 
