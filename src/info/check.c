@@ -112,9 +112,7 @@ static void print_text(const struct check *check)
     linkage_print_troubles(&check->alone, stdout);
     linkage_print_line(stdout, 0, "Under cclrun (--runtime %s), %s:", check->runtime,
                        verdict(&check->as_rank));
-    if (check->choice.rival_variable)
-        linkage_print_line(stdout, 2, "cclrun adds no libccl, since %s leads to %s",
-                           check->choice.rival_variable, check->choice.rival_library);
+    linkage_print_rival(&check->choice, stdout);
     linkage_print_libccl(&check->as_rank, stdout);
     linkage_print_troubles(&check->as_rank, stdout);
     print_conclusion(check);

@@ -29,6 +29,8 @@ static void examine(struct checkup *checkup)
     checkup->can_pin = check_pinning(checkup);
     if (!check_shared_memory(checkup))
         missing = "shared memory";
+    if (!check_installation(checkup))
+        missing = "a sound installation";
     if (!has_settings)
         missing = "valid settings";
 

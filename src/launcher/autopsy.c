@@ -29,9 +29,17 @@ static bool explains(const struct linkage *linkage, const struct rank_exit *exit
     return linkage->searches.faults.count > 0 || linkage->searches.symbols.count > 0;
 }
 
-static char *examine(const char *path, const char *const *environment, const struct rank_exit *exit)
+/* A rank that has failed, and what it was started with. */
+struct victim {
+    const struct rank_exit *exit;
+    const char *const *environment;
+    const struct runtime_choice *runtime;
+};
+
+static char *examine(const char *path, const struct victim *victim)
 {
-    struct linkage_request request = {path, environment, exit->code != EXIT_NOT_FOUND,
+    const struct rank_exit *exit = victim->exit;
+    struct linkage_request request = {path, victim->environment, exit->code != EXIT_NOT_FOUND,
                                       PATIENCE_SECONDS};
     struct linkage linkage;
     char *lines = NULL;
@@ -42,6 +50,7 @@ static char *examine(const char *path, const char *const *environment, const str
     FILE *stream = explains(&linkage, exit) ? open_memstream(&lines, &bytes) : NULL;
     if (stream) {
         linkage_print_line(stream, 0, "rank %d could not load %s:", exit->world_rank, linkage.path);
+        linkage_print_rival(victim->runtime, stream);
         linkage_print_libccl(&linkage, stream);
         linkage_print_troubles(&linkage, stream);
         fclose(stream);
@@ -51,8 +60,7 @@ static char *examine(const char *path, const char *const *environment, const str
 }
 
 /* The program may be a wrapper, such as numactl, with the real one among its arguments. */
-static char *examine_arguments(const char *const *words, const char *const *environment,
-                               const struct rank_exit *exit)
+static char *examine_arguments(const char *const *words, const struct victim *victim)
 {
     char path[PATH_MAX];
     struct error ignored;
@@ -62,8 +70,9 @@ static char *examine_arguments(const char *const *words, const char *const *envi
         /* Past env(1)'s setting of one of the loader's variables, the environment is unknown. */
         if (strncmp(words[i], "LD_", 3) == 0)
             break;
-        if (program_find(words[i], environment_find(environment, "PATH"), path, &ignored) == 0)
-            lines = examine(path, environment, exit);
+        if (program_find(words[i], environment_find(victim->environment, "PATH"), path, &ignored) ==
+            0)
+            lines = examine(path, victim);
     }
     return lines;
 }
@@ -77,9 +86,11 @@ char *autopsy_make(const struct host *host, const char *program, const struct ra
 
     const char **environment = environment_overlay(host->job->environment, &variables);
     if (environment && !variables.out_of_memory) {
-        lines = examine(program, environment, exit);
+        struct victim victim = {exit, environment, &host->runtime};
+
+        lines = examine(program, &victim);
         if (!lines && exit->code == EXIT_NOT_FOUND)
-            lines = examine_arguments(host->job->arguments, environment, exit);
+            lines = examine_arguments(host->job->arguments, &victim);
     }
     free((void *)environment);
     environment_free(&variables);

@@ -205,6 +205,9 @@ const struct option_spec OPTIONS[] = {
      .refusal = "leave it out to spread the ranks evenly, or write -ppn N or --bind-to"},
     {{"--mca"}, .has_no_default = true,
      .refusal = "for --mca NAME VALUE write -x OMPI_MCA_NAME=VALUE"},
+    /* torchrun's */
+    {{"--master-port"}, .has_no_default = true,
+     .refusal = "leave it out to get a free port, or write -x MASTER_PORT=N"},
     {.names = {NULL}},
 };
 /* clang-format on */

@@ -158,8 +158,8 @@ static int find_libdir(char libdir[PATH_MAX], const char *root, struct error *er
         error_format_errno(error, "%.512s", root);
         return error_remedy(error, "give auto, bundled, none, or the root of an installation");
     }
-    if (strpbrk(root, ":;"))
-        return error_set(error, "%.512s has a ':' or ';', which LD_LIBRARY_PATH cannot hold", root);
+    if (installation_check_root(root, error) < 0)
+        return -1;
     if (!find_installed(libdir, root, NULL)) {
         error_format(error, "%.512s holds no libccl in lib or lib64", root);
         return error_remedy(error, "give the root of an installation of ccl or of Intel's oneCCL, "
@@ -212,6 +212,8 @@ int runtime_choose(const struct runtime_request *request, const struct installat
         choice->mode = choice->rival_variable ? RUNTIME_NONE : RUNTIME_BUNDLED;
     }
     if (choice->mode == RUNTIME_BUNDLED) {
+        if (installation_check_root(own->root, error) < 0)
+            return error_remedy(error, "move the installation, or give --runtime none");
         join(choice->root, "", own->root);
         add_to_library_path(choice, own->runtime_folder);
     }

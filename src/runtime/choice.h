@@ -40,7 +40,7 @@ struct runtime_choice {
 /* NULL is `auto`, and any word but the three names is a folder. */
 enum runtime_mode runtime_mode_of(const char *word);
 
-/* Fails only for a folder. */
+/* Fails for a folder with no libccl, and for a root that cannot be used. */
 int runtime_choose(const struct runtime_request *request, const struct installation *own,
                    struct runtime_choice *choice, struct error *error);
 

@@ -102,6 +102,39 @@ static int judge_end(const struct linkage *linkage, int wait_status, struct erro
     return 0;
 }
 
+static bool needs_libccl(const struct linkage *linkage)
+{
+    FOR_EACH (struct search, search, linkage->searches.all) {
+        if (linkage_is_libccl(search->name))
+            return true;
+    }
+    return false;
+}
+
+/* Another libccl has the same name, and may lack functions of ours. Nothing else would define
+ * those, so they count even in a library, and even if they are bound at the first call. */
+static int find_missing_calls(struct linkage *linkage, struct loader_question question,
+                              struct error *error)
+{
+    struct buffer words = {0};
+    struct searches all = {0};
+    int wait_status;
+
+    question.binding = BINDS_ALL;
+
+    int result = loader_ask(&question, &words, &wait_status, error)
+                     ?: searches_read(words.data, NULL, &all, error);
+    for (size_t i = 0; result == 0 && i < all.symbols.count; i++) {
+        const char *line = all.symbols.entries[i];
+
+        if (strstr(line, "symbol: ccl") || strstr(line, "symbol: oneccl"))
+            environment_append(&linkage->searches.symbols, line);
+    }
+    searches_free(&all);
+    buffer_free(&words);
+    return result ?: environment_check(&linkage->searches.symbols, error);
+}
+
 static int examine(const struct linkage_request *request, struct linkage *linkage,
                    struct error *error)
 {
@@ -125,7 +158,9 @@ static int examine(const struct linkage_request *request, struct linkage *linkag
         .loader = self.interpreter,
         .path = linkage->path,
         .environment = request->environment,
-        .binds_symbols = linkage->binary.kind == BINARY_PROGRAM && !request->skips_symbols,
+        .binding = linkage->binary.kind == BINARY_PROGRAM && !request->skips_symbols
+                       ? BINDS_AS_AT_START
+                       : BINDS_NOTHING,
         .seconds = request->seconds,
     };
     if (loader_ask(&question, &linkage->words, &wait_status, error) < 0 ||
@@ -137,7 +172,11 @@ static int examine(const struct linkage_request *request, struct linkage *linkag
         environment_free(&linkage->searches.symbols);
         linkage->searches.symbols = (struct environment){0};
     }
-    return judge_end(linkage, wait_status, error);
+    if (judge_end(linkage, wait_status, error) < 0)
+        return -1;
+    if (request->skips_symbols || !linkage_would_start(linkage) || !needs_libccl(linkage))
+        return 0;
+    return find_missing_calls(linkage, question, error);
 }
 
 void linkage_examine(const struct linkage_request *request, struct linkage *linkage)

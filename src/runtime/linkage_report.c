@@ -60,6 +60,13 @@ void linkage_print_libccl(const struct linkage *linkage, FILE *stream)
         linkage_print_line(stream, 2, "it is not linked to a shared libccl");
 }
 
+void linkage_print_rival(const struct runtime_choice *choice, FILE *stream)
+{
+    if (choice->rival_variable)
+        linkage_print_line(stream, 2, "cclrun adds no libccl, since %s leads to %s",
+                           choice->rival_variable, choice->rival_library);
+}
+
 static void print_missing(const struct linkage *linkage, const struct search *search, FILE *stream)
 {
     struct environment namesakes = {0};

@@ -3,6 +3,7 @@
 #define RUNTIME_LINKAGE_REPORT_H
 
 #include "base/json.h"
+#include "runtime/choice.h"
 #include "runtime/linkage.h"
 
 /* Lines on each libccl that would be loaded, and why that one. */
@@ -16,5 +17,8 @@ void linkage_print_json(const struct linkage *linkage, struct json *json);
 
 /* One line of such a report. */
 void linkage_print_line(FILE *stream, int indent, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Why --runtime auto stood back, if it did. */
+void linkage_print_rival(const struct runtime_choice *choice, FILE *stream);
 
 #endif

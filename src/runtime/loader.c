@@ -31,8 +31,10 @@ static void choose_variables(const struct loader_question *question, struct envi
         environment_unset(variables, UNWANTED[i]);
     environment_put(variables, "LD_TRACE_LOADED_OBJECTS=1");
     environment_put(variables, "LD_DEBUG=libs,files");
-    if (question->binds_symbols)
+    if (question->binding != BINDS_NOTHING)
         environment_put(variables, "LD_WARN=1");
+    if (question->binding == BINDS_ALL)
+        environment_put(variables, "LD_BIND_NOW=1");
 }
 
 static int start(const struct loader_question *question, int output, pid_t *pid,

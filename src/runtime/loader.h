@@ -3,16 +3,20 @@
 #ifndef RUNTIME_LOADER_H
 #define RUNTIME_LOADER_H
 
-#include <stdbool.h>
-
 #include "base/buffer.h"
 #include "base/error.h"
+
+enum loader_binding {
+    BINDS_NOTHING,
+    BINDS_AS_AT_START, /* not what is bound at the first call */
+    BINDS_ALL,
+};
 
 struct loader_question {
     const char *loader; /* the system's; never one that the file names */
     const char *path;   /* absolute */
     const char *const *environment;
-    bool binds_symbols; /* those that are bound at the start, not at the first call */
+    enum loader_binding binding;
     double seconds;
 };
 

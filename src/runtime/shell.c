@@ -78,11 +78,9 @@ int shell_print_setup(enum shell shell, FILE *stream, struct error *error)
     struct installation installation;
     char folders[ARRAY_LENGTH(VARIABLES)][PATH_MAX];
 
-    if (installation_find(&installation, error) < 0)
+    if (installation_find(&installation, error) < 0 ||
+        installation_check_root(installation.root, error) < 0)
         return -1;
-    if (strchr(installation.root, ':'))
-        return error_set(error, "a search path cannot hold %s, which has a colon",
-                         installation.root);
     for (size_t i = 0; i < ARRAY_LENGTH(VARIABLES); i++) {
         if (installation_path(&installation, VARIABLES[i].path, folders[i], error) < 0)
             return -1;

@@ -82,6 +82,7 @@ def test_bind_to_none_sets_no_mask_thread_count_or_affinity():
         ("--max_restart 1", ["did you mean --max-restarts?"]),
         ("--timeot=5", ["did you mean --timeout?"]),
         ("--zzzzzzzz", ["unknown option --zzzzzzzz", "--help"]),
+        ("--master-port 29500", ["--master-port", "-x MASTER_PORT="]),
         ("--map-by ppr:2:node", ["--map-by", "-ppn"]),
         ("--mca btl self", ["--mca", "OMPI_MCA_"]),
         ("-mca btl self", ["mca", "OMPI_MCA_"]),

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import CCLRUN, ROOT, cclrun
+from harness import CCLRUN, ROOT, cclrun, run
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -131,3 +131,14 @@ def test_every_host_makes_the_choice(cluster, intel, tmp_path):
     refused = cluster.cclrun(*job, "--runtime", tmp_path, *show)
     assert (refused.status, refused.stdout) == (125, "")
     assert "holds no libccl" in refused.stderr
+
+
+@pytest.mark.parametrize("name", ["a:b", "a;b", "$LIB", "${ORIGIN}"])
+def test_a_root_that_the_loader_would_misread_is_refused(tmp_path, name):
+    (tmp_path / name / "bin").mkdir(parents=True)
+    moved = shutil.copy(CCLRUN, tmp_path / name / "bin")
+    for words in (["-n", 1, "true"], ["--print-env", "sh"]):
+        result = run(moved, *words)
+        assert result.status == 125
+        assert f"LD_LIBRARY_PATH cannot hold {tmp_path / name}, which has" in result.stderr
+    run(moved, "--runtime", "none", "-n", 1, "true").ok()

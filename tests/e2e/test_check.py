@@ -38,6 +38,10 @@ def lab(tmp_path_factory):
     make("ext.so", "extern int host; int *p = &host;", "one/libccl.so.1", "bare/libx.so.1")
     make("app", main, "two/libccl.so.2")
     make("pathed", main, "two/libccl.so.2", "-Wl,--enable-new-dtags,-rpath,$ORIGIN/two")
+    calls = "int cclBarrier(), host(); int main(void) { return cclBarrier() + host(); }"
+    make("calls.so", calls, "two/libccl.so.2")
+    make("ours/libccl.so.2", "int cclBarrier() { return 0; } int host() { return 0; }")
+    make("calls", calls, "ours/libccl.so.2", "-Wl,-z,lazy")
     make("old", main, "one/libccl.so.1")
     uses_x = "extern int x; int main(void) { return x; }"
     make("versioned", uses_x, "V2.d/libx.so.1")
@@ -147,6 +151,18 @@ def test_each_missing_library_is_explained(lab):
 
     # Its undefined symbol is for the program that opens it to define.
     assert check(lab / "ext.so", env={"LD_LIBRARY_PATH": f"{lab}/one:{lab}/bare"})[0]["ok"]
+
+
+def test_a_libccl_that_lacks_a_function_is_unfit(lab):
+    env = {"LD_LIBRARY_PATH": lab / "two"}
+    for name in ("calls", "calls.so"):
+        report, _ = check(lab / name, env=env)
+        assert [line.split()[2] for line in report["alone"]["errors"]] == ["cclBarrier"]
+        assert not report["ok"]
+    result = cclrun("-n", 2, lab / "calls", env=env)
+    os.unlink("ran")
+    assert (result.status, result.stderr.count("could not load")) == (127, 1)
+    assert f"adds no libccl, since LD_LIBRARY_PATH leads to {lab}/two/" in result.stderr
 
 
 def test_an_unfit_library_keeps_a_program_from_starting(lab):

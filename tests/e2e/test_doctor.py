@@ -11,7 +11,16 @@ import pytest
 from doctor import DOCTOR, NO_GPUS, Report, doctor
 from harness import CCLRUN, PROGRAMS, ROOT, cclrun, run, wait_until
 
-HOST_LAYERS = ["limits", "limits", "settings", "pinning", "shared memory", "PMIx", "allreduce"]
+HOST_LAYERS = [
+    "limits",
+    "limits",
+    "settings",
+    "pinning",
+    "shared memory",
+    "installation",
+    "PMIx",
+    "allreduce",
+]
 GPU_LAYERS = ["allocation", "copy", "allgather", "allreduce"]
 INTEL, NVIDIA = "0000:e0:00.0", "0000:3b:00.0"
 
@@ -20,7 +29,7 @@ def test_a_healthy_host_has_a_line_for_each_layer_once_whatever_its_ranks():
     env = NO_GPUS | {"CCL_TIMOUT": 1}
     output = cclrun("-n", 3, *DOCTOR, env=env).ok()
     rows = re.findall(r"^(\S.{13}) (ok|absent|FAILED) ", output, re.M)
-    assert [layer.strip() for layer, status in rows if status == "ok"][:8] == [
+    assert [layer.strip() for layer, status in rows if status == "ok"][:9] == [
         *HOST_LAYERS,
         "libfabric",
     ]
@@ -76,12 +85,18 @@ def test_a_wrong_sum_fails_the_allreduce(tmp_path):
 
 
 def test_the_programs_of_its_own_tree_are_run(tmp_path):
-    command = (shutil.copy(DOCTOR[0], tmp_path), "--doctor", "--json")
+    programs = tmp_path / "bin"
+    programs.mkdir()
+    command = (shutil.copy(DOCTOR[0], programs), "--doctor", "--json")
     report = Report(run(*command, env=NO_GPUS))
-    assert f"cannot run {tmp_path}/cclrun" in report.only_failure("PMIx")
+    assert "ccl/runtime/libccl.so.2: No such file" in report.only_failure("installation")
 
-    (tmp_path / "cclrun").symlink_to(CCLRUN)
-    bench = tmp_path / "ccl-bench"
+    (tmp_path / "lib").symlink_to(ROOT / "lib")
+    report = Report(run(*command, env=NO_GPUS))
+    assert f"cannot run {programs}/cclrun" in report.only_failure("PMIx")
+
+    (programs / "cclrun").symlink_to(CCLRUN)
+    bench = programs / "ccl-bench"
     bench.write_text('#!/bin/sh\ncase "$*" in allreduce*--device*) echo no sum >&2; exit 1; esac\n')
     bench.chmod(0o755)
     report = Report(run(*command, env=NO_GPUS | level_zero.environment(devices="0")))

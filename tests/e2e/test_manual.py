@@ -89,7 +89,11 @@ def options_in_table(program):
 @pytest.mark.parametrize(
     ("program", "title", "unlisted"),
     [
-        ("cclrun", "OPTIONS", {"--oversubscribe", "--allow-run-as-root", "--map-by", "--mca"}),
+        (
+            "cclrun",
+            "OPTIONS",
+            {"--oversubscribe", "--allow-run-as-root", "--map-by", "--mca", "--master-port"},
+        ),
         ("ccl-info", "DESCRIPTION", set()),
         ("ccl-bench", "DESCRIPTION", set()),
     ],

@@ -2,9 +2,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "driver/pmix_client.h"
 #include "info/doctor/job.h"
+#include "runtime/installation.h"
 
 #define ROLE_VARIABLE "CCLINFO_PMIX_RANK"
 #define VERSION_LABEL "version: "
@@ -41,6 +43,33 @@ int startup_run_pmix_rank(struct error *error)
         fprintf(stderr, VERSION_LABEL "%.*s\n", (int)strcspn(version, " "), version);
     pmix_client_close();
     return result;
+}
+
+/* ccl-bench has a run path, so no trial job would miss this link. */
+static int find_runtime(struct installation *installation, struct error *error)
+{
+    char library[2 * PATH_MAX];
+
+    if (installation_find(installation, error) < 0)
+        return -1;
+    if (installation_check_root(installation->root, error) < 0)
+        return error_remedy(error, "move the installation");
+    snprintf(library, sizeof library, "%s/libccl.so.2", installation->runtime_folder);
+    return access(library, R_OK) < 0 ? error_errno(error, "%.512s", library) : 0;
+}
+
+bool check_installation(struct checkup *checkup)
+{
+    struct installation installation;
+    struct error error;
+
+    if (find_runtime(&installation, &error) < 0) {
+        findings_fail(&checkup->findings, "installation", NULL, &error,
+                      "install ccl again, or copy its root with cp -a");
+        return false;
+    }
+    findings_note(&checkup->findings, HEALTH_OK, "installation", NULL, "%s", installation.root);
+    return true;
 }
 
 bool check_pmix(struct checkup *checkup)
