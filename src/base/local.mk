@@ -17,4 +17,5 @@ src_base_libbase_a_SOURCES = \
 	src/base/shared_file.c src/base/shared_file.h \
 	src/base/signal_name.c src/base/signal_name.h \
 	src/base/spelling.c src/base/spelling.h \
+	src/base/text_list.c src/base/text_list.h \
 	src/base/thread.h

@@ -85,7 +85,7 @@ char *autopsy_make(const struct host *host, const char *program, const struct ra
     host_rank_variables(host, exit->world_rank - host->first_rank, &variables);
 
     const char **environment = environment_overlay(host->job->environment, &variables);
-    if (environment && !variables.out_of_memory) {
+    if (environment && !variables.list.out_of_memory) {
         struct victim victim = {exit, environment, &host->runtime};
 
         lines = examine(program, &victim);

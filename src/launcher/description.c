@@ -185,8 +185,8 @@ int description_make(struct description *description, const struct options *opti
     };
     choose_streams(&description->job.streams, options);
     inheritance_select(environment, inherited);
-    for (size_t i = 0; i < options->exports.count; i++)
-        pass_on(inherited, options->exports.entries[i], environment, warn);
+    for (size_t i = 0; i < options->exports.list.count; i++)
+        pass_on(inherited, options->exports.list.entries[i], environment, warn);
     if (site_make(&description->site, options, environment, error) < 0 ||
         choose_working_folder(description, options, error) < 0 ||
         name_runtime(description, options->runtime, error) < 0 ||

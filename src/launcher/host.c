@@ -51,7 +51,7 @@ static int adopt_job(struct host *host, const struct job_description *job, struc
 {
     inheritance_add_host(job->environment, (const char *const *)environ, &host->environment);
     host->own_job = *job;
-    if (host->environment.count > 0)
+    if (host->environment.list.count > 0)
         host->own_job.environment = environment_list(&host->environment);
     host->job = &host->own_job;
     return environment_check(&host->environment, error);

@@ -99,10 +99,10 @@ static int list_names(struct launch_plan *plan, const struct site *site, struct 
 
         snprintf(name, sizeof name, "%s%s%s", has_user ? host->user : "", has_user ? "@" : "",
                  host->name);
-        environment_append(&plan->names, name);
+        text_list_append(&plan->names, name);
     }
-    plan->launch.names = environment_list(&plan->names);
-    return environment_check(&plan->names, error);
+    plan->launch.names = text_list_entries(&plan->names);
+    return text_list_check(&plan->names, error);
 }
 
 /* HOST, HOST:PORT, an IPv6 address, or one in brackets with or without a port. */
@@ -191,7 +191,7 @@ int launch_plan_make(struct launch_plan *plan, const struct options *options,
 
 void launch_plan_free(struct launch_plan *plan)
 {
-    environment_free(&plan->names);
+    text_list_free(&plan->names);
     free(plan->master_host);
     buffer_free(&plan->terms);
 }

@@ -38,7 +38,7 @@ struct launch {
 /* The front's launch, and what that points to. */
 struct launch_plan {
     struct launch launch;
-    struct environment names;
+    struct text_list names;
     struct token secret;
     char *master_host;
     struct buffer terms;

@@ -45,7 +45,7 @@ PRINTF_LIKE(2, 3) static void add(struct remote_command *command, const char *fo
     if (vasprintf(&word, format, arguments) < 0) {
         command->words.out_of_memory = true;
     } else {
-        environment_append(&command->words, word);
+        text_list_append(&command->words, word);
         free(word);
     }
     va_end(arguments);
@@ -114,8 +114,7 @@ static int finish(struct remote_command *command, const char *const *environment
     /* Without a terminal, ssh would ask in a window. */
     environment_put(&command->variables, "SSH_ASKPASS_REQUIRE=never");
     environment_unset(&command->variables, "CCL_JOB_SECRET");
-    return environment_check(&command->words, error)
-               ?: environment_check(&command->variables, error);
+    return text_list_check(&command->words, error) ?: environment_check(&command->variables, error);
 }
 
 int remote_command_ssh(struct remote_command *command, const struct launch *launch, int host,
@@ -162,6 +161,6 @@ int remote_command_srun(struct remote_command *command, const struct launch *lau
 
 void remote_command_free(struct remote_command *command)
 {
-    environment_free(&command->words);
+    text_list_free(&command->words);
     environment_free(&command->variables);
 }

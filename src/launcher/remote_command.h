@@ -9,7 +9,7 @@
 
 /* A zeroed command is empty. The caller frees it, after an error too. */
 struct remote_command {
-    struct environment words; /* a list of texts, not variables */
+    struct text_list words; /* a list of texts, not variables */
     struct environment variables;
 };
 

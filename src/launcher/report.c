@@ -33,8 +33,8 @@ static int write_variables(struct json *json, const struct host *host, int local
 
     host_rank_variables(host, local_rank, &variables);
     json_begin_object(json, "env");
-    for (size_t i = 0; i < variables.count; i++) {
-        char *value = variables.entries[i];
+    for (size_t i = 0; i < variables.list.count; i++) {
+        char *value = variables.list.entries[i];
         const char *name = strsep(&value, "=");
 
         json_string(json, name, value);

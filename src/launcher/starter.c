@@ -75,7 +75,7 @@ static _Noreturn void become(const struct starter *starter, const struct remote_
     dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    execvpe(words[0], words, command->variables.entries);
+    execvpe(words[0], words, command->variables.list.entries);
     dprintf(STDERR_FILENO, "cannot run %s: %s\n", words[0], strerror(errno));
     _exit(UINT8_MAX);
 }

@@ -29,35 +29,9 @@ const char *environment_find(const char *const *entries, const char *name)
     return NULL;
 }
 
-static bool make_room(struct environment *environment)
-{
-    if (environment->count + 2 <= environment->capacity)
-        return true;
-
-    size_t capacity = 2 * environment->capacity + 64;
-    char **entries = reallocarray(environment->entries, capacity, sizeof *entries);
-    if (!entries)
-        return false;
-    environment->entries = entries;
-    environment->capacity = capacity;
-    return true;
-}
-
-/* Takes `entry` over. NULL is an allocation that failed. */
-static void adopt(struct environment *environment, char *entry)
-{
-    if (!entry || !make_room(environment)) {
-        free(entry);
-        environment->out_of_memory = true;
-        return;
-    }
-    environment->entries[environment->count++] = entry;
-    environment->entries[environment->count] = NULL;
-}
-
 void environment_append(struct environment *environment, const char *entry)
 {
-    adopt(environment, strdup(entry));
+    text_list_append(&environment->list, entry);
 }
 
 void environment_put(struct environment *environment, const char *entry)
@@ -80,27 +54,27 @@ void environment_set(struct environment *environment, const char *name, const ch
         entry = NULL;
     free(value);
     environment_unset(environment, name);
-    adopt(environment, entry);
+    text_list_adopt(&environment->list, entry);
 }
 
 void environment_unset(struct environment *environment, const char *name)
 {
     size_t kept = 0;
 
-    for (size_t i = 0; i < environment->count; i++) {
-        if (is_named(environment->entries[i], name))
-            free(environment->entries[i]);
+    for (size_t i = 0; i < environment->list.count; i++) {
+        if (is_named(environment->list.entries[i], name))
+            free(environment->list.entries[i]);
         else
-            environment->entries[kept++] = environment->entries[i];
+            environment->list.entries[kept++] = environment->list.entries[i];
     }
-    if (kept < environment->count)
-        environment->entries[kept] = NULL;
-    environment->count = kept;
+    if (kept < environment->list.count)
+        environment->list.entries[kept] = NULL;
+    environment->list.count = kept;
 }
 
 int environment_check(const struct environment *environment, struct error *error)
 {
-    return environment->out_of_memory ? error_no_memory(error) : 0;
+    return text_list_check(&environment->list, error);
 }
 
 const char **environment_overlay(const char *const *base, const struct environment *top)
@@ -111,21 +85,18 @@ const char **environment_overlay(const char *const *base, const struct environme
     while (base && base[base_count])
         base_count++;
 
-    const char **list = calloc(base_count + top->count + 1, sizeof *list);
+    const char **list = calloc(base_count + top->list.count + 1, sizeof *list);
     if (!list)
         return NULL;
     for (size_t i = 0; i < base_count; i++)
         if (!environment_get(top, base[i]))
             list[count++] = base[i];
-    for (size_t i = 0; i < top->count; i++)
-        list[count++] = top->entries[i];
+    for (size_t i = 0; i < top->list.count; i++)
+        list[count++] = top->list.entries[i];
     return list;
 }
 
 void environment_free(struct environment *environment)
 {
-    for (size_t i = 0; i < environment->count; i++)
-        free(environment->entries[i]);
-    free(environment->entries);
-    *environment = (struct environment){0};
+    text_list_free(&environment->list);
 }

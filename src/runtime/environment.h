@@ -6,15 +6,10 @@
 #ifndef RUNTIME_ENVIRONMENT_H
 #define RUNTIME_ENVIRONMENT_H
 
-#include <stdbool.h>
-
-#include "base/error.h"
+#include "base/text_list.h"
 
 struct environment {
-    char **entries; /* ends with NULL, unless it is NULL itself */
-    size_t count;
-    size_t capacity;
-    bool out_of_memory;
+    struct text_list list;
 };
 
 /* Wherever a function takes a name, an entry serves too: the name ends at the first '='. */
@@ -25,7 +20,7 @@ const char *environment_find(const char *const *entries, const char *name);
 
 static inline const char *const *environment_list(const struct environment *environment)
 {
-    return (const char *const *)environment->entries;
+    return text_list_entries(&environment->list);
 }
 
 static inline const char *environment_get(const struct environment *environment, const char *name)

@@ -128,11 +128,11 @@ static int find_missing_calls(struct linkage *linkage, struct loader_question qu
         const char *line = all.symbols.entries[i];
 
         if (strstr(line, "symbol: ccl") || strstr(line, "symbol: oneccl"))
-            environment_append(&linkage->searches.symbols, line);
+            text_list_append(&linkage->searches.symbols, line);
     }
     searches_free(&all);
     buffer_free(&words);
-    return result ?: environment_check(&linkage->searches.symbols, error);
+    return result ?: text_list_check(&linkage->searches.symbols, error);
 }
 
 static int examine(const struct linkage_request *request, struct linkage *linkage,
@@ -169,8 +169,7 @@ static int examine(const struct linkage_request *request, struct linkage *linkag
         return -1;
     /* They would only repeat what is known. */
     if (linkage_lacks_library(linkage) || linkage->searches.faults.count > 0) {
-        environment_free(&linkage->searches.symbols);
-        linkage->searches.symbols = (struct environment){0};
+        text_list_free(&linkage->searches.symbols);
     }
     if (judge_end(linkage, wait_status, error) < 0)
         return -1;

@@ -4,6 +4,7 @@
 #define RUNTIME_LINKAGE_H
 
 #include "runtime/binary.h"
+#include "runtime/environment.h"
 #include "runtime/searches.h"
 
 struct linkage_request {

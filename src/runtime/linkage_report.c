@@ -22,7 +22,7 @@ void linkage_print_line(FILE *stream, int indent, const char *format, ...)
     fputc('\n', stream);
 }
 
-static const char *remedy_for(const struct search *search, const struct environment *namesakes)
+static const char *remedy_for(const struct search *search, const struct text_list *namesakes)
 {
     if (strcmp(search->name, "libccl.so.1") == 0)
         return "libccl.so.1 is oneCCL's C++ interface, which ccl does not have: "
@@ -69,7 +69,7 @@ void linkage_print_rival(const struct runtime_choice *choice, FILE *stream)
 
 static void print_missing(const struct linkage *linkage, const struct search *search, FILE *stream)
 {
-    struct environment namesakes = {0};
+    struct text_list namesakes = {0};
 
     namesakes_find(linkage, search, &namesakes);
     linkage_print_line(stream, 2, "%s is missing", search->name);
@@ -83,7 +83,7 @@ static void print_missing(const struct linkage *linkage, const struct search *se
     if (namesakes.count == 0)
         linkage_print_line(stream, 4, "no other version was found");
     linkage_print_line(stream, 4, "%s", remedy_for(search, &namesakes));
-    environment_free(&namesakes);
+    text_list_free(&namesakes);
 }
 
 static bool is_told_already(const struct linkage *linkage, const struct search *search)
@@ -115,7 +115,7 @@ void linkage_print_troubles(const struct linkage *linkage, FILE *stream)
         linkage_print_line(stream, 2, "%s", linkage->obstacle.text);
 }
 
-static void add_texts(struct json *json, const struct environment *texts)
+static void add_texts(struct json *json, const struct text_list *texts)
 {
     for (size_t i = 0; i < texts->count; i++)
         json_string(json, NULL, texts->entries[i]);
@@ -130,7 +130,7 @@ static void add_source(struct json *json, const struct place *place)
 static void add_missing(const struct linkage *linkage, const struct search *search,
                         struct json *json)
 {
-    struct environment namesakes = {0};
+    struct text_list namesakes = {0};
 
     namesakes_find(linkage, search, &namesakes);
     json_begin_object(json, NULL);
@@ -150,7 +150,7 @@ static void add_missing(const struct linkage *linkage, const struct search *sear
     json_end_array(json);
     json_string(json, "remedy", remedy_for(search, &namesakes));
     json_end_object(json);
-    environment_free(&namesakes);
+    text_list_free(&namesakes);
 }
 
 void linkage_print_json(const struct linkage *linkage, struct json *json)

@@ -46,12 +46,13 @@ static int start(const struct loader_question *question, int output, pid_t *pid,
 
     choose_variables(question, &variables);
 
-    int failure = variables.out_of_memory ? ENOMEM : posix_spawn_file_actions_init(&actions);
+    int failure = variables.list.out_of_memory ? ENOMEM : posix_spawn_file_actions_init(&actions);
     if (!failure) {
         for (int fd = STDOUT_FILENO; !failure && fd <= STDERR_FILENO; fd++)
             failure = posix_spawn_file_actions_adddup2(&actions, output, fd);
         if (!failure)
-            failure = posix_spawn(pid, arguments[0], &actions, NULL, arguments, variables.entries);
+            failure =
+                posix_spawn(pid, arguments[0], &actions, NULL, arguments, variables.list.entries);
         posix_spawn_file_actions_destroy(&actions);
     }
     environment_free(&variables);

@@ -11,7 +11,7 @@
 struct hunt {
     const char *name;
     size_t stem_length; /* up to and with ".so" */
-    struct environment *paths;
+    struct text_list *paths;
 };
 
 static bool resembles(const struct hunt *hunt, const char *name)
@@ -35,7 +35,7 @@ static void add(const struct hunt *hunt, const char *path)
             known.st_dev == file.st_dev && known.st_ino == file.st_ino)
             return;
     }
-    environment_append(hunt->paths, path);
+    text_list_append(hunt->paths, path);
 }
 
 static void look_in_folder(const struct hunt *hunt, const char *start, size_t length,
@@ -75,7 +75,7 @@ static void look_in_cache(const struct hunt *hunt, const char *path)
 }
 
 void namesakes_find(const struct linkage *linkage, const struct search *search,
-                    struct environment *paths)
+                    struct text_list *paths)
 {
     static const char *const ROOTS[] = {"CCL_ROOT", "CONDA_PREFIX", "VIRTUAL_ENV"};
     const char *name = basename(search->name);

@@ -7,6 +7,6 @@
 
 /* Appends their paths to a list that the caller frees. Without memory, some are left out. */
 void namesakes_find(const struct linkage *linkage, const struct search *search,
-                    struct environment *paths);
+                    struct text_list *paths);
 
 #endif

@@ -213,13 +213,13 @@ void rank_variables_seal(const char *const *inherited, struct environment *varia
 {
     struct buffer names = {0};
 
-    for (size_t i = 0; i < variables->count; i++) {
-        const char *entry = variables->entries[i];
+    for (size_t i = 0; i < variables->list.count; i++) {
+        const char *entry = variables->list.entries[i];
 
         if (is_our_doing(entry, inherited) &&
             (buffer_append(&names, ",", names.bytes > 0) < 0 ||
              buffer_append(&names, entry, strcspn(entry, "=")) < 0))
-            variables->out_of_memory = true;
+            variables->list.out_of_memory = true;
     }
     environment_set(variables, SET_BY_CCLRUN, "%.*s", (int)names.bytes,
                     names.data ? names.data : "");

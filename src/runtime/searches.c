@@ -157,7 +157,7 @@ static void read_plain_line(struct searches *searches, char *line)
     char *fatal = cut(line, "error while loading shared libraries: ");
 
     if (fatal) {
-        environment_append(&searches->faults, fatal);
+        text_list_append(&searches->faults, fatal);
     } else if (*line == '\t') {
         if (cut(line, " => not found"))
             mark_missing(searches, line + 1);
@@ -166,9 +166,9 @@ static void read_plain_line(struct searches *searches, char *line)
 
         if (tab)
             *tab = ' ';
-        environment_append(&searches->symbols, line);
+        text_list_append(&searches->symbols, line);
     } else if (strstr(line, ": version `")) {
-        environment_append(&searches->faults, strstr(line, ": ") + 2);
+        text_list_append(&searches->faults, strstr(line, ": ") + 2);
     }
 }
 
@@ -186,7 +186,7 @@ int searches_read(char *words, const char *preload, struct searches *searches, s
     }
     if (searches->out_of_memory || searches->symbols.out_of_memory)
         return error_no_memory(error);
-    return environment_check(&searches->faults, error);
+    return text_list_check(&searches->faults, error);
 }
 
 void searches_free(struct searches *searches)
@@ -195,6 +195,6 @@ void searches_free(struct searches *searches)
         buffer_free(&search->places);
     }
     buffer_free(&searches->all);
-    environment_free(&searches->faults);
-    environment_free(&searches->symbols);
+    text_list_free(&searches->faults);
+    text_list_free(&searches->symbols);
 }

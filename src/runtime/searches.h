@@ -3,7 +3,7 @@
 #define RUNTIME_SEARCHES_H
 
 #include "base/buffer.h"
-#include "runtime/environment.h"
+#include "base/text_list.h"
 
 struct place {
     const char *path;   /* a folder, or the cache's file */
@@ -24,9 +24,9 @@ struct search {
 
 /* Starts zeroed, and borrows the text that it was read from. */
 struct searches {
-    struct buffer all;          /* struct search, in the loader's order */
-    struct environment faults;  /* in its words: versions that a library lacks, damaged files */
-    struct environment symbols; /* the same for undefined symbols */
+    struct buffer all;        /* struct search, in the loader's order */
+    struct text_list faults;  /* in its words: versions that a library lacks, damaged files */
+    struct text_list symbols; /* the same for undefined symbols */
     bool out_of_memory;
 };
 

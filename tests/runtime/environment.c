@@ -12,13 +12,13 @@ START_TEST(names_match_whole)
     environment_put(&environment, "AB=1");
     environment_set(&environment, "A", "x=%d", 2);
     environment_put(&environment, "AB=");
-    ck_assert_uint_eq(environment.count, 2);
+    ck_assert_uint_eq(environment.list.count, 2);
     ck_assert_str_eq(environment_get(&environment, "A"), "x=2");
     ck_assert_str_eq(environment_get(&environment, "AB"), "");
     environment_unset(&environment, "A");
     ck_assert_ptr_null(environment_get(&environment, "A"));
-    ck_assert_str_eq(environment.entries[0], "AB=");
-    ck_assert_ptr_null(environment.entries[1]);
+    ck_assert_str_eq(environment.list.entries[0], "AB=");
+    ck_assert_ptr_null(environment.list.entries[1]);
     environment_free(&environment);
 }
 END_TEST

@@ -10,10 +10,10 @@ static void assert_inherits(const char *const *outer, const char *const *expecte
     size_t i = 0;
 
     inheritance_select(outer, &inherited);
-    for (; expected[i] && i < inherited.count; i++)
-        ck_assert_str_eq(inherited.entries[i], expected[i]);
+    for (; expected[i] && i < inherited.list.count; i++)
+        ck_assert_str_eq(inherited.list.entries[i], expected[i]);
     ck_assert_ptr_null(expected[i]);
-    ck_assert_uint_eq(inherited.count, i);
+    ck_assert_uint_eq(inherited.list.count, i);
     environment_free(&inherited);
 }
 
@@ -51,7 +51,7 @@ START_TEST(each_host_adds_its_own_unless_the_user_has_chosen)
                          LIST("A=own", "B=own", "DISPLAY=own", "TMPDIR=/own", "ZE_AFFINITY_MASK=1",
                               "CCLRUN_SET=ZE_AFFINITY_MASK"),
                          &merged);
-    ck_assert_uint_eq(merged.count, 3);
+    ck_assert_uint_eq(merged.list.count, 3);
     ck_assert_str_eq(environment_get(&merged, "A"), "b");
     ck_assert_str_eq(environment_get(&merged, "DISPLAY"), "chosen");
     ck_assert_str_eq(environment_get(&merged, "TMPDIR"), "/own");

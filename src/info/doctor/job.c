@@ -73,7 +73,7 @@ static int become_cclrun(const struct trial_job *job, struct error *error)
     if (environment_check(&variables, error) < 0)
         return -1;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    execve(cclrun, (char *const *)words, variables.entries);
+    execve(cclrun, (char *const *)words, variables.list.entries);
     return error_errno(error, "cannot run %s", cclrun);
 }
 
