@@ -25,7 +25,37 @@ _ccl_offer_paths() {
     _ccl_offer "$@"
 }
 
-# In an argument's name, words in lower case are choices, and those in capitals are kinds.
+# cclrun takes one dash for two, two for one, and _ for -. Sets the caller's `argument`.
+_ccl_find_argument() {
+    local name=${1//_/-}
+    argument=${takes[$1]-}
+    [[ $is_launcher && $name =~ ^--?([^-].+) ]] || return 0
+    name=${BASH_REMATCH[1]}
+    argument=${takes[-$name]-${takes[--$name]-}}
+}
+
+_ccl_offer_options() {
+    local name
+    _ccl_offer -W "${!takes[*]}"
+    [[ $is_launcher && ${#COMPREPLY[@]} == 0 ]] || return 0
+    for name in "${!takes[@]}"; do
+        case $name in
+        --*) _ccl_offer -W "${name#-}" ;;
+        -??*) _ccl_offer -W "-$name" ;;
+        esac
+    done
+}
+
+# Offers the names on the help's line with that title, also after a comma.
+_ccl_offer_listed() {
+    local before=${current%"${current##*,}"} current=${current##*,}
+    if [[ ${help,,} =~ $'\n'"${1,,}":([^$'\n']*) ]]; then
+        _ccl_offer -P "$before" -W "${BASH_REMATCH[1]//,/ }"
+    fi
+}
+
+# In an argument's name, words in lower case are choices, and those in capitals are kinds or the
+# titles of lists.
 _ccl_offer_argument() {
     local choice choices
     IFS='|' read -ra choices <<<"$1"
@@ -36,6 +66,7 @@ _ccl_offer_argument() {
         COMMAND) _ccl_offer_paths -c ;;
         NAME?*VALUE*) _ccl_offer -e ;;
         [[:lower:]]*) _ccl_offer -W "$choice" ;;
+        *) _ccl_offer_listed "$choice" ;;
         esac
     done
 }
@@ -54,45 +85,56 @@ _ccl_join_words() {
     done
 }
 
-_ccl() {
-    local current=$2 program help word words=() argument='' owed=0 ended=''
+# Takes a program and its words, of which the last is being typed.
+_ccl_complete() {
+    local program help argument='' owed=0 ended='' is_launcher=''
     local -A takes=()
-    COMPREPLY=()
     program=$(xargs printf %s <<<"$1" 2>/dev/null) # without its quoting
     help=$("${program/#\~\//$HOME/}" --help 2>/dev/null </dev/null) || return 0
+    [[ $help == *'[--] PROGRAM'* ]] && is_launcher=yes
     _ccl_read_options "$help"
-    _ccl_join_words
 
-    for word in "${words[@]:0:${#words[@]}-1}"; do
+    while shift && (($# > 1)); do
         if ((owed)); then
             owed=$((owed - 1)) argument=
-        elif [[ $word == -- && ! $ended ]]; then
+            [[ $1 == *=* ]] && owed=0 # NAME=VALUE is a whole pair
+        elif [[ $1 == -- && ! $ended ]]; then
             ended=yes
-        elif [[ $word == -* && ! $ended ]]; then
-            argument=${takes[$word]-}
+        elif [[ $1 == -* && ! $ended ]]; then
+            _ccl_find_argument "$1"
             case $argument in
             '' | '['*) ;;
             *' '*) owed=2 ;;
             *) owed=1 ;;
             esac
-        elif [[ $help == *'[--] PROGRAM'* ]]; then # the rest is the program's
-            _ccl_offer_paths -f
-            return 0
+        elif [[ $is_launcher ]]; then # the rest is the program's
+            case ${1##*/} in
+            ccl-bench | ccl-info) _ccl_complete "$@" ;;
+            *) _ccl_offer_paths -f ;;
+            esac
+            return
         fi
     done
 
-    word=${words[-1]}
     if ((owed)); then
         _ccl_offer_argument "$argument"
-    elif [[ $word == -*=* && ! $ended ]]; then
-        _ccl_offer_argument "${takes[${word%%=*}]-}"
-    elif [[ $word != -* && $help == *'[--] PROGRAM'* ]]; then
+    elif [[ $1 == -*=* && ! $ended ]]; then
+        _ccl_find_argument "${1%%=*}"
+        _ccl_offer_argument "$argument"
+    elif [[ $1 != -* && $is_launcher ]]; then
         _ccl_offer_argument COMMAND
-    elif [[ $word != -* && $help =~ Collectives:([^:]*)$'\n'[[:upper:]] ]]; then
-        _ccl_offer -W "${BASH_REMATCH[1]//,/ }"
+    elif [[ $1 != -* && $help == *'[COLLECTIVE...]'* ]]; then
+        _ccl_offer_listed Collectives
     else
-        _ccl_offer -W "${!takes[*]}"
+        _ccl_offer_options
     fi
+}
+
+_ccl() {
+    local current=$2 words=()
+    COMPREPLY=()
+    _ccl_join_words
+    _ccl_complete "$1" "${words[@]}"
     return 0
 }
 

@@ -4,8 +4,14 @@
 
 local help line form meaning name choice action suffix
 local -a specs names actions match mbegin mend
+local -A takes lists spelt
+local -i i=2 owed
 
 help=$(${(Q)~words[1]} --help 2>/dev/null </dev/null) || return 1
+
+for line in ${(M)${(f)help}:#[[:alpha:]]##:*}; do
+    lists[${(U)line%%:*}]="_sequence compadd - ${${line#*:}//,/}"
+done
 
 # A long option has its meaning on the next line.
 for line in ${(M)${(f)${help//$'\n' (#c7,)/  }}:# (#c2,6)-*}; do
@@ -18,7 +24,8 @@ for line in ${(M)${(f)${help//$'\n' (#c7,)/  }}:# (#c2,6)-*}; do
         form=$match[4]
     done
 
-    # In an argument's name, words in lower case are choices, and those in capitals are kinds.
+    # In an argument's name, words in lower case are choices, and those in capitals are kinds or
+    # the titles of lists.
     for choice in ${(s:|:)form}; do
         case $choice in
         FILE | PATH | PROGRAM) actions+=('files:file:_files') ;;
@@ -26,12 +33,16 @@ for line in ${(M)${(f)${help//$'\n' (#c7,)/  }}:# (#c2,6)-*}; do
         COMMAND) actions+=('commands:command:_command_names -e') ;;
         NAME?*VALUE*) actions+=('parameters:variable:_parameters -g "*export*"') ;;
         [[:lower:]]*) actions+=("choices:choice:($choice)") ;;
+        *) ((${+lists[$choice]})) && actions+=("choices:choice:$lists[$choice]") ;;
         esac
     done
     action=' '
     (($#actions)) && action="{_alternative ${${(j: :)${(@qq)actions}}//:/\\:}}"
 
     for name in $names; do
+        takes[$name]=$form
+        spelt[$name]=$name
+        [[ $name == -? ]] || spelt+=(-${name##-##} $name --${name##-##} $name)
         suffix=${${(M)name:#--*}:+=}
         case $form in
         '') specs+=("${name}[$meaning]") ;;
@@ -43,9 +54,36 @@ for line in ${(M)${(f)${help//$'\n' (#c7,)/  }}:# (#c2,6)-*}; do
     done
 done
 
-if [[ $help == *'[--] PROGRAM'* ]]; then
-    specs+=('(-)1:program:_command_names -e' '*::arguments:_normal')
-elif [[ $help == (#b)*Collectives:([^:]#)$'\n'[[:upper:]]* ]]; then
-    specs+=("*:collective:(${(j: :)${=match[1]//,/ }})")
+if [[ $help != *'[--] PROGRAM'* ]]; then
+    ((${+lists[COLLECTIVES]})) && specs+=("*:collective:$lists[COLLECTIVES]")
+    _arguments -S : $specs
+    return
 fi
-_arguments -S : $specs
+
+# cclrun takes one dash for two, two for one, and _ for -. _arguments would take such a word for the
+# program, so it is shown the help's spelling, and no finished option that the help lacks (-n4).
+while ((i < CURRENT)) && [[ $words[i] == -* && $words[i] != -- ]]; do
+    name=$spelt[${words[i]//_/-}]
+    form=$takes[$name]
+    case $form in
+    '' | \[*) owed=0 ;;
+    *' '*) owed=2 ;;
+    *) owed=1 ;;
+    esac
+    if [[ -z $name ]]; then
+        words[i]=() CURRENT=$((CURRENT - 1))
+    elif ((owed == 2 && i + 1 < CURRENT)) && [[ $words[i+1] == *=* ]]; then # a whole pair
+        words[i,i+1]=() CURRENT=$((CURRENT - 2))
+    else
+        words[i]=$name i+=1+owed
+    fi
+done
+if ((i == CURRENT)) && [[ $PREFIX == -*=* ]] && name=$spelt[${${PREFIX%%=*}//_/-}] &&
+    [[ -n $takes[$name] ]]; then
+    compset -P 1 '*='
+    words[i]=($name "${words[i]#*=}") CURRENT=$((CURRENT + 1))
+fi
+
+names=()
+((i == CURRENT)) && [[ $PREFIX == -* ]] && names=(${(k)spelt})
+_arguments -S : $specs '(-)1:program:_command_names -e' '*::arguments:_normal' || compadd -a names

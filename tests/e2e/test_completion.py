@@ -46,6 +46,13 @@ CASES = [
     ("cclrun -l -n 2 ccl-ben", "ch"),
     ("cclrun -n 2 ./app some-f", "ile"),
     ("cclrun -n 2 ./app --dry", ""),
+    ("cclrun -host a --np 2 --nproc_per_node 1 --bi", "nd-to"),
+    ("cclrun -n4 -ppn=2 --oversubscribe -genv A=b --dry", "-run"),
+    ("cclrun -hostf", "ile"),
+    ("cclrun -hostfile some-f", "ile"),
+    ("cclrun -bind-to=pa", "ckage"),
+    ("cclrun -n 2 ccl-bench --op pr", "od"),
+    ("ccl-bench --type int8,bf", "loat16"),
     ("ccl-info --doc", "tor"),
     ("ccl-bench --sha", "red"),
     ("ccl-bench -s 8 broadc", "ast"),
@@ -80,7 +87,7 @@ def test_tab_completes_options_their_arguments_and_the_program(shell, tmp_path):
                 os.write(terminal, typed.encode() + b"\t\x14")
                 # bash gives up the terminal for the key's command, until it prompts again.
                 prompt = rb"[\s\S]*ready:" if shell == "bash" else b""
-                lines.append(read_until(terminal, rb"<<(.*)>>" + prompt).rstrip(" /"))
+                lines.append(read_until(terminal, rb"<<(.*)>>" + prompt).rstrip(" /,="))
         finally:
             process.kill()
             os.close(terminal)
