@@ -1,5 +1,18 @@
 pkgconfigdir = $(libdir)/pkgconfig
-pkgconfig_DATA = etc/ccl.pc
+
+# ccl.pc finds the root from its own place. But /usr cannot move, and pkg-config leaves a system
+# folder out of its flags only if the path is plain: otherwise it would shadow later -L and -I.
+INSTALL_HOOKS += install-pkgconfig
+install-pkgconfig: etc/ccl.pc
+	umask 022 && $(MKDIR_P) '$(DESTDIR)$(pkgconfigdir)'
+	$(INSTALL_DATA) etc/ccl.pc '$(DESTDIR)$(pkgconfigdir)/ccl.pc'
+	test '$(prefix)' != /usr || sed -i -e 's|^prefix=.*|prefix=/usr|' \
+		-e 's|^libdir=.*|libdir=$(libdir)|' -e 's|^includedir=.*|includedir=$(includedir)|' \
+		'$(DESTDIR)$(pkgconfigdir)/ccl.pc'
+
+UNINSTALL_HOOKS += uninstall-pkgconfig
+uninstall-pkgconfig:
+	rm -f '$(DESTDIR)$(pkgconfigdir)/ccl.pc'
 
 cmakedir = $(libdir)/cmake/oneCCL2
 cmake_DATA = etc/oneCCL2Config.cmake etc/oneCCL2ConfigVersion.cmake
@@ -21,3 +34,5 @@ install-completion:
 UNINSTALL_HOOKS += uninstall-completion
 uninstall-completion:
 	rm -f $(COMPLETED:%='$(DESTDIR)$(bashcompletiondir)/%') '$(DESTDIR)$(zshcompletiondir)/_ccl'
+
+.PHONY: install-completion install-pkgconfig uninstall-completion uninstall-pkgconfig

@@ -1,31 +1,36 @@
-# env/vars.sh and the modulefiles, made from the table of variables.
+# vars.sh and the modulefiles, made from the table of variables.
 
-SHELL_FILES = etc/modulefile etc/modulefile.lua etc/vars.sh
-EXTRA_DIST += etc/fill.awk etc/variables.def $(SHELL_FILES:=.in)
-ALL_LOCAL += $(SHELL_FILES)
-CLEANFILES += $(SHELL_FILES)
+envdir = $(prefix)/env
+
+MODULE_FILES = etc/modulefile etc/modulefile.lua
+EXTRA_DIST += etc/fill.awk etc/variables.def etc/vars.sh.in $(MODULE_FILES:=.in)
+ALL_LOCAL += $(MODULE_FILES)
+CLEANFILES += $(MODULE_FILES)
 
 if HAVE_PYTHON
 FILL_PARTS = HAVE_PYTHON=1
 else
 FILL_PARTS = HAVE_PYTHON=0
 endif
-FILL = $(MKDIR_P) etc && $(FILL_PARTS) PREFIX='$(prefix)' VERSION='$(VERSION)' \
+FILL = $(FILL_PARTS) PREFIX='$(prefix)' VERSION='$(VERSION)' \
 	MODULE_TO_ROOT='$(MODULE_TO_ROOT)' ROOT_TO_BIN='$(ROOT_TO_BIN)' ROOT_TO_LIB='$(ROOT_TO_LIB)' \
 	ROOT_TO_INCLUDE='$(ROOT_TO_INCLUDE)' ROOT_TO_MAN='$(ROOT_TO_MAN)' \
 	$(AWK) -f $(srcdir)/etc/fill.awk $(srcdir)/etc/variables.def
 
-$(SHELL_FILES): $(SHELL_FILES:=.in) etc/fill.awk etc/variables.def Makefile
-	$(AM_V_GEN)$(FILL) $(srcdir)/$@.in >$@.tmp && mv $@.tmp $@
+$(MODULE_FILES): $(MODULE_FILES:=.in) etc/fill.awk etc/variables.def Makefile
+	$(AM_V_GEN)$(MKDIR_P) etc && $(FILL) $(srcdir)/$@.in >$@.tmp && mv $@.tmp $@
 
-ENV_FOLDER = $(DESTDIR)$(prefix)/env
+ENV_FOLDER = $(DESTDIR)$(envdir)
 MODULE_FOLDER = $(DESTDIR)$(datadir)/modulefiles/cclrun
 
+# vars.sh is written only now, since envdir may be given to `make install` alone.
 INSTALL_HOOKS += install-shell
-install-shell: $(SHELL_FILES)
+install-shell: $(MODULE_FILES)
 	umask 022 && $(MKDIR_P) '$(ENV_FOLDER)' '$(MODULE_FOLDER)'
-	$(INSTALL_DATA) etc/vars.sh '$(ENV_FOLDER)/vars.sh'
-	$(INSTALL_DATA) etc/vars.sh '$(ENV_FOLDER)/setvars.sh'
+	rm -f '$(ENV_FOLDER)/vars.sh'
+	to_root=$$(realpath -ms --relative-to='$(envdir)/' '$(prefix)/') && umask 022 && \
+		ENV_TO_ROOT=$$to_root $(FILL) $(srcdir)/etc/vars.sh.in >'$(ENV_FOLDER)/vars.sh'
+	$(INSTALL_DATA) '$(ENV_FOLDER)/vars.sh' '$(ENV_FOLDER)/setvars.sh'
 	$(INSTALL_DATA) etc/modulefile '$(MODULE_FOLDER)/$(VERSION)'
 	$(INSTALL_DATA) etc/modulefile.lua '$(MODULE_FOLDER)/$(VERSION).lua'
 

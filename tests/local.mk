@@ -47,6 +47,7 @@ check-installed: all $(LEVEL_ZERO_DRIVER)
 	rm -rf stage
 	$(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(abs_builddir)/stage' >/dev/null
 	CCLTEST_ROOT='$(abs_builddir)/stage$(prefix)' CCLTEST_CC='$(CC)' \
+	CCLTEST_BUILD='$(abs_builddir)' \
 	CCLTEST_ZE_DRIVER='$(LEVEL_ZERO_DRIVER:%=$(abs_builddir)/%)' \
 	CCLTEST_ZE_CFLAGS='$(LEVEL_ZERO_CFLAGS)' CCLTEST_ZE_LIBDIR='$(level_zero_libdir)' \
 	CCLTEST_CFLAGS='$(WARNING_FLAGS) $(SANITIZER_FLAGS)' PYTHONDONTWRITEBYTECODE=1 \
@@ -55,7 +56,8 @@ check-installed: all $(LEVEL_ZERO_DRIVER)
 # `make installcheck` tries what `make install` has put in place, and needs no Python.
 installcheck-local:
 	CC='$(CC) $(SANITIZER_FLAGS)' $(srcdir)/tests/installcheck '$(DESTDIR)$(prefix)' \
-		'$(DESTDIR)$(bindir)' '$(DESTDIR)$(libdir)' '$(DESTDIR)$(datadir)' $(LEFT_OUT)
+		'$(DESTDIR)$(bindir)' '$(DESTDIR)$(libdir)' '$(DESTDIR)$(datadir)' \
+		'$(DESTDIR)$(envdir)' $(LEFT_OUT)
 
 clean-local:
 	rm -rf stage

@@ -79,3 +79,19 @@ def test_no_link_leads_out_of_the_root(moved):
     links = [path for path in moved.rglob("*") if path.is_symlink()]
     assert moved / "lib/libccl.so" in links
     assert [link for link in links if not link.resolve(strict=True).is_relative_to(moved)] == []
+
+
+def test_a_package_for_usr_has_plain_paths_and_vars_sh_where_it_likes(tmp_path):
+    usr = tmp_path / "usr"
+    make = ["make", "-s", "-C", os.environ["CCLTEST_BUILD"], f"DESTDIR={tmp_path}", "prefix=/usr"]
+    make += ["libdir=/usr/lib", "envdir=/usr/share/ccl/env"]
+    run(*make, "install-pkgconfig", "install-shell").ok()
+    (usr / "bin").symlink_to(ROOT / "bin")
+    assert not (usr / "env").exists()
+
+    script = '. "$0/share/ccl/env/vars.sh"; echo "$CCL_ROOT" $(pkg-config --cflags --libs ccl)'
+    env = {"PKG_CONFIG_SYSTEM_LIBRARY_PATH": "/usr/lib"}
+    assert run("bash", "-c", script, usr, env=env).ok() == f"{usr} -lccl\n"
+
+    run(*make, "uninstall-pkgconfig", "uninstall-shell").ok()
+    assert [path for path in usr.rglob("*") if path.is_file()] == []

@@ -21,6 +21,7 @@ FOLDERS = {
 BARE = {"PATH": environment()["PATH"]}
 USED = BARE | {"CCL_ROOT": "/other", "CPATH": "", "MANPATH": "/m:", "PYTHONPATH": "/a b:/c"}
 SHOW = "env -0; printf '\\f'"
+PIPED = '. <(cat "$0/env/vars.sh")'
 
 
 def need(program):
@@ -36,7 +37,7 @@ def copy_to(root):
 
 @pytest.fixture(scope="module")
 def moved(tmp_path_factory):
-    return copy_to(tmp_path_factory.mktemp("shell") / "it's  a \\\\ $root! [*]")
+    return copy_to(tmp_path_factory.mktemp("shell") / "it's  a \\\\ $root! [*] josé")
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +88,7 @@ def test_dash_says_where_it_looked(moved, tmp_path):
     script = f'. "$1" || echo "failed $?" >&2; {SHOW}'
     result = run("dash", "-c", script, "dash", moved / "env/vars.sh", env={"CCL_ROOT": tmp_path})
     assert f"no installation of ccl in {tmp_path} (CCL_ROOT" in result.stderr
-    assert result.stderr.endswith("set CCL_ROOT to the folder that holds env/vars.sh\nfailed 1\n")
+    assert result.stderr.endswith("set CCL_ROOT to the folder that holds bin/cclrun\nfailed 1\n")
     assert snapshots(result.stdout) == [BARE | {"CCL_ROOT": str(tmp_path)}]
 
     # The tested tree is staged, so its own prefix may hold anything.
@@ -137,7 +138,8 @@ def test_what_cannot_be_set_is_refused(tmp_path):
         (cclrun("--print-env", "sh", "true"), "no other option"),
         (cclrun("--print-env", "csh", env={"CPATH": "a\nb"}), "CPATH would hold a newline"),
         (run(root / "bin/cclrun", "--print-env", "sh"), "has a colon"),
-        (run("bash", "-c", '. "$1"', "bash", root / "env/vars.sh"), "has a colon"),
+        (run("bash", "-c", PIPED, ROOT, env={"CCL_ROOT": ROOT}), "source the file itself"),
+        (run(need("zsh"), "-c", PIPED, ROOT, env={"CCL_ROOT": ROOT}), "source the file itself"),
         (run("bash", ROOT / "env/vars.sh"), "must be sourced"),
         (run(need("zsh"), ROOT / "env/vars.sh"), "must be sourced"),
     ]:
@@ -145,14 +147,39 @@ def test_what_cannot_be_set_is_refused(tmp_path):
         assert cause in result.stderr
 
 
+def module_command(system):
+    if system == "lmod":
+        return conda_environment("lmod") / "lmod/lmod/libexec/lmod"
+    return need("modulecmd")
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("way", ["vars.sh", "modules", "lmod"])
+def test_a_root_that_the_loader_would_misread_is_refused(tmp_path, way):
+    root = tmp_path / "root"
+    for folder in "env", "share/modulefiles":
+        shutil.copytree(ROOT / folder, root / folder)
+    (root / "bin").symlink_to(ROOT / "bin")
+    if way == "vars.sh":
+        command = ["bash", "-c", '. "$0/env/vars.sh"']
+    else:
+        command = ["bash", "-c", 'eval "$("$0" bash load cclrun)"', module_command(way)]
+    for name in "$lib{LIB}", "a:b", "a;b", "$LIB", "${ORIGIN}", "a$PLATFORM.b":
+        root = root.rename(tmp_path / name)
+        shutil.rmtree(tmp_path / "site", ignore_errors=True)
+        (tmp_path / "site/cclrun").mkdir(parents=True)
+        for file in root.glob("share/modulefiles/cclrun/*"):
+            (tmp_path / "site/cclrun" / file.name).symlink_to(file)
+        result = run(*command, root, env={"MODULEPATH": tmp_path / "site", "HOME": tmp_path})
+        is_refused = name != "$lib{LIB}"
+        assert (result.status != 0, "semicolon" in result.stderr) == (is_refused,) * 2, name
+
+
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("system", ["modules", "lmod"])
 def test_a_module_loads_and_unloads(spaced, tmp_path, system):
     need("manpath")
-    if system == "lmod":
-        command = conda_environment("lmod") / "lmod/lmod/libexec/lmod"
-    else:
-        command = need("modulecmd")
+    command = module_command(system)
     (tmp_path / "site/cclrun").mkdir(parents=True)
     for file in spaced.glob("share/modulefiles/cclrun/*"):
         (tmp_path / "site/cclrun" / file.name).symlink_to(file)
