@@ -1,12 +1,12 @@
 pkgconfigdir = $(libdir)/pkgconfig
 
-# ccl.pc finds the root from its own place. But /usr cannot move, and pkg-config leaves a system
-# folder out of its flags only if the path is plain: otherwise it would shadow later -L and -I.
+# ccl.pc finds the root from its own place. A package for /usr wants pcpaths=plain, since only then
+# does pkg-config leave system folders out of its flags, where they would shadow later -L and -I.
 INSTALL_HOOKS += install-pkgconfig
 install-pkgconfig: etc/ccl.pc
 	umask 022 && $(MKDIR_P) '$(DESTDIR)$(pkgconfigdir)'
 	$(INSTALL_DATA) etc/ccl.pc '$(DESTDIR)$(pkgconfigdir)/ccl.pc'
-	test '$(prefix)' != /usr || sed -i -e 's|^prefix=.*|prefix=/usr|' \
+	test '$(pcpaths)' != plain || sed -i -e 's|^prefix=.*|prefix=$(prefix)|' \
 		-e 's|^libdir=.*|libdir=$(libdir)|' -e 's|^includedir=.*|includedir=$(includedir)|' \
 		'$(DESTDIR)$(pkgconfigdir)/ccl.pc'
 

@@ -62,8 +62,8 @@ int installation_check_root(const char *root, struct error *error)
     static const struct {
         const char *text, *name;
     } obstacles[] = {
-        {":", "a colon"}, {";", "a semicolon"}, {"$LIB"},      {"${LIB}"},
-        {"$ORIGIN"},      {"${ORIGIN}"},        {"$PLATFORM"}, {"${PLATFORM}"},
+        {":", "a colon"}, {";", "a semicolon"}, {"$LIB"},      {"${LIB"},
+        {"$ORIGIN"},      {"${ORIGIN"},         {"$PLATFORM"}, {"${PLATFORM"},
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(obstacles); i++)

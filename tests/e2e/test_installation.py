@@ -81,7 +81,7 @@ def test_no_link_leads_out_of_the_root(moved):
     assert [link for link in links if not link.resolve(strict=True).is_relative_to(moved)] == []
 
 
-def test_a_package_for_usr_has_plain_paths_and_vars_sh_where_it_likes(tmp_path):
+def test_a_package_for_usr_may_have_plain_paths_and_vars_sh_where_it_likes(tmp_path):
     usr = tmp_path / "usr"
     make = ["make", "-s", "-C", os.environ["CCLTEST_BUILD"], f"DESTDIR={tmp_path}", "prefix=/usr"]
     make += ["libdir=/usr/lib", "envdir=/usr/share/ccl/env"]
@@ -91,6 +91,8 @@ def test_a_package_for_usr_has_plain_paths_and_vars_sh_where_it_likes(tmp_path):
 
     script = '. "$0/share/ccl/env/vars.sh"; echo "$CCL_ROOT" $(pkg-config --cflags --libs ccl)'
     env = {"PKG_CONFIG_SYSTEM_LIBRARY_PATH": "/usr/lib"}
+    assert f" -L{usr}/lib/" in run("bash", "-c", script, usr, env=env).ok()
+    run(*make, "install-pkgconfig", "pcpaths=plain").ok()
     assert run("bash", "-c", script, usr, env=env).ok() == f"{usr} -lccl\n"
 
     run(*make, "uninstall-pkgconfig", "uninstall-shell").ok()
