@@ -22,7 +22,7 @@ DEVICE = os.environ.get("CCLTEST_DEVICE", "cpu")
 PASSED_ON = ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH") if DEVICE != "cpu" else ()
 
 # The cases give up before the harness does, so that the one that hangs is named.
-ENV = {"CCLTEST_TIMEOUT": TIMEOUT // 3, "GLOO_SOCKET_IFNAME": "lo", "PYTHONDONTWRITEBYTECODE": 1}
+ENV = {"CCLTEST_TIMEOUT": TIMEOUT // 3, "GLOO_SOCKET_IFNAME": "lo"}
 ENV |= {name: os.environ[name] for name in PASSED_ON if name in os.environ}
 if DEVICE == "cpu":
     # PyTorch's PowerSGD hook fails on CPU tensors if it sees a GPU.

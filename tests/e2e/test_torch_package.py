@@ -142,7 +142,7 @@ def test_accelerate_trains_on_gloo_by_itself(python):
 
 def test_accelerate_trains_on_the_group_of_a_script_for_torch_ccl(python):
     script = "import oneccl_bindings_for_pytorch, runpy; runpy.run_module('accelerated')"
-    result = cclrun("-n", 2, "--torch-ccl", python, "-B", "-c", script, "ccl", cwd=PROGRAMS)
+    result = cclrun("-n", 2, "--torch-ccl", python, "-c", script, "ccl", cwd=PROGRAMS)
     assert lines(result) == ["ccl [1.5, 1.5]"] * 2
 
 

@@ -5,6 +5,7 @@ import sys
 import torch
 import torch.distributed as dist
 from accelerate import Accelerator
+from gloo_exit import exit_at_once
 
 if sys.argv[1:]:
     dist.init_process_group(sys.argv[1])
@@ -15,3 +16,5 @@ model = accelerator.prepare(layer)
 accelerator.backward(model(torch.tensor([1.0 + accelerator.process_index])).sum())
 print(dist.get_backend(), accelerator.gather(layer.weight.grad[0]).tolist())
 accelerator.end_training()
+if not sys.argv[1:]:
+    exit_at_once()

@@ -8,6 +8,8 @@ import os
 import sys
 from pathlib import Path
 
+from gloo_exit import exit_at_once
+
 INT32, SUM = 2, 0
 
 ccl = ctypes.CDLL(sys.argv[1])
@@ -31,3 +33,4 @@ torch.distributed.all_reduce(tensor)
 assert ccl.cclCommInitWorld(ctypes.byref(comm)) == 0
 sys.stdout.write(f"{rank}: {value.value} {tensor.item()}\n")
 torch.distributed.destroy_process_group()
+exit_at_once()

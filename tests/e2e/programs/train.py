@@ -5,6 +5,7 @@ import sys
 
 import torch
 import torch.distributed as dist
+from gloo_exit import exit_at_once
 
 dist.init_process_group("gloo")
 rank, size = dist.get_rank(), dist.get_world_size()
@@ -16,3 +17,4 @@ weight = (layer.weight - 0.5 * layer.weight.grad).item()
 sys.stdout.write(f"{rank} of {size}, local {os.environ['LOCAL_RANK']}: {weight:.2f}\n")
 dist.barrier()
 dist.destroy_process_group()
+exit_at_once()
