@@ -147,7 +147,8 @@ def test_a_firewall_between_two_nodes_is_named(cluster, node, wall, seconds, cau
         flags = (*TREE, "--iface", "eth0")
         others = [node(index, *flags, "true", count=4) for index in (1, 2, 3)]
         first = node(0, *flags, "--connect-timeout", seconds, "true", count=4)
-        results = [job.result() for job in (first, *others)]
+        # Node 3 may come only when the job has failed, and then waits for a node 0.
+        results = [job.result() for job in (first, *others[:2])]
     for result in results:
         assert result.status == 125
         assert result.stderr.startswith("cclrun: the agent on node-2 cannot join node-1: ")
