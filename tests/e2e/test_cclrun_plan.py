@@ -7,7 +7,7 @@ import shutil
 import socket
 
 import pytest
-from harness import CCLRUN, ROOT, cclrun, run
+from harness import CCLRUN, ROOT, cclrun, environment, run
 
 TWO_NODES = "package:2 numa:1 core:4 pu:1"
 
@@ -104,8 +104,8 @@ def test_preferences_stand_and_outer_identity_does_not():
     assert "ROLE_RANK" not in live
     assert live["PMI_FD"] != "9"
     runtime = {"CCL_ROOT", "LD_LIBRARY_PATH", "PYTHONPATH"}  # an inner cclrun keeps these
-    ours = live.keys() - {"PATH", "LC_ALL", "NEW", "CCLRUN_SET", *runtime, *preferences}
-    assert set(live["CCLRUN_SET"].split(",")) == {n for n in ours if not n.endswith("SAN_OPTIONS")}
+    ours = live.keys() - {*environment(), "NEW", "CCLRUN_SET", *runtime, *preferences}
+    assert set(live["CCLRUN_SET"].split(",")) == ours
 
 
 def test_ranks_share_a_port_that_is_free():
