@@ -3,7 +3,6 @@
 #ifndef DRIVER_PMIX_CLIENT_H
 #define DRIVER_PMIX_CLIENT_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/buffer.h"

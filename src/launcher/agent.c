@@ -9,7 +9,7 @@
 #include "launcher/agent_state.h"
 #include "launcher/autopsy.h"
 #include "launcher/descendants.h"
-#include "launcher/exit_status.h"
+#include "runtime/exit_status.h"
 
 /* How long the children of the ranks, such as a tee, get to finish by themselves: after a success,
  * and after a failure, when they may hold a rank's last words. */

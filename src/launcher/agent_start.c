@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "launcher/agent_state.h"
-#include "launcher/exit_status.h"
 #include "launcher/report.h"
+#include "runtime/exit_status.h"
 
 void agent_take_job(struct agent *agent, struct message *message)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "launcher/exit_status.h"
+#include "runtime/exit_status.h"
 #include "runtime/linkage_report.h"
 #include "runtime/program.h"
 

@@ -103,11 +103,11 @@ static void on_message(void *context, struct message *message)
 static void on_closed(void *context, const struct error *fault)
 {
     const struct limb *limb = context;
-    struct error ending = {"it closed its link"};
+    struct error ending;
+    bool has_crashed = limb->link == &limb->branch->agent_link &&
+                       local_agent_finish(limb->branch->agent, &ending) < 0;
 
-    if (limb->link == &limb->branch->agent_link)
-        local_agent_finish(limb->branch->agent, &ending);
-    lose(limb, fault ? fault->text : ending.text);
+    lose(limb, has_crashed && !fault ? ending.text : link_explain_end(fault));
 }
 
 /* Returns whether the other end is on this host. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/signal_name.h"
-#include "launcher/exit_status.h"
+#include "runtime/exit_status.h"
 
 int inquiry_open(struct inquiry *inquiry, const struct job_host *hosts, int rank_count)
 {

@@ -7,13 +7,13 @@
 #include "launcher/archive.h"
 #include "launcher/branch.h"
 #include "launcher/desk.h"
-#include "launcher/exit_status.h"
 #include "launcher/job.h"
 #include "launcher/relay.h"
 #include "launcher/report.h"
 #include "launcher/screen.h"
 #include "launcher/signals.h"
 #include "launcher/terminal.h"
+#include "runtime/exit_status.h"
 #include "wire/descriptor.h"
 
 /* How long a rank that others have missed gets to exit with a status of its own. */

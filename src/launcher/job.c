@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/signal_name.h"
-#include "launcher/exit_status.h"
 #include "launcher/job_state.h"
+#include "runtime/exit_status.h"
 
 static void send_signal(struct job *job, enum message_type type, int signal)
 {

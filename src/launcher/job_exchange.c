@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "launcher/exit_status.h"
 #include "launcher/job_state.h"
+#include "runtime/exit_status.h"
 
 enum {
     /* The answer to a fence of more hosts is one broadcast, which the other hosts ignore. */

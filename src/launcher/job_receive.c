@@ -1,8 +1,8 @@
 /* What the agents say: whether it can be true, and what follows from it. */
 #include <signal.h>
 
-#include "launcher/exit_status.h"
 #include "launcher/job_state.h"
+#include "runtime/exit_status.h"
 
 static bool is_all_local(const struct job *job)
 {

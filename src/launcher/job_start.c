@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "launcher/exit_status.h"
 #include "launcher/job_state.h"
 #include "launcher/layout.h"
+#include "runtime/exit_status.h"
 
 static int compare_names(const void *left, const void *right)
 {

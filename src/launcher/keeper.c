@@ -13,10 +13,10 @@
 #include "base/clock.h"
 #include "base/signal_name.h"
 #include "launcher/branch.h"
-#include "launcher/exit_status.h"
 #include "launcher/signals.h"
 #include "launcher/starter.h"
 #include "launcher/uplink.h"
+#include "runtime/exit_status.h"
 
 enum {
     RESOLVE_PAUSE_MS = 500
@@ -101,13 +101,11 @@ static void on_message(void *context, struct message *message)
 static void on_closed(void *context, const struct error *fault)
 {
     struct keeper *keeper = context;
+    const char *top = keeper->own ? "node 0" : "the front";
 
     if (!keeper->is_over)
-        error_format(&keeper->fault, "lost %s: %s",
-                     uplink_parent_name(&keeper->uplink)
-                         ?: keeper->own ? "node 0"
-                                        : "the front",
-                     fault ? fault->text : "it closed its link");
+        error_format(&keeper->fault, "lost %s: %s", uplink_parent_name(&keeper->uplink) ?: top,
+                     link_explain_end(fault));
     keeper->is_orphan = keeper->branch;
     keeper->is_over = true;
 }

@@ -52,6 +52,12 @@ void launch_plan_free(struct launch_plan *plan);
 
 const char *launch_name_of(const struct launch *launch, int host);
 
+/* Whose key this member's door takes. */
+static inline int launch_door_host(const struct launch *launch)
+{
+    return launch->is_front ? NO_HOST : launch->own_host;
+}
+
 /* The key of the door that the keeper of this host opens, or with NO_HOST the front. */
 struct handshake_key launch_key(const char *secret, int host);
 

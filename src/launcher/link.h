@@ -16,6 +16,12 @@ struct link_handler {
     void *context;
 };
 
+/* Why a link has closed, from what `closed` was given. */
+static inline const char *link_explain_end(const struct error *fault)
+{
+    return fault ? fault->text : "it closed its link";
+}
+
 struct link {
     struct loop *loop;
     struct watch watch;

@@ -16,7 +16,6 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/description.c src/launcher/description.h \
 	src/launcher/desk.c src/launcher/desk.h \
 	src/launcher/digest.c src/launcher/digest.h \
-	src/launcher/exit_status.h \
 	src/launcher/feed.c src/launcher/feed.h \
 	src/launcher/folder.c src/launcher/folder.h \
 	src/launcher/front.c src/launcher/front.h \

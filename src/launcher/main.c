@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include "config.h"
-#include "launcher/exit_status.h"
 #include "launcher/front.h"
 #include "launcher/keeper.h"
 #include "launcher/option_table.h"
 #include "launcher/rehearsal.h"
 #include "launcher/remote_command.h"
 #include "launcher/visit.h"
+#include "runtime/exit_status.h"
 #include "runtime/shell.h"
 
 /* Otherwise a pipe or socket of ours would become a standard stream. */

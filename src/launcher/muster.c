@@ -156,7 +156,7 @@ static int run_starter(struct muster *muster, int index, struct error *error)
     struct address_list_text addresses = address_list_format(door_addresses(door));
     struct ticket ticket = {
         .secret = launch->secret,
-        .parent_host = launch->is_front ? NO_HOST : launch->own_host,
+        .parent_host = launch_door_host(launch),
         .addresses = addresses.text,
         .port = door_port(door),
         .host = is_srun ? NO_HOST : muster->tree->children[index].first,

@@ -10,9 +10,9 @@
 #include "base/cgroup.h"
 #include "base/limits.h"
 #include "launcher/descendants.h"
-#include "launcher/exit_status.h"
 #include "launcher/process.h"
 #include "launcher/spawners.h"
+#include "runtime/exit_status.h"
 #include "runtime/rank_variables.h"
 
 enum {

@@ -5,7 +5,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "launcher/exit_status.h"
+#include "runtime/exit_status.h"
 
 enum presence {
     PRESENCE_SETTLED, /* it has joined or moved on, or is not to call here */
@@ -195,7 +195,7 @@ static void on_closed(void *context, const struct error *fault)
         return;
     error_format(&error, "lost the agent on %s: %s",
                  launch_name_of(caller->reception->launch, caller->passing_host),
-                 fault ? fault->text : "it closed its link");
+                 link_explain_end(fault));
     fail(caller->reception, &error);
 }
 
@@ -239,8 +239,7 @@ static void on_door(void *context)
 static int open_door(struct reception *reception, struct error *error)
 {
     const struct launch *launch = reception->launch;
-    struct handshake_key key =
-        launch_key(launch->secret, launch->is_front ? NO_HOST : launch->own_host);
+    struct handshake_key key = launch_key(launch->secret, launch_door_host(launch));
     struct tcp_settings settings = launch->tcp;
 
     if (launch->is_front && launch->master_port)

@@ -42,12 +42,7 @@ PRINTF_LIKE(2, 3) static void add(struct remote_command *command, const char *fo
     char *word;
 
     va_start(arguments, format);
-    if (vasprintf(&word, format, arguments) < 0) {
-        command->words.out_of_memory = true;
-    } else {
-        text_list_append(&command->words, word);
-        free(word);
-    }
+    text_list_adopt(&command->words, vasprintf(&word, format, arguments) < 0 ? NULL : word);
     va_end(arguments);
 }
 

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "launcher/exit_status.h"
+#include "runtime/exit_status.h"
 
 void screen_describe(struct job_streams *streams, bool keep_apart)
 {

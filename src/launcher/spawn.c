@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "launcher/exit_status.h"
+#include "runtime/exit_status.h"
 #include "runtime/program.h"
 
 int spawn_find_program(const char *name, const char *search_path, char path[PATH_MAX],

@@ -108,7 +108,7 @@ static void on_closed(void *context, const struct error *fault)
     if (end == uplink->parent)
         uplink->handler.closed(uplink->handler.context, fault);
     else if (end == uplink->next)
-        give_up(uplink, fault ? fault->text : "it closed its link");
+        give_up(uplink, link_explain_end(fault));
 }
 
 void uplink_open(struct uplink *uplink, struct loop *loop, const struct launch *launch, int socket,

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "launcher/desk.h"
-#include "launcher/exit_status.h"
 #include "launcher/process.h"
+#include "runtime/exit_status.h"
 #include "wire/descriptor.h"
 
 enum {

@@ -3,6 +3,7 @@ src_runtime_libruntime_a_SOURCES = \
 	src/runtime/binary.c src/runtime/binary.h \
 	src/runtime/choice.c src/runtime/choice.h \
 	src/runtime/environment.c src/runtime/environment.h \
+	src/runtime/exit_status.h \
 	src/runtime/fence.h \
 	src/runtime/inheritance.c src/runtime/inheritance.h \
 	src/runtime/installation.c src/runtime/installation.h \

@@ -12,12 +12,12 @@
 
 #include "base/array.h"
 #include "base/settings.h"
+#include "runtime/exit_status.h"
 #include "runtime/inheritance.h"
 
 enum {
     CLEARING_SECONDS = 5, /* for cclrun to end a job whose time is up */
     LINES_SHOWN = 4,
-    STATUS_AT_TIMEOUT = 124, /* see cclrun(1) */
 };
 
 /* Of the user's variables, these were meant for a job of another shape, or would overwrite its
@@ -118,7 +118,7 @@ static int run_job(const void *argument, void *result, struct error *error)
         return error_errno(error, "cannot wait for cclrun");
     if (WIFSIGNALED(status))
         return error_set(error, "cclrun crashed: %s", strsignal(WTERMSIG(status)));
-    if (WEXITSTATUS(status) == STATUS_AT_TIMEOUT)
+    if (WEXITSTATUS(status) == EXIT_TIMED_OUT)
         return error_set(error, "the job hung: no end within %g s", job->seconds);
     if (WEXITSTATUS(status) != 0)
         return error_set(error, "the job ended with status %d", WEXITSTATUS(status));

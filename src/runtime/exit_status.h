@@ -1,6 +1,6 @@
 /* cclrun's exit statuses, other than a rank's own. They are those of timeout(1) and the shell. */
-#ifndef LAUNCHER_EXIT_STATUS_H
-#define LAUNCHER_EXIT_STATUS_H
+#ifndef RUNTIME_EXIT_STATUS_H
+#define RUNTIME_EXIT_STATUS_H
 
 enum {
     EXIT_TIMED_OUT = 124,
