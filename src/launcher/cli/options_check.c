@@ -46,6 +46,10 @@ static int check_app(const struct options *options, const struct app_options *ap
     if ((app->hosts || app->hostfile) && (options->rankfile || options->node_count))
         return error_set(error, "give a program hosts of its own or %s, not both",
                          options->rankfile ? "--rankfile" : "--nnodes");
+    /* A program's first rank must be known before any host's topology is. */
+    if (options->ranks_per_object && options->app_count > 1 && !app->rank_count)
+        return error_set(error,
+                         "with --map-by ppr or --ranks-per-object, give each program its -n");
     return 0;
 }
 

@@ -3,34 +3,52 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-#include "base/settings.h"
+#include "base/array.h"
 #include "launcher/hosts/line_file.h"
 
 #define BLANKS LINE_FILE_BLANKS
 
-static bool is_one_of(const char *key, const char *choices)
-{
-    struct error ignored;
-    long index;
+enum key {
+    KEY_UNKNOWN,
+    KEY_SLOTS,
+    KEY_MAX_SLOTS,
+    KEY_USER,
+};
 
-    return setting_choose(choices, key, &index, &ignored) == 0;
+static enum key key_named(const char *name)
+{
+    static const struct {
+        const char *name;
+        enum key key;
+    } KEYS[] = {
+        {"slots", KEY_SLOTS},         {"cpu", KEY_SLOTS},           {"count", KEY_SLOTS},
+        {"max_slots", KEY_MAX_SLOTS}, {"max-slots", KEY_MAX_SLOTS}, {"user", KEY_USER},
+        {"username", KEY_USER},
+    };
+
+    for (size_t i = 0; i < ARRAY_LENGTH(KEYS); i++)
+        if (strcasecmp(name, KEYS[i].name) == 0)
+            return KEYS[i].key;
+    return KEY_UNKNOWN;
 }
 
 /* Open MPI's max_slots limits oversubscription, which here is never an error. */
-static int parse_details(char **rest, struct host_details *details, int *most_slots,
+static int parse_details(char **rest, struct host_details *details, int *max_slots,
                          struct error *error)
 {
-    for (const char *key; (key = strtok_r(NULL, BLANKS "=", rest));) {
+    for (const char *name; (name = strtok_r(NULL, BLANKS "=", rest));) {
         const char *value = strtok_r(NULL, BLANKS "=", rest);
+        enum key key = value ? key_named(name) : KEY_UNKNOWN;
         int result = 0;
 
-        if (value && is_one_of(key, "slots|cpu|count"))
+        if (key == KEY_SLOTS)
             result = details->slots ? error_set(error, "slots are given twice")
                                     : hosts_parse_slots(value, &details->slots, error);
-        else if (value && is_one_of(key, "max_slots|max-slots"))
-            result = hosts_parse_slots(value, most_slots, error);
-        else if (value && is_one_of(key, "user|username"))
+        else if (key == KEY_MAX_SLOTS)
+            result = hosts_parse_slots(value, max_slots, error);
+        else if (key == KEY_USER)
             details->user = value;
         else
             result = error_set(error, "write one host to a line, as HOST, HOST:N or HOST slots=N");
@@ -56,7 +74,6 @@ static int parse_columns(char **rest, struct host_details *details, struct error
 /* People type "a: 4". */
 static void tidy(char *line)
 {
-
     char *colon = strchr(line, ':');
     if (!colon || strchr(colon + 1, ':'))
         return;
@@ -71,7 +88,7 @@ static void tidy(char *line)
 static int parse_line(void *list, char *line, struct error *error)
 {
     struct host_details details = {0};
-    int most_slots = 0;
+    int max_slots = 0;
     char *rest;
 
     tidy(line);
@@ -80,10 +97,10 @@ static int parse_line(void *list, char *line, struct error *error)
     if (isdigit((unsigned char)rest[strspn(rest, BLANKS)]) &&
         parse_columns(&rest, &details, error) < 0)
         return -1;
-    if (parse_details(&rest, &details, &most_slots, error) < 0)
+    if (parse_details(&rest, &details, &max_slots, error) < 0)
         return -1;
     if (!details.slots && !strchr(entry, ':'))
-        details.slots = most_slots; /* as in Open MPI */
+        details.slots = max_slots; /* as in Open MPI */
     return hosts_parse_entry(list, entry, details, error);
 }
 

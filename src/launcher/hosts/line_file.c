@@ -42,15 +42,15 @@ int line_file_parse(const char *path, char *text, line_parser *parse, void *cont
 
 char *line_file_read(const char *kind, const char *path, struct error *error)
 {
-    size_t room = ((size_t)LIMIT_MIB << 20) + 1;
-    char *text = calloc(room + 1, 1);
+    size_t capacity = ((size_t)LIMIT_MIB << 20) + 1;
+    char *text = calloc(capacity + 1, 1);
     FILE *file = text ? fopen(path, "re") : NULL;
-    size_t length = file ? fread(text, 1, room, file) : 0;
+    size_t length = file ? fread(text, 1, capacity, file) : 0;
     int result = 0;
 
     if (!file || ferror(file))
         result = error_errno(error, "cannot read the %s %.512s", kind, path);
-    else if (length == room)
+    else if (length == capacity)
         result = error_set(error, "the %s %.512s is larger than the limit of %d MiB", kind, path,
                            LIMIT_MIB);
     else if (strlen(text) < length)

@@ -95,20 +95,20 @@ static int read_pattern(const char *word, struct pattern *pattern, struct error 
 static bool spell(const struct pattern *pattern, char name[HOST_NAME_LIMIT + 1])
 {
     const char *plain = pattern->word;
-    size_t room = HOST_NAME_LIMIT + 1;
+    size_t capacity = HOST_NAME_LIMIT + 1;
 
     for (int i = 0; i < pattern->bracket_count; i++) {
         const struct bracket *bracket = &pattern->brackets[i];
-        size_t length = (size_t)snprintf(name, room, "%.*s%0*lld", (int)(bracket->open - plain),
+        size_t length = (size_t)snprintf(name, capacity, "%.*s%0*lld", (int)(bracket->open - plain),
                                          plain, bracket->run.width, bracket->run.next);
 
-        if (length >= room)
+        if (length >= capacity)
             return false;
         name += length;
-        room -= length;
+        capacity -= length;
         plain = bracket->close + 1;
     }
-    return (size_t)snprintf(name, room, "%s", plain) < room;
+    return (size_t)snprintf(name, capacity, "%s", plain) < capacity;
 }
 
 /* Returns false when it has wrapped around to its first number. */

@@ -1,5 +1,6 @@
 #include "launcher/hosts/rankfile.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -15,11 +16,35 @@ struct entry {
     const char *host, *slot; /* in the file's text */
 };
 
-/* People write "0, 1". */
-static void remove_blanks(char *text)
+/* People write "0, 1". Blanks that are all that separates two numbers must not join them. */
+static int remove_blanks(char *slot, struct error *error)
 {
-    for (const char *from = text; (*text = *from); from++)
-        text += !strchr(BLANKS, *from);
+    char *end = slot;
+
+    for (const char *from = slot; *from;) {
+        size_t blanks = strspn(from, BLANKS);
+
+        if (blanks && end > slot && isdigit((unsigned char)end[-1]) &&
+            isdigit((unsigned char)from[blanks]))
+            return error_set(error, "put a comma between cores, as in slot=1,2");
+        if (!blanks)
+            *end++ = *from;
+        from += blanks ?: 1;
+    }
+    *end = '\0';
+    return 0;
+}
+
+/* "0:0-1,1:0-1" is meant as two packages, but would be read as PACKAGE:CORES:THREADS. */
+static int check_packages(const char *slot, struct error *error)
+{
+    for (const char *colon = slot; (colon = strchr(colon, ':')); colon++) {
+        size_t length = strcspn(colon + 1, ":;");
+
+        if (colon[1 + length] == ':' && memchr(colon + 1, ',', length))
+            return error_set(error, "put a semicolon between packages, as in slot=0:0-1;1:0-1");
+    }
+    return 0;
 }
 
 static int parse_line(void *entries, char *line, struct error *error)
@@ -37,7 +62,8 @@ static int parse_line(void *entries, char *line, struct error *error)
         return error_set(error, "write one rank to a line, as in: rank 0=HOST slot=0-3");
     if (number_parse(rank, 0, LIMIT_RANKS - 1, &number, error) < 0)
         return error_prefix(error, "the rank");
-    remove_blanks(slot);
+    if (remove_blanks(slot, error) < 0 || check_packages(slot, error) < 0)
+        return -1;
     if (buffer_append(entries, &(struct entry){(int)number, host, slot}, sizeof(struct entry)) < 0)
         return error_no_memory(error);
     return 0;

@@ -5,8 +5,8 @@
 #include "base/array.h"
 #include "base/limits.h"
 
-/* How many ranks a host has room for; 0 if that was not given. */
-static int room_of(const struct rankmap_request *request, int host_index)
+/* A host's slots, which -ppn overrides; 0 if neither was given. */
+static int slots_of(const struct rankmap_request *request, int host_index)
 {
     return request->ranks_per_host ?: request->slots ? request->slots[host_index] : 0;
 }
@@ -26,7 +26,7 @@ int rankmap_hosts_needed(const struct rankmap_request *request, int host_count, 
     if (!fills_in_order(request))
         return MIN(left, host_count);
     while (left > 0 && needed < host_count)
-        left -= room_of(request, needed++);
+        left -= slots_of(request, needed++);
     if (left > 0 && request->ranks_per_host)
         return error_set(error, "%d ranks at %d a host need %d hosts, but there %s %d",
                          request->rank_count, request->ranks_per_host,
@@ -35,14 +35,13 @@ int rankmap_hosts_needed(const struct rankmap_request *request, int host_count, 
     return request->is_cyclic ? MIN(request->rank_count, host_count) : needed;
 }
 
-/* Each host has its room on entry, and gets one rank and then a share by that room. As many ranks
- * as there is room for fit exactly. What rounding leaves goes to the first hosts that lost by it.
- */
-static void spread(struct job_host *hosts, int host_count, int rank_count, int room)
+/* Each host has its slots on entry, and gets one rank and then a share by its slots. As many ranks
+ * as slots fit exactly. What rounding leaves goes to the first hosts that lost by it. */
+static void spread(struct job_host *hosts, int host_count, int rank_count, int slot_count)
 {
-    int least = rank_count < room ? 1 : 0;
+    int least = rank_count < slot_count ? 1 : 0;
     long long to_share = rank_count - least * host_count;
-    long long weights = MAX(room - least * host_count, 1);
+    long long weights = MAX(slot_count - least * host_count, 1);
     long long left = to_share;
 
     for (int i = 0; i < host_count; i++)
@@ -56,21 +55,21 @@ static void spread(struct job_host *hosts, int host_count, int rank_count, int r
     }
 }
 
-/* When all hosts are full, each gets its room once more. */
+/* When no slot is free, each host gets its slots once more. */
 static void count_round_robin(struct job_host *hosts, int host_count,
-                              const struct rankmap_request *request, int room)
+                              const struct rankmap_request *request, int slot_count)
 {
-    int fillings = request->rank_count / MAX(room, 1);
-    int left = request->rank_count - fillings * room;
+    int ranks_per_slot = request->rank_count / MAX(slot_count, 1);
+    int left = request->rank_count - ranks_per_slot * slot_count;
 
     for (int i = 0; i < host_count; i++)
-        hosts[i].rank_count = fillings * (room_of(request, i) ?: 1);
+        hosts[i].rank_count = ranks_per_slot * (slots_of(request, i) ?: 1);
     for (int round = 0; left > 0; round++)
         for (int i = 0; i < host_count && left > 0; i++) {
-            bool has_room = round < (room_of(request, i) ?: 1);
+            bool has_free_slot = round < (slots_of(request, i) ?: 1);
 
-            hosts[i].rank_count += has_room;
-            left -= has_room;
+            hosts[i].rank_count += has_free_slot;
+            left -= has_free_slot;
         }
 }
 
@@ -120,7 +119,7 @@ int rankmap_assign(struct job_host *hosts, int host_count, const struct rankmap_
 {
     int rank_count = request->rank_count;
     int needed = rankmap_hosts_needed(request, host_count, error);
-    int room = 0;
+    int slot_count = 0;
 
     if (needed < 0)
         return -1;
@@ -128,15 +127,15 @@ int rankmap_assign(struct job_host *hosts, int host_count, const struct rankmap_
         return error_set(error, "%d hosts need at least as many ranks, not %d", host_count,
                          rank_count);
     for (int i = 0; i < host_count; i++) {
-        hosts[i].rank_count = room_of(request, i) ?: rank_count ? 1 : hosts[i].rank_count;
-        room += room_of(request, i) ?: 1;
+        hosts[i].rank_count = slots_of(request, i) ?: rank_count ? 1 : hosts[i].rank_count;
+        slot_count += slots_of(request, i) ?: 1;
     }
     if (rank_count && request->is_cyclic)
-        count_round_robin(hosts, host_count, request, room);
-    else if (rank_count && rank_count < room && fills_in_order(request))
-        hosts[host_count - 1].rank_count -= room - rank_count;
+        count_round_robin(hosts, host_count, request, slot_count);
+    else if (rank_count && rank_count < slot_count && fills_in_order(request))
+        hosts[host_count - 1].rank_count -= slot_count - rank_count;
     else if (rank_count)
-        spread(hosts, host_count, rank_count, room);
+        spread(hosts, host_count, rank_count, slot_count);
     for (int i = 0; request->rank_slots && i < host_count; i++)
         hosts[i].rank_slots = text_list_entries(&request->rank_slots[i]);
     return check_limits(hosts, host_count, error)

@@ -17,9 +17,9 @@ struct rankmap_request {
     int ranks_per_host;
     const int *slots;     /* borrowed; at least 1 for each host */
     bool slots_are_tasks; /* fewer ranks are spread over them as by srun, not filled in in order */
-    bool is_cyclic;       /* the hosts get one rank each, round-robin, while they have room */
+    bool is_cyclic;       /* round-robin over the hosts that have a free slot */
 
-    /* Borrowed, for a map that the user has spelled out: the ranks' hosts in rank order, which fill
+    /* Borrowed, for an order of rank_order.h: the ranks' hosts in rank order, which fill
      * the slots exactly; and by host, the CPUs of a rankfile. */
     const struct host_run *runs;
     int run_count;

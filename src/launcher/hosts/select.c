@@ -7,17 +7,17 @@
 #include "launcher/hosts/hostfile.h"
 #include "launcher/hosts/localhost.h"
 #include "launcher/hosts/rank_order.h"
-#include "launcher/hosts/rankfile.h"
 
 /* What the selection is made from. */
 struct sources {
-    struct host_list named; /* may be empty */
+    struct host_list named;      /* for the whole job; may be empty */
+    struct host_list *app_hosts; /* by program; NULL unless one names hosts */
     const struct allocation *allocation;
     struct localhost self;
-    const char *own_name;   /* in the allocation; or NULL */
-    bool ignores_slots;     /* each host's topology decides how many ranks it has room for */
-    struct host_list order; /* see rank_order.h; empty unless the user has spelled the map out */
-    struct rankfile rankfile;
+    const char *own_name; /* in the allocation; or NULL */
+    char *local_name;     /* that this host has in all lists; NULL until one has named it */
+    bool ignores_slots;   /* each host's topology decides how many ranks it gets */
+    struct rank_order order;
 };
 
 /* Only one name of an allocation is this host's: with --nnodes, node 0 may be called "node-1". */
@@ -36,6 +36,81 @@ static int read_named(struct host_list *list, const char *hosts, const char *hos
     return hostfile ? hostfile_read(list, hostfile, error) : 0;
 }
 
+static bool is_short_name(const char *name, const char *full_name)
+{
+    size_t length = strlen(name);
+
+    return strncasecmp(full_name, name, length) == 0 && full_name[length] == '.';
+}
+
+/* Grid Engine lists full names, and job scripts cut the domain off them. */
+static const struct named_host *find_node(const struct allocation *allocation, const char *name)
+{
+    const struct host_list *nodes = &allocation->hosts;
+    const struct named_host *node = hosts_find(nodes, name);
+
+    for (int i = 0; !node && allocation->has_node_names && i < nodes->count; i++)
+        if (is_short_name(name, nodes->hosts[i].name))
+            node = &nodes->hosts[i];
+    return node;
+}
+
+/* The one name that the host has in the job; NULL without memory. */
+static const char *canonical_name(struct sources *sources, const struct named_host *host)
+{
+    if (!is_local(sources, host->name))
+        return (find_node(sources->allocation, host->name) ?: host)->name;
+
+    const char *name = localhost_is_loopback(host->name) ? sources->self.name : host->name;
+    if (!sources->local_name)
+        sources->local_name = strdup(sources->own_name ?: name);
+    return sources->local_name;
+}
+
+/* Copies the hosts, with all names of a host as one. */
+static int merge_names(struct host_list *list, const struct host_list *from,
+                       struct sources *sources, struct error *error)
+{
+    const char **names = calloc((size_t)from->count + 1, sizeof *names);
+    int run_count, result = names ? 0 : error_no_memory(error);
+    const struct host_run *runs = hosts_runs(from, &run_count);
+
+    for (int i = 0; names && i < from->count; i++)
+        names[i] = canonical_name(sources, &from->hosts[i]);
+    for (int i = 0; names && result == 0 && i < run_count; i++) {
+        const char *name = names[runs[i].host];
+        struct host_details details = {from->hosts[runs[i].host].user,
+                                       from->has_slots ? runs[i].slots : 0};
+
+        result = name ? hosts_add(list, name, details, error) : error_no_memory(error);
+        if (result == 0 && name == sources->local_name)
+            hosts_find(list, name)->is_local = true;
+    }
+    free((void *)names);
+    return result;
+}
+
+static int read_app_hosts(struct sources *sources, const struct options *options,
+                          struct error *error)
+{
+    int result = 0;
+
+    for (int i = 0; result == 0 && i < options->app_count; i++) {
+        const struct app_options *app = &options->apps[i];
+        struct host_list named = {0};
+
+        if (!app->hosts && !app->hostfile)
+            continue;
+        if (!sources->app_hosts &&
+            !(sources->app_hosts = calloc((size_t)options->app_count, sizeof named)))
+            return error_no_memory(error);
+        result = read_named(&named, app->hosts, app->hostfile, error)
+                     ?: merge_names(&sources->app_hosts[i], &named, sources, error);
+        hosts_free(&named);
+    }
+    return result;
+}
+
 static int read_sources(struct sources *sources, const struct options *options, struct error *error)
 {
     const struct allocation *allocation = sources->allocation;
@@ -47,60 +122,12 @@ static int read_sources(struct sources *sources, const struct options *options, 
         if (localhost_is(&sources->self, nodes->hosts[i].name))
             sources->own_name = nodes->hosts[i].name;
 
-    if (read_named(&sources->named, options->hosts, options->hostfile, error) < 0)
+    if (read_named(&sources->named, options->hosts, options->hostfile, error) < 0 ||
+        read_app_hosts(sources, options, error) < 0)
         return -1;
-    for (int i = 0;
-         !options->hosts && !options->hostfile && !nodes->count && i < options->app_count; i++)
-        if (read_named(&sources->named, options->apps[i].hosts, options->apps[i].hostfile, error) <
-            0)
-            return -1;
-    if (sources->named.count || nodes->count)
+    if (sources->named.count || nodes->count || sources->app_hosts)
         return 0;
     return hosts_add(&sources->named, "localhost", (struct host_details){0}, error);
-}
-
-/* Grid Engine lists full names, and job scripts cut the domain off them. */
-static const struct named_host *find_node(const struct allocation *allocation, const char *name)
-{
-    const struct host_list *nodes = &allocation->hosts;
-    const struct named_host *node = hosts_find(nodes, name);
-    size_t length = strlen(name);
-
-    for (int i = 0; !node && allocation->has_node_names && i < nodes->count; i++)
-        if (strncasecmp(nodes->hosts[i].name, name, length) == 0 &&
-            nodes->hosts[i].name[length] == '.')
-            node = &nodes->hosts[i];
-    return node;
-}
-
-/* Copies the hosts, with all names of this host as one. */
-static int merge_local_names(struct host_list *list, const struct host_list *from,
-                             struct sources *sources, struct error *error)
-{
-    const char *local_name = sources->own_name;
-    const char **names = calloc((size_t)from->count, sizeof *names);
-    int run_count, result = names ? 0 : error_no_memory(error);
-    const struct host_run *runs = hosts_runs(from, &run_count);
-
-    for (int i = 0; names && i < from->count; i++) {
-        const struct named_host *host = &from->hosts[i];
-        bool local = is_local(sources, host->name);
-
-        if (local && !local_name)
-            local_name = localhost_is_loopback(host->name) ? sources->self.name : host->name;
-        names[i] = local ? local_name : (find_node(sources->allocation, host->name) ?: host)->name;
-    }
-    for (int i = 0; names && result == 0 && i < run_count; i++) {
-        const char *name = names[runs[i].host];
-        struct host_details details = {from->hosts[runs[i].host].user,
-                                       from->has_slots ? runs[i].slots : 0};
-
-        result = hosts_add(list, name, details, error);
-        if (result == 0 && name == local_name)
-            hosts_find(list, name)->is_local = true;
-    }
-    free((void *)names);
-    return result;
 }
 
 static bool holds_all(const struct host_list *nodes, const struct host_list *list)
@@ -115,11 +142,12 @@ static bool holds_all(const struct host_list *nodes, const struct host_list *lis
 static int choose_slots(struct host_selection *selection, const struct sources *sources,
                         struct error *error)
 {
-    bool are_given = selection->list.has_slots && (sources->named.count || sources->order.count ||
-                                                   !sources->allocation->slots_are_tasks);
+    bool has_order = sources->order.hosts.count > 0;
+    bool are_given = selection->list.has_slots &&
+                     (sources->named.count || has_order || !sources->allocation->slots_are_tasks);
     bool are_tasks = !are_given && selection->allocated_by && sources->allocation->hosts.has_slots;
 
-    if ((sources->ignores_slots && !sources->order.count) || (!are_given && !are_tasks))
+    if ((sources->ignores_slots && !has_order) || (!are_given && !are_tasks))
         return 0;
     selection->slots = calloc((unsigned)selection->list.count, sizeof *selection->slots);
     if (!selection->slots)
@@ -157,73 +185,28 @@ static const struct host_list *known_hosts(const struct sources *sources)
     return sources->named.count ? &sources->named : &sources->allocation->hosts;
 }
 
-static int order_by_rankfile(struct sources *sources, const char *path, int rank_count,
-                             struct error *error)
+static int make_order(struct host_selection *selection, struct sources *sources,
+                      const struct options *options, struct error *error)
 {
-    if (rankfile_read(&sources->rankfile, path, error) < 0)
-        return -1;
-
-    int listed = (int)sources->rankfile.hosts.count;
-    if (rank_count > listed)
-        return error_set(error, "the rankfile %.512s has no rank %d", path, listed);
-    for (int rank = 0; rank < (rank_count ?: listed); rank++)
-        if (rankfile_add_host(&sources->rankfile, rank, known_hosts(sources), &sources->order,
-                              error) < 0)
-            return error_prefix(error, "%.512s: rank %d", path, rank);
-    return 0;
-}
-
-/* A program without hosts of its own is placed on the job's, as if it were alone. */
-static int order_by_app(struct host_selection *selection, struct sources *sources,
-                        const struct options *options, struct error *error)
-{
+    const struct host_list *job_hosts = known_hosts(sources);
+    struct host_list merged = {0};
     int result = 0;
-
-    for (int i = 0; result == 0 && i < options->app_count; i++) {
-        const struct app_options *app = &options->apps[i];
-        struct rankmap_request request = selection->ranks;
-        struct host_list own = {0};
-        int before = sources->order.slot_count;
-
-        request.rank_count = app->rank_count ?: !app->hosts && !app->hostfile;
-        result =
-            read_named(&own, app->hosts, app->hostfile, error)
-                ?: rank_order_add_mapped(&sources->order, own.count ? &own : known_hosts(sources),
-                                         request, error);
-        selection->app_rank_counts[i] = sources->order.slot_count - before;
-        hosts_free(&own);
-    }
-    return result;
-}
-
-/* Counts the programs' ranks, and makes `order` if the options call for one. */
-static int spell_out(struct host_selection *selection, struct sources *sources,
-                     const struct options *options, struct error *error)
-{
-    struct rankmap_request *ranks = &selection->ranks;
-    bool has_app_hosts = false;
-    int run_count;
 
     if (options->app_count > 1 &&
         !(selection->app_rank_counts = calloc((size_t)options->app_count, sizeof(int))))
         return error_no_memory(error);
-    for (int i = 0; options->app_count > 1 && i < options->app_count; i++) {
-        selection->app_rank_counts[i] = options->apps[i].rank_count ?: 1;
-        has_app_hosts |= options->apps[i].hosts || options->apps[i].hostfile;
+    if (sources->app_hosts) {
+        result = merge_names(&merged, job_hosts, sources, error);
+        job_hosts = &merged;
     }
-    if (options->rankfile)
-        return order_by_rankfile(sources, options->rankfile, ranks->rank_count, error);
-    if (has_app_hosts)
-        return order_by_app(selection, sources, options, error);
-    hosts_runs(&sources->named, &run_count);
-    if (!options->keeps_file_order || ranks->ranks_per_host ||
-        options->rank_order != RANK_ORDER_NOT_GIVEN || run_count == sources->named.count)
-        return 0;
-    return rank_order_add_listed(&sources->order, &sources->named,
-                                 ranks->rank_count ?: sources->named.slot_count, error);
+    if (result == 0)
+        result = rank_order_make(&sources->order, options, job_hosts, sources->app_hosts,
+                                 selection->app_rank_counts, error);
+    hosts_free(&merged);
+    return result;
 }
 
-static int follow_order(struct host_selection *selection, const struct rankfile *rankfile,
+static int follow_order(struct host_selection *selection, const struct rank_order *order,
                         struct error *error)
 {
     const struct host_list *list = &selection->list;
@@ -231,30 +214,58 @@ static int follow_order(struct host_selection *selection, const struct rankfile 
 
     *ranks = (struct rankmap_request){list->slot_count};
     ranks->runs = hosts_runs(list, &ranks->run_count);
-    if (rankfile->slots.count == 0)
+    if (order->rankfile.slots.count == 0)
         return 0;
     ranks->rank_slots = selection->rank_slots =
         calloc((size_t)list->count, sizeof(struct text_list));
-    if (!selection->rank_slots)
-        return error_no_memory(error);
-    for (int i = 0, rank = 0; i < ranks->run_count; i++) {
-        struct text_list *slots = &selection->rank_slots[ranks->runs[i].host];
+    return selection->rank_slots ? rank_order_group_slots(order, list, selection->rank_slots, error)
+                                 : error_no_memory(error);
+}
 
-        for (int end = rank + ranks->runs[i].slots; rank < end; rank++)
-            text_list_append(slots, rankfile->slots.entries[rank]);
-        if (text_list_check(slots, error) < 0)
-            return -1;
+/* mpirun compares names without their domain. */
+static bool is_listed(const struct host_list *list, const char *name)
+{
+    bool is_found = hosts_find(list, name);
+
+    for (int i = 0; !is_found && i < list->count; i++)
+        is_found =
+            is_short_name(name, list->hosts[i].name) || is_short_name(list->hosts[i].name, name);
+    return is_found;
+}
+
+/* Refuses options that the rankfile's hosts contradict. With -n, -ppn is only a limit. */
+static int check_rankfile(const struct host_list *list, struct sources *sources,
+                          const struct options *options, struct error *error)
+{
+    struct host_list named = {0};
+    int per_host = options->ranks_per_host;
+    int result = merge_names(&named, &sources->named, sources, error);
+
+    for (int i = 0; result == 0 && i < list->count; i++) {
+        const struct named_host *host = &list->hosts[i];
+
+        if ((options->hosts || options->hostfile) && !is_listed(&named, host->name))
+            result = error_set(error, "the rankfile %.512s names the host %s, but %s does not",
+                               options->rankfile, host->name,
+                               options->hosts ? "--hosts" : "the hostfile");
+        else if (per_host &&
+                 (options->rank_count ? host->slots > per_host : host->slots != per_host))
+            result = error_set(error, "-ppn is %d, but the rankfile %.512s has %d for the host %s",
+                               per_host, options->rankfile, host->slots, host->name);
     }
-    return 0;
+    hosts_free(&named);
+    return result;
 }
 
 static int select_hosts(struct host_selection *selection, struct sources *sources,
-                        struct error *error)
+                        const struct options *options, struct error *error)
 {
-    const struct host_list *from = sources->order.count ? &sources->order : known_hosts(sources);
+    bool has_order = sources->order.hosts.count > 0;
+    const struct host_list *from = has_order ? &sources->order.hosts : known_hosts(sources);
 
-    if (merge_local_names(&selection->list, from, sources, error) < 0 ||
-        (sources->order.count && follow_order(selection, &sources->rankfile, error) < 0))
+    if (merge_names(&selection->list, from, sources, error) < 0 ||
+        (options->rankfile && check_rankfile(&selection->list, sources, options, error) < 0) ||
+        (has_order && follow_order(selection, &sources->order, error) < 0))
         return -1;
     selection->hosts = selection->list.hosts;
     if (holds_all(&sources->allocation->hosts, &selection->list))
@@ -278,12 +289,15 @@ int host_selection_make(struct host_selection *selection, const struct options *
 
     int result = read_sources(&sources, options, error);
     if (result == 0)
-        result = spell_out(selection, &sources, options, error)
-                     ?: select_hosts(selection, &sources, error);
+        result = make_order(selection, &sources, options, error)
+                     ?: select_hosts(selection, &sources, options, error);
     localhost_close(&sources.self);
     hosts_free(&sources.named);
-    hosts_free(&sources.order);
-    rankfile_free(&sources.rankfile);
+    for (int i = 0; sources.app_hosts && i < options->app_count; i++)
+        hosts_free(&sources.app_hosts[i]);
+    free(sources.app_hosts);
+    free(sources.local_name);
+    rank_order_free(&sources.order);
     return result;
 }
 

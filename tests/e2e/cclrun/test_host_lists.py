@@ -58,6 +58,76 @@ def test_ranks_go_to_the_hosts_in_order():
     assert counts("-H", "host1:4,host2:4", "-n", 3) == [("host1", 3)]
 
 
+def hosts_by_rank(line):
+    result = cclrun(*PLAN, *line.split())
+    assert result.status == 0, result.stderr
+    hosts = json.loads(result.stdout)["hosts"]
+    ranks = sorted((rank["rank"], host["name"]) for host in hosts for rank in host["ranks"])
+    return "".join(name for _, name in ranks)
+
+
+def refusal(line):
+    result = cclrun(*PLAN, *line.split())
+    assert (result.status, result.stdout) == (125, "")
+    return result.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "hosts"),
+    [
+        ("-H a:2,b:2 -n 2 x : -H a:2,b:2 -n 2 y", "aabb"),
+        ("-H a:2,b:2 -n 1 x : -H a:2,b:2 -n 2 y : -H a:2,b:2 -n 1 z", "aabb"),
+        ("-H a:2 -n 2 x : -H A:2,b:2 -n 2 y", "aabb"),
+        ("-H a -n 1 x : -H a,b -n 1 y", "ab"),
+        ("-H a:2,b:2 -n 1 x : -H a:2,b:2 -n 1 y : -n 2 z", "aabb"),
+        ("-H a:2,b:2 -n 3 x : -H a:2,b:2 -n 5 y", "aabaabbb"),
+        ("-H a -n 4 x : -H a,b -n 2 y", "aaaabb"),
+        ("--map-by node -H a:1,b:2 -n 1 x : -H a:1,b:2,c:1 -n 3 y", "abcb"),
+        ("-N 2 -H a:4,b:4 -n 2 x : -H a:4,b:4 -n 2 y", "aaaa"),
+        ("-H a:2 -n 1 x : -H a:2,b y", "aaab"),
+    ],
+)
+def test_a_later_program_gets_the_free_slots(line, hosts):
+    assert hosts_by_rank(line) == hosts
+
+
+def test_programs_share_the_slots_of_this_host_under_any_name():
+    here = socket.gethostname()
+    assert hosts_by_rank(f"-H localhost -n 1 x : -H {here},other -n 1 y") == f"{here}other"
+
+
+def test_ranks_for_each_object_are_not_lost():
+    ppr = "--map-by ppr:2:numa"
+    for programs in ("-H a x : -H b y", "-H a -n 4 x : -H b y", "-H a,b x : y"):
+        assert "ppr or --ranks-per-object, give each program its -n" in refusal(f"{ppr} {programs}")
+    assert hosts_by_rank(f"{ppr} -H a -n 4 x : -H b -n 4 y") == "aaaabbbb"
+    Path("hosts").write_text("a\nb\na\nb\n")
+    assert hosts_by_rank(f"{ppr} -f hosts") == "aaaabbbb"
+
+
+@pytest.mark.parametrize("option", ["-f", "-machinefile", "--hostfile"])
+def test_ranks_beyond_a_files_slots_are_numbered_host_by_host(option):
+    Path("hosts").write_text("a:2\nb:2\n")
+    assert hosts_by_rank(f"{option} hosts -n 8") == "aaaabbbb"
+
+
+def test_options_must_agree_with_a_rankfile():
+    Path("ranks").write_text("rank 0=a slot=0\nrank 1=b slot=0\nrank 2=a slot=1\n")
+    Path("hosts").write_text("b\n")
+    for options in ("-H b,a,c", "-H a.test,b.test", "-n 3 -ppn 2"):
+        assert hosts_by_rank(f"--rankfile ranks {options}") == "aba"
+    assert hosts_by_rank("--rankfile ranks -n 1 -H a -ppn 1") == "a"
+    for options, cause in (
+        ("-H a,c", "names the host b, but --hosts does not"),
+        ("-f hosts", "names the host a, but the hostfile does not"),
+        ("-n 3 -ppn 1", "-ppn is 1, but the rankfile ranks has 2 for the host a"),
+        ("-ppn 2", "-ppn is 2, but the rankfile ranks has 1 for the host b"),
+    ):
+        assert cause in refusal(f"--rankfile ranks {options}")
+    Path("ranks").write_text(f"rank 0={socket.gethostname()} slot=0\n")
+    assert hosts_by_rank("--rankfile ranks -H localhost -ppn 1") == socket.gethostname()
+
+
 def test_an_allocation_gives_the_hosts_and_their_ranks():
     allocation = {
         "SLURM_JOB_ID": 7,

@@ -1,3 +1,5 @@
+#include "launcher/hosts/rankfile.h"
+
 #include "base/array.h"
 #include "base/error.h"
 #include "launcher/hosts/rankfile_properties.h"
@@ -27,4 +29,36 @@ START_TEST(random_files_keep_the_properties)
 }
 END_TEST
 
-SUITE(rankfile, random_files_keep_the_properties)
+/* As it is passed to the planner, or the error. */
+static const char *slot_of(const char *text)
+{
+    static struct error result;
+    struct rankfile rankfile = {0};
+    char line[80];
+
+    snprintf(line, sizeof line, "rank 0=a slot=%s", text);
+    if (rankfile_parse(&rankfile, "file", line, &result) == 0)
+        snprintf(result.text, sizeof result.text, "%s", rankfile.slots.entries[0]);
+    rankfile_free(&rankfile);
+    return result.text;
+}
+
+START_TEST(blanks_do_not_join_numbers)
+{
+    ck_assert_str_eq(slot_of(" 1 : 10, 12 - 13 "), "1:10,12-13");
+    assert_contains(slot_of("1 2"), "put a comma between cores");
+    assert_contains(slot_of("0:1 \t1:2"), "put a comma between cores");
+}
+END_TEST
+
+START_TEST(a_comma_does_not_separate_packages)
+{
+    ck_assert_str_eq(slot_of("0:0,1;1:0,1"), "0:0,1;1:0,1");
+    ck_assert_str_eq(slot_of("0,1:2-3:0,1"), "0,1:2-3:0,1");
+    assert_contains(slot_of("0:0-1,1:0-1"), "put a semicolon between packages");
+    assert_contains(slot_of("0:0;1:*, 2:*"), "put a semicolon between packages");
+}
+END_TEST
+
+SUITE(rankfile, random_files_keep_the_properties, blanks_do_not_join_numbers,
+      a_comma_does_not_separate_packages)

@@ -61,21 +61,21 @@ START_TEST(what_cannot_be_met_is_refused)
 
 static bool is_sound(const struct rankmap_request *request, int needed, int host_count)
 {
-    int room = 0;
+    int slot_count = 0;
 
     for (int i = 0; i < host_count; i++)
-        room += request->slots[i];
+        slot_count += request->slots[i];
     for (int i = 0; i < needed; i++) {
         int count = hosts[i].rank_count;
 
-        if (count < 1 || (request->rank_count <= room && count > request->slots[i]) ||
-            (request->rank_count >= room && count < request->slots[i]))
+        if (count < 1 || (request->rank_count <= slot_count && count > request->slots[i]) ||
+            (request->rank_count >= slot_count && count < request->slots[i]))
             return false;
     }
     return needed > 0 && job_hosts_ranks_before(hosts, needed) == request->rank_count;
 }
 
-START_TEST(no_host_is_overfull_while_another_has_room)
+START_TEST(no_host_is_overfull_while_another_has_slot_count)
 {
     for (uint64_t seed = 0; seed < 20000; seed++) {
         uint64_t state = seed;
@@ -91,4 +91,4 @@ START_TEST(no_host_is_overfull_while_another_has_room)
 }
 
 SUITE(rankmap, each_rule_gives_its_counts, what_cannot_be_met_is_refused,
-      no_host_is_overfull_while_another_has_room)
+      no_host_is_overfull_while_another_has_slot_count)
