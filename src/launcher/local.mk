@@ -28,6 +28,8 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/front/job.c src/launcher/front/job.h \
 	src/launcher/front/job_fence.c \
 	src/launcher/front/job_linger.c \
+	src/launcher/front/job_modex.c \
+	src/launcher/front/job_names.c \
 	src/launcher/front/job_receive.c \
 	src/launcher/front/job_start.c \
 	src/launcher/front/job_state.h \

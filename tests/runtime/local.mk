@@ -7,6 +7,7 @@ tests_runtime_runtime_test_SOURCES = \
 	tests/runtime/env/slurm_step.c \
 	tests/runtime/pmi/name_service.c \
 	tests/runtime/pmi/pmi1_properties.c tests/runtime/pmi/pmi1_properties.h \
-	tests/runtime/pmi/pmi1_server.c
+	tests/runtime/pmi/pmi1_server.c \
+	tests/runtime/pmi/pmix_group_format.c
 tests_runtime_runtime_test_LDADD = src/runtime/libruntime.a src/wire/libwire.a \
-	$(SUITE_LIBS) $(CHECK_LIBS)
+	$(SUITE_LIBS) $(CHECK_LIBS) $(PMIX_LIBS)

@@ -1,5 +1,5 @@
-/* The global fence, direct modex and the name service, through which ranks exchange data as they
- * connect. The data is opaque to the front.
+/* The fences that span hosts, through which ranks exchange data as they connect. The data is opaque
+ * to the front.
  *
  * A fence costs one message from each of its hosts, and the same reply to all. A host's part goes
  * to the oldest open fence of the same kind and members that lacks it. */
@@ -221,53 +221,5 @@ bool job_on_fence(struct job *job, const struct message *message)
         complete(job, slot);
     else if (is_new)
         check_exited_members(job, *slot);
-    return true;
-}
-
-bool job_on_fetch(struct job *job, const struct message *message)
-{
-    struct fetch fetch = {message->host, message->fetch.world_rank};
-
-    if (fetch.world_rank >= job->rank_count)
-        return false;
-
-    int owner = job_host_of(job, fetch.world_rank);
-    if (job->states[owner].is_lost) {
-        job_send(job, (struct message){MESSAGE_FETCHED, fetch.requester, .fetch = fetch});
-    } else {
-        job->states[owner].fetch_count++;
-        job_send(job, (struct message){MESSAGE_FETCH, owner, .fetch = fetch});
-    }
-    return true;
-}
-
-bool job_on_fetched(struct job *job, const struct message *message)
-{
-    const struct fetch *fetch = &message->fetch;
-    struct host_state *owner = &job->states[message->host];
-
-    if (owner->fetch_count == 0 || fetch->requester >= job->request.host_count ||
-        !job_has_rank(job, message->host, fetch->world_rank))
-        return false;
-    owner->fetch_count--;
-    job_send(job, (struct message){MESSAGE_FETCHED, fetch->requester, .fetch = *fetch});
-    return true;
-}
-
-static void on_name_reply(void *context, const struct name_reply *reply)
-{
-    struct job *job = context;
-
-    job_send(job, (struct message){MESSAGE_NAME_REPLY, job_host_of(job, reply->world_rank),
-                                   .name_reply = *reply});
-}
-
-bool job_on_name(struct job *job, const struct message *message)
-{
-    if (!job_has_rank(job, message->host, message->name_request.world_rank))
-        return false;
-    job->names.reply = on_name_reply;
-    job->names.context = job;
-    name_service_serve(&job->names, &message->name_request);
     return true;
 }

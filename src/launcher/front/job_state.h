@@ -1,6 +1,7 @@
 /* The state that the files behind job.h share. job.c holds the job's lifetime and termination,
- * job_start.c its start-up, job_fence.c fences, modex and names, job_linger.c the wait after a
- * success, and job_receive.c handles the agents' messages. */
+ * job_start.c its start-up, job_fence.c fences, job_modex.c direct modex, job_names.c the name
+ * service, job_linger.c the wait after a success, and job_receive.c handles the agents' messages.
+ */
 #ifndef LAUNCHER_FRONT_JOB_STATE_H
 #define LAUNCHER_FRONT_JOB_STATE_H
 

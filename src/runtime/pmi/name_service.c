@@ -106,13 +106,25 @@ static void look_up(struct name_service *service, const struct name_request *req
         reply(service, request, NAME_NO_MEMORY);
 }
 
+static bool is_unpublished_by(const struct name_request *name, const struct name_request *request)
+{
+    return (request->operation == NAME_UNPUBLISH_ANY || name->world_rank == request->world_rank) &&
+           (request->operation == NAME_UNPUBLISH_ALL || strcmp(name->key, request->key) == 0);
+}
+
 static void unpublish(struct name_service *service, const struct name_request *request)
 {
-    struct name_entry **name = find(&service->names, request->key);
+    bool succeeds = request->operation == NAME_UNPUBLISH_ALL;
 
-    reply(service, request, *name ? NAME_SUCCESS : NAME_NOT_FOUND);
-    if (*name)
-        drop(service, name);
+    for (struct name_entry **slot = &service->names; *slot;) {
+        if (is_unpublished_by(&(*slot)->request, request)) {
+            drop(service, slot);
+            succeeds = true;
+        } else {
+            slot = &(*slot)->next;
+        }
+    }
+    reply(service, request, succeeds ? NAME_SUCCESS : NAME_NOT_FOUND);
 }
 
 static void cancel(struct name_service *service, const struct name_request *request)
@@ -131,10 +143,9 @@ static void cancel(struct name_service *service, const struct name_request *requ
 void name_service_serve(struct name_service *service, const struct name_request *request)
 {
     static void (*const operations[])(struct name_service *, const struct name_request *) = {
-        [NAME_PUBLISH] = publish,
-        [NAME_LOOKUP] = look_up,
-        [NAME_UNPUBLISH] = unpublish,
-        [NAME_CANCEL] = cancel,
+        [NAME_PUBLISH] = publish,         [NAME_LOOKUP] = look_up,
+        [NAME_UNPUBLISH_ANY] = unpublish, [NAME_UNPUBLISH_ALL] = unpublish,
+        [NAME_UNPUBLISH] = unpublish,     [NAME_CANCEL] = cancel,
     };
 
     operations[request->operation](service, request);
@@ -149,6 +160,16 @@ void name_service_rank_exited(struct name_service *service, int world_rank)
             drop(service, slot);
         else
             slot = &(*slot)->next;
+    }
+    /* One that stayed would take a value that can be read once. The reply frees the agent's copy.
+     */
+    for (struct name_entry **slot = &service->lookups; *slot;) {
+        if ((*slot)->request.world_rank == world_rank) {
+            reply(service, &(*slot)->request, NAME_NOT_FOUND);
+            drop(service, slot);
+        } else {
+            slot = &(*slot)->next;
+        }
     }
 }
 

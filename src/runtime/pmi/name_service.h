@@ -17,8 +17,10 @@ enum {
 enum name_operation {
     NAME_PUBLISH,
     NAME_LOOKUP,
-    NAME_UNPUBLISH,
-    NAME_CANCEL, /* fails the lookup of the same rank and id, if it still waits */
+    NAME_UNPUBLISH_ANY, /* the key, whoever has published it, as PMI-1 does under Hydra */
+    NAME_UNPUBLISH_ALL, /* all that the requester has published; the key is not used */
+    NAME_UNPUBLISH,     /* the requester's own values of the key, as PMIx specifies */
+    NAME_CANCEL,        /* fails the lookup of the same rank and id, if it still waits */
 };
 
 enum name_persistence {
@@ -66,6 +68,7 @@ struct name_service {
 /* Each request but NAME_CANCEL gets one reply: during this call, unless it waits. */
 void name_service_serve(struct name_service *service, const struct name_request *request);
 
+/* Drops the rank's NAME_UNTIL_EXIT names, and fails its lookups that wait. */
 void name_service_rank_exited(struct name_service *service, int world_rank);
 
 void name_service_free(struct name_service *service);

@@ -190,7 +190,7 @@ static int on_lookup_name(const struct request *request, struct error *error)
 
 static int on_unpublish_name(const struct request *request, struct error *error)
 {
-    return call_name_service(request, NAME_UNPUBLISH, "", error);
+    return call_name_service(request, NAME_UNPUBLISH_ANY, "", error);
 }
 
 /* What a rank has published through PMIx is not. */

@@ -7,13 +7,14 @@
 #include <netinet/tcp.h>
 #include <pmix.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include "runtime/pmi/pmix_group_format.h"
 
 enum {
     /* For a connection that the kernel has not held back, as when it sends SYN cookies. */
@@ -42,32 +43,18 @@ void pmix_accept_defer(void)
     }
 }
 
-static struct {
-    pthread_mutex_t lock;
-    char text[16];
-} client_version = {PTHREAD_MUTEX_INITIALIZER};
-
-const char *pmix_accept_client_version(void)
-{
-    static _Thread_local char copy[sizeof client_version.text];
-
-    pthread_mutex_lock(&client_version.lock);
-    memcpy(copy, client_version.text, sizeof copy);
-    pthread_mutex_unlock(&client_version.lock);
-    return copy;
-}
-
-/* In a handshake, the namespace is followed by its null, the rank and the version. */
-static void keep_version(const char *from_namespace, size_t bytes)
+/* In a handshake, the namespace is followed by its null, the rank and the library's version. */
+static void report_version(const char *from_namespace, size_t bytes)
 {
     size_t offset = strlen(namespace) + 1 + sizeof(pmix_rank_t);
+    pmix_rank_t rank;
+    char version[16];
 
     if (offset >= bytes)
         return;
-    pthread_mutex_lock(&client_version.lock);
-    snprintf(client_version.text, sizeof client_version.text, "%.*s", (int)(bytes - offset),
-             from_namespace + offset);
-    pthread_mutex_unlock(&client_version.lock);
+    memcpy(&rank, from_namespace + offset - sizeof rank, sizeof rank);
+    snprintf(version, sizeof version, "%.*s", (int)(bytes - offset), from_namespace + offset);
+    pmix_group_format_set_client(ntohl(rank), version);
 }
 
 /* The silence counts from the connection's start, so many silent ones cost no more than one. */
@@ -85,7 +72,7 @@ static bool is_client(int fd)
         bytes > 0 ? memmem(handshake, (size_t)bytes, namespace, strlen(namespace)) : NULL;
 
     if (found)
-        keep_version(found, (size_t)(handshake + bytes - found));
+        report_version(found, (size_t)(handshake + bytes - found));
     return found;
 }
 

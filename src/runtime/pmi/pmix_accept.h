@@ -14,7 +14,4 @@ void pmix_accept_only(const char *job_name);
 /* Call it once the server listens, so that the kernel holds silent connections back. */
 void pmix_accept_defer(void);
 
-/* That of the library of the latest client, such as "5.0.8"; empty before one. */
-const char *pmix_accept_client_version(void);
-
 #endif

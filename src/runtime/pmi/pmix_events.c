@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "runtime/pmi/job_hosts.h"
+#include "runtime/pmi/pmix_group_format.h"
 #include "runtime/pmi/pmix_probe.h"
 #include "runtime/pmi/spawn_refusal.h"
 
@@ -259,6 +260,14 @@ static pmix_status_t on_group(pmix_group_operation_t operation, char name[],
         operation == PMIX_GROUP_CONSTRUCT ? FENCE_OF_GROUP_CONSTRUCT : FENCE_OF_GROUP_DESTRUCT,
         name, members, member_count, find(info, info_count, PMIX_GROUP_ENDPT_DATA));
     request->group_done = done;
+
+    struct error error;
+    if (operation != PMIX_GROUP_CONSTRUCT) {
+        pmix_group_format_remove(name);
+    } else if (!request->has_failed && pmix_group_format_add(&request->members, &error) < 0) {
+        dprintf(STDERR_FILENO, "cclrun: %s\n", error.text);
+        request->has_failed = true;
+    }
     return post_collective(request, info, info_count, done_data);
 }
 

@@ -44,6 +44,10 @@ pmix_status_t pmix_name_call_create(enum name_operation operation, const pmix_pr
     if (!made)
         return PMIX_ERR_NOMEM;
     *made = (struct pmix_name_call){{operation, (int)caller->rank}, .caller = *caller};
+    if (operation == NAME_UNPUBLISH && !(keys && *keys)) {
+        made->request.operation = NAME_UNPUBLISH_ALL;
+        made->request.key = "";
+    }
     for (; keys && *keys && status == PMIX_SUCCESS; keys++)
         status = set_key(made, *keys);
     for (size_t i = 0; i < info_count && status == PMIX_SUCCESS; i++)

@@ -1,5 +1,6 @@
 /* Translates PMIx's publish, lookup and unpublish into requests of the name service, and the
- * replies back. Each call may have one key, as those of MPI do. Its range is always the job. */
+ * replies back. Each call may have one key, as those of MPI do, and an unpublish with none is of
+ * all the caller's names. The range is always the job. */
 #ifndef RUNTIME_PMI_PMIX_NAMES_H
 #define RUNTIME_PMI_PMIX_NAMES_H
 

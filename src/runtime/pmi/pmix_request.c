@@ -100,7 +100,7 @@ static void answer_construct(const struct pmix_request *request)
     if (data.size > 0)
         PMIX_INFO_LOAD(&results->info[2], keys[2], &data, PMIX_BYTE_OBJECT);
     results->reply = (struct group_reply){NULL, context_id, results->info[1].value.data.darray};
-    pmix_group_format_begin(&results->reply);
+    pmix_group_format_begin(&results->reply, request->members.group);
     request->group_done(PMIX_SUCCESS, results->info, data.size > 0 ? 3 : 2, request->done_data,
                         on_results_used, results);
 }

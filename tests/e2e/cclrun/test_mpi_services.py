@@ -7,6 +7,7 @@ import socket
 from pathlib import Path
 
 import pytest
+from conda import conda_environment
 from harness import CCLRUN, cclrun, run
 from jobs import Job, sh, wait_until_gone
 from mpis import CONNECTED, ON_THIS_HOST, SESSION_SUMS, WITH_PORTS
@@ -104,6 +105,53 @@ def test_pmix_makes_groups_for_clients_of_its_own_version(build_with):
     result = cclrun("-n", 2, build_with("pmix", "pmix_steps"), "init", "group", "group", "finalize")
     ids = lines(result)
     assert ids[0] == ids[1] != ids[2] == ids[3]
+
+
+@pytest.mark.unsanitized
+def test_groups_of_one_host_may_differ_in_their_version_of_pmix(build_with):
+    """A group of both versions is refused only by the servers whose messages cclrun adapts."""
+    program = build_with("pmix", "pmix_steps")
+    with_newer = ["env", f"LD_PRELOAD={conda_environment('openmpi')}/lib/libpmix.so.2"]
+
+    def run_both(*steps):
+        steps = ("init", "fence", *steps, "finalize")
+        return cclrun("-n", 1, program, *steps, ":", "-n", 1, *with_newer, program, *steps)
+
+    assert len(set(lines(run_both("alone", "alone")))) == 4
+    if run("pkg-config", "--modversion", "pmix").ok().startswith(("4.2.2", "4.2.3")):
+        result = run_both("group")
+        assert result.status == 1
+        assert "cclrun: ranks 0 and 1 cannot be in one PMIx group" in result.stderr
+
+
+def test_any_rank_may_unpublish_through_pmi1():
+    script = """ask() { echo "$1" >&$PMI_FD; read -r reply <&$PMI_FD; }
+        ask "cmd=init pmi_version=1 pmi_subversion=1"
+        [ $PMI_RANK = 1 ] || ask "cmd=publish_name service=name port=port"
+        ask cmd=barrier_in
+        [ $PMI_RANK = 0 ] || { ask "cmd=unpublish_name service=name"; echo "$reply"; }
+        ask cmd=finalize"""
+    result = cclrun("-n", 2, "bash", "-c", script)
+    assert result.ok() == "cmd=unpublish_result info=ok rc=0 msg=success\n"
+
+
+def test_a_rank_unpublishes_only_its_own_names(build_with):
+    steps = [build_with("pmix", "pmix_steps"), "init"]
+    owner = [*steps, "publish", "fence", "fence", "find", "unpublish-all", "find", "finalize"]
+    other = [*steps, "fence", "unpublish", "unpublish-all", "fence", "finalize"]
+    output = cclrun("-n", 1, *owner, ":", "-n", 1, *other).ok().splitlines()
+    assert sorted(output, key=lambda line: line[0]) == [
+        *("0 publish: ok", "0 find: ok", "0 unpublish-all: ok", "0 find: failed"),
+        *("1 unpublish: failed", "1 unpublish-all: ok"),
+    ]
+
+
+def test_a_rank_may_exit_while_its_lookup_waits(build_with):
+    steps = [build_with("pmix", "pmix_steps"), "init"]
+    result = cclrun(
+        "-n", 1, *steps, "await", "finalize", ":", "-n", 1, *steps, "lookup", "finalize"
+    )
+    assert (result.ok(), result.stderr) == ("timed out\n", "")
 
 
 def test_a_lookup_ends_at_its_timeout(build_with):

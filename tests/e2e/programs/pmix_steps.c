@@ -7,6 +7,9 @@
  *     pause
  *     group   makes and dissolves a group of all ranks, and prints its context id
  *     lookup  waits a second for a name that nobody publishes
+ *     alone   the same as group, with a group of this rank alone
+ *     publish, find, unpublish, unpublish-all  do that with one name, and print the status
+ *     await   looks that name up with PMIX_WAIT, without waiting for the answer
  *     key     prints the job's credential
  *     put=N      commits a value of N bytes that tell the rank
  *     collect=N  a fence with data, among the ranks whose number is ours modulo N
@@ -82,21 +85,23 @@ static pmix_status_t get(pmix_rank_t rank, bool is_here)
     return status;
 }
 
-static pmix_status_t use_group(void)
+static pmix_status_t use_group(pmix_rank_t members)
 {
     pmix_info_t with_id = {PMIX_GROUP_ASSIGN_CONTEXT_ID, .value = {PMIX_BOOL, .data.flag = true}};
     pmix_proc_t job = self;
     pmix_info_t *results = NULL;
     size_t count = 0;
+    pmix_nspace_t name;
 
-    job.rank = PMIX_RANK_WILDCARD;
+    job.rank = members;
+    snprintf(name, sizeof name, "group-%u", members);
 
-    pmix_status_t status = PMIx_Group_construct("all", &job, 1, &with_id, 1, &results, &count);
+    pmix_status_t status = PMIx_Group_construct(name, &job, 1, &with_id, 1, &results, &count);
     for (size_t i = 0; status == PMIX_SUCCESS && i < count; i++)
         if (strcmp(results[i].key, PMIX_GROUP_CONTEXT_ID) == 0)
             printf("%zu\n", results[i].value.data.size);
     PMIX_INFO_FREE(results, count);
-    return status ?: PMIx_Group_destruct("all", NULL, 0);
+    return status ?: PMIx_Group_destruct(name, NULL, 0);
 }
 
 static pmix_status_t look_up_in_vain(void)
@@ -123,6 +128,34 @@ static pmix_status_t print_key(void)
     puts(value->data.string);
     PMIX_VALUE_RELEASE(value);
     return status;
+}
+
+static void on_found(pmix_status_t status, pmix_pdata_t found[], size_t count, void *data)
+{
+    (void)status, (void)found, (void)count, (void)data;
+}
+
+static pmix_status_t take_with_name(const char *step)
+{
+    static char name[] = "name", *keys[] = {name, NULL};
+    pmix_info_t value = {"name", .value = {PMIX_INT, .data.integer = 1}};
+    pmix_info_t waits = {PMIX_WAIT, .value = {PMIX_BOOL, .data.flag = true}};
+    pmix_status_t status;
+
+    if (strcmp(step, "await") == 0)
+        return PMIx_Lookup_nb(keys, &waits, 1, on_found, NULL);
+    if (strcmp(step, "publish") == 0)
+        status = PMIx_Publish(&value, 1);
+    else if (strcmp(step, "find") == 0)
+        status = PMIx_Lookup(&(pmix_pdata_t){.key = "name"}, 1, NULL, 0);
+    else if (strcmp(step, "unpublish") == 0)
+        status = PMIx_Unpublish(keys, NULL, 0);
+    else if (strcmp(step, "unpublish-all") == 0)
+        status = PMIx_Unpublish(NULL, NULL, 0);
+    else
+        return PMIX_ERR_BAD_PARAM;
+    printf("%u %s: %s\n", self.rank, step, status == PMIX_SUCCESS ? "ok" : "failed");
+    return PMIX_SUCCESS;
 }
 
 static pmix_status_t take_with_number(const char *step, unsigned number)
@@ -157,14 +190,16 @@ static pmix_status_t take(const char *step)
     if (strcmp(step, "read") == 0)
         return getchar() == EOF && ferror(stdin) ? PMIX_ERROR : PMIX_SUCCESS;
     if (strcmp(step, "group") == 0)
-        return use_group();
+        return use_group(PMIX_RANK_WILDCARD);
+    if (strcmp(step, "alone") == 0)
+        return use_group(self.rank);
     if (strcmp(step, "lookup") == 0)
         return look_up_in_vain();
     if (strcmp(step, "key") == 0)
         return print_key();
     if (strcmp(step, "pause") == 0)
         pause();
-    return PMIX_ERR_BAD_PARAM;
+    return take_with_name(step);
 }
 
 int main(int argc, char **argv)

@@ -551,6 +551,19 @@ START_TEST(a_finished_host_serves_modex_and_its_loss_counts_only_during_a_fetch)
 }
 END_TEST
 
+START_TEST(a_lookup_that_waits_is_answered_whenever_its_rank_exits)
+{
+    start_three_ranks();
+    RECEIVE(NAME, 1, .name_request = {NAME_LOOKUP, 2, 1, "key", .waits = true});
+    expect("");
+    RECEIVE(EXIT, 1, .exit = {.world_rank = 2});
+    expect("NAME_REPLY;");
+    RECEIVE(NAME, 1, .name_request = {NAME_LOOKUP, 2, 2, "key", .waits = true});
+    expect("NAME_REPLY;");
+    destroy_job();
+}
+END_TEST
+
 START_TEST(hosts_go_by_the_users_names_or_else_by_different_ones)
 {
     static const struct named_host named[] = {{"10.0.0.1"}, {"b.example"}};
@@ -609,6 +622,7 @@ SUITE(job, the_wait_after_a_success_begins_with_the_last_rank_and_ends_with_the_
       fences_are_matched_by_kind_members_and_order, a_large_fence_is_one_broadcast_in_chunks,
       a_rank_that_a_fence_lacks_is_named_whenever_it_left,
       a_finished_host_serves_modex_and_its_loss_counts_only_during_a_fetch,
+      a_lookup_that_waits_is_answered_whenever_its_rank_exits,
       hosts_go_by_the_users_names_or_else_by_different_ones,
       an_unresponsive_host_is_named_and_its_late_reply_is_dropped,
       the_time_limit_queries_first_and_reports_only_on_libccl, a_secondary_failure_is_not_the_cause,

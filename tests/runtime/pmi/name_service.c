@@ -53,8 +53,9 @@ START_TEST(a_name_has_one_value_until_it_is_unpublished)
     expect(publish(1, "b", NAME_UNTIL_READ), " 1:duplicate");
     name_service_rank_exited(&service, 0);
     expect(ask(1, NAME_LOOKUP, false), " 1:ok=a/0");
-    expect(ask(1, NAME_UNPUBLISH, false), " 1:ok");
     expect(ask(1, NAME_UNPUBLISH, false), " 1:unknown");
+    expect(ask(1, NAME_UNPUBLISH_ANY, false), " 1:ok");
+    expect(ask(1, NAME_UNPUBLISH_ANY, false), " 1:unknown");
     ck_assert_uint_eq(service.bytes, 0);
 }
 END_TEST
@@ -85,6 +86,33 @@ START_TEST(a_name_may_end_with_its_publisher)
 }
 END_TEST
 
+START_TEST(a_rank_unpublishes_only_its_own_values)
+{
+    publish(0, "a", NAME_UNTIL_READ);
+    publish(1, "b", NAME_UNTIL_READ);
+    publish(1, "c", NAME_UNTIL_READ);
+    publish(2, "d", NAME_UNTIL_READ);
+    serve((struct name_request){NAME_PUBLISH, 2, .key = "other"});
+    expect(ask(1, NAME_UNPUBLISH, false), " 1:ok");
+    expect(ask(2, NAME_UNPUBLISH_ALL, false), " 2:ok");
+    expect(ask(2, NAME_UNPUBLISH_ALL, false), " 2:ok");
+    expect(ask(3, NAME_LOOKUP, false), " 3:ok=a/0");
+    ck_assert_uint_eq(service.bytes, 0);
+}
+END_TEST
+
+START_TEST(the_lookups_of_a_rank_end_with_it)
+{
+    ask(1, NAME_LOOKUP, true);
+    ask(1, NAME_LOOKUP, true);
+    ask(2, NAME_LOOKUP, true);
+    name_service_rank_exited(&service, 1);
+    expect(replies, " 1:unknown 1:unknown");
+    expect(publish(0, "a", NAME_UNTIL_READ), " 0:ok 2:ok=a/0");
+    ck_assert_uint_eq(service.bytes, 0);
+}
+END_TEST
+
 START_TEST(its_memory_is_limited)
 {
     struct name_request half = {NAME_PUBLISH, .key = "a", .bytes = NAME_SERVICE_LIMIT_BYTES / 2};
@@ -101,4 +129,5 @@ END_TEST
 
 SUITE(name_service, a_name_has_one_value_until_it_is_unpublished,
       values_for_one_reader_are_read_in_order_and_never_by_a_cancelled_lookup,
-      a_name_may_end_with_its_publisher, its_memory_is_limited)
+      a_name_may_end_with_its_publisher, a_rank_unpublishes_only_its_own_values,
+      the_lookups_of_a_rank_end_with_it, its_memory_is_limited)
