@@ -1,7 +1,7 @@
 # `make check` runs the Check suites, one program for each directory of the source.
 # `make check-installed` installs into stage/ and runs the end-to-end tests on that.
 
-EXTRA_DIST += tests/cluster tests/e2e tests/fuzz tests/installcheck
+EXTRA_DIST += tests/cluster tests/e2e tests/installcheck
 TEST_EXTENSIONS = .test
 AM_TESTS_ENVIRONMENT = export CCLTEST_SOURCE_DIR='$(abs_top_srcdir)';
 
@@ -26,6 +26,7 @@ check-local:
 	@echo "The tests need Check: install check (Debian) or check-devel (Fedora)." >&2; exit 1
 endif
 
+include tests/fuzz/local.mk
 include tests/level_zero/local.mk
 
 LEFT_OUT =
