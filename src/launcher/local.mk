@@ -21,6 +21,7 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/cli/dialect.c src/launcher/cli/dialect.h \
 	src/launcher/cli/dialect_binding.c src/launcher/cli/dialect_binding.h \
 	src/launcher/cli/dialect_sets.c src/launcher/cli/dialect_sets.h \
+	src/launcher/cli/dialect_variables.c src/launcher/cli/dialect_variables.h \
 	src/launcher/cli/option_table.c src/launcher/cli/option_table.h \
 	src/launcher/cli/options.c src/launcher/cli/options.h \
 	src/launcher/cli/options_check.c src/launcher/cli/options_check.h \

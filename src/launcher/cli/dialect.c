@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/array.h"
 #include "launcher/cli/dialect_binding.h"
 
 int translation_add(struct translation *translation, const char *template, const char *argument)
@@ -32,8 +33,8 @@ const char *translation_variable(const struct translation *translation, const ch
     return value && *value ? value : NULL;
 }
 
-static int by_template(const struct option_spec *spec, const char *argument, void *translation,
-                       struct error *error)
+int translate_by_template(const struct option_spec *spec, const char *argument, void *translation,
+                          struct error *error)
 {
     (void)error;
     return translation_add(translation, spec->translation, argument);
@@ -52,15 +53,21 @@ static int by_choice(const struct option_spec *spec, const char *argument, void 
 
     if (setting_choose(spec->argument, argument, &index, error) < 0)
         return error_remedy(error, "its other values in %s have no translation", spec->owner);
-    return by_template(spec, argument, translation, error);
+    return translate_by_template(spec, argument, translation, error);
 }
 
-static int rank_by(const struct option_spec *spec, const char *argument, void *translation,
-                   struct error *error)
+/* mpirun would lack the slots for more ranks than Slurm has given tasks, so srun's -N is meant. */
+static int ranks_per_node(const struct option_spec *spec, const char *argument, void *translation,
+                          struct error *error)
 {
-    return by_choice(spec, argument, translation, error)
-               ?: translation_add(translation, strcasecmp(argument, "node") ? "block" : "cyclic",
-                                  NULL);
+    const char *tasks = translation_variable(translation, "SLURM_TASKS_PER_NODE");
+
+    if (tasks && strtol(argument, NULL, 10) > strtol(tasks, NULL, 10))
+        return error_set(error,
+                         "mpirun's counts the ranks of a node, but SLURM_TASKS_PER_NODE is %.64s\n"
+                         "leave out srun's count of nodes; for more ranks than tasks, write -ppn N",
+                         tasks);
+    return translate_by_template(spec, argument, translation, error);
 }
 
 static int processes_per_node(const struct option_spec *spec, const char *argument,
@@ -98,44 +105,17 @@ static int rendezvous_backend(const struct option_spec *spec, const char *argume
                                   NULL);
 }
 
-/* Open MPI has the command in one parameter and its options in another, and lists alternatives
- * between colons. */
-static int remote_shell(const struct option_spec *spec, const char *argument, void *translation,
-                        struct error *error)
-{
-    const char *agent = translation_variable(translation, "OMPI_MCA_plm_rsh_agent") ?: "ssh";
-    const char *words = translation_variable(translation, "OMPI_MCA_plm_rsh_args") ?: "";
-    char *command;
-
-    (void)spec, (void)argument;
-    if (asprintf(&command, "%.*s%s%s", (int)strcspn(agent, ":"), agent, *words ? " " : "", words) <
-        0)
-        return error_no_memory(error);
-    translation_add(translation, "--ssh %s", command);
-    free(command);
-    return 0;
-}
-
-#define OPEN_MPI "Open MPI"
-#define HYDRA "Hydra"
-#define INTEL_MPI "Intel MPI"
-#define PALS "PALS"
-#define SRUN "srun"
-#define TORCHRUN "torchrun"
-
-#define MEANS(whose, words) .owner = (whose), .store = by_template, .translation = (words)
-#define MEANS_BY(whose, function, words) \
-    .owner = (whose), .store = (function), .translation = (words)
 #define HOLDS_ANYWAY(whose) MEANS(whose, "")
 #define REFUSED(whose, advice) .owner = (whose), .refusal = (advice)
 
 /* clang-format off */
 static const struct option_spec OPTIONS[] = {
-    {{"-N"}, "N", MEANS(OPEN_MPI, "-ppn %s")},
-    {{"-c", "--n"}, "N", MEANS(OPEN_MPI, "-n %s")},
+    {{"-N"}, "N", MEANS_BY(OPEN_MPI, ranks_per_node, "-ppn %s")},
+    {{"-c"}, "N", MEANS(OPEN_MPI, "-n %s")},
+    {{"--n"}, "N", MEANS(OPEN_MPI, "-n %s")},
     {{"--pernode"}, MEANS(OPEN_MPI, "-ppn 1")},
     {{"--bynode"}, MEANS(OPEN_MPI, "--rank-order cyclic")},
-    {{"--rank-by"}, "slot|node", MEANS_BY(OPEN_MPI, rank_by, "--rank-order")},
+    {{"--rank-by"}, "POLICY", MEANS(OPEN_MPI, "-genv OMPI_MCA_rmaps_base_ranking_policy=%s")},
     {{"-rf"}, "FILE", MEANS(OPEN_MPI, "--rankfile %s")},
     {{"--mca", "--gmca", "--omca", "--prtemca"}, "NAME VALUE", .takes_pair = true,
      MEANS(OPEN_MPI, "-genv OMPI_MCA_%s")},
@@ -170,7 +150,7 @@ static const struct option_spec OPTIONS[] = {
     {{"-gtool", "-aps", "-trace"}, REFUSED(INTEL_MPI, "put the tool before the program")},
 
     {{"--label"}, MEANS(PALS, "--tag-output")},
-    {{"--line-buffer", "--no-transfer"}, HOLDS_ANYWAY(PALS)},
+    {{"--line-buffer", "--no-transfer", "--no-vni"}, HOLDS_ANYWAY(PALS)},
     {{"--pmi"}, "pmix", MEANS_BY(PALS, by_choice, "")},
 
     {{"--ntasks"}, "N", MEANS(SRUN, "-n %s")},
@@ -184,7 +164,7 @@ static const struct option_spec OPTIONS[] = {
     {{"--nodes"}, REFUSED(SRUN, "write -n N and -ppn N, which together decide the hosts")},
     {{"--gpus", "--gpus-per-node", "--gpus-per-task", "--gpu-bind", "--gres"},
      REFUSED(SRUN, "give it to sbatch; --gpu-mask lets each rank see only its own GPU")},
-    {{"--export"}, REFUSED(SRUN, "ranks get all your variables; write -x NAME=VALUE for more")},
+    {{"--export"}, "ALL", MEANS_BY(SRUN, by_choice, "")},
     {{"--time", "-t"}, REFUSED(SRUN, "write --timeout SECONDS")},
 
     {{"--nproc-per-node"}, "N|auto|cpu|gpu", MEANS_BY(TORCHRUN, processes_per_node, NULL)},
@@ -195,7 +175,7 @@ static const struct option_spec OPTIONS[] = {
     {{"--rdzv-backend"}, "c10d|static", MEANS_BY(TORCHRUN, rendezvous_backend, "")},
     {{"--rdzv-id"}, "ID", MEANS(TORCHRUN, "--job-name %s")},
     {{"--log-dir"}, "DIR", MEANS(TORCHRUN, "--output-dir %s")},
-    {{"--no-python"}, HOLDS_ANYWAY(TORCHRUN)},
+    {{"--no-python", "--use-env"}, HOLDS_ANYWAY(TORCHRUN)},
     {{"--monitor-interval", "--start-method"}, "VALUE", HOLDS_ANYWAY(TORCHRUN)},
     {{"--tee", "--redirects", "-r", "--local-ranks-filter"},
      REFUSED(TORCHRUN, "write --tag-output, or --output-dir DIR")},
@@ -211,7 +191,8 @@ static const struct option_spec OPTIONS[] = {
     {{"--bind-to-core"}, MEANS(OPEN_MPI, "--bind-to core")},
     {{"--bind-to-socket"}, MEANS(OPEN_MPI, "--bind-to package")},
     {{"--bycore"}, MEANS(OPEN_MPI, "--map-to core")},
-    {{"--byslot", "--use-hwthread-cpus"}, HOLDS_ANYWAY(OPEN_MPI)},
+    {{"--byslot"}, HOLDS_ANYWAY(OPEN_MPI)},
+    {{"--use-hwthread-cpus"}, MEANS(OPEN_MPI, "-genv OMPI_MCA_hwloc_base_use_hwthreads_as_cpus=1")},
     {{"--cpu-set"}, REFUSED(OPEN_MPI, "write --cpu-list with the operating system's CPU numbers")},
     {{"-binding"}, REFUSED(INTEL_MPI, "set I_MPI_PIN_DOMAIN, or write --bind-to OBJECT")},
     {{"-membind"}, REFUSED(HYDRA, "write --mem-bind local, interleave or list:N:N...")},
@@ -223,25 +204,49 @@ static const struct option_spec OPTIONS[] = {
     {{"--mem-bind"}, "TYPE", MEANS_BY(PALS " or " SRUN, translate_mem_bind, NULL)},
     {.names = {NULL}},
 };
-
-/* Of two that give the same option, the first counts. */
-static const struct option_spec VARIABLES[] = {
-    {{"I_MPI_HYDRA_HOST_FILE"}, MEANS(INTEL_MPI, "-f %s")},
-    {{"HYDRA_HOST_FILE"}, MEANS(HYDRA, "-f %s")},
-    {{"MPIEXEC_TIMEOUT"}, MEANS(HYDRA, "--timeout %s")},
-    {{"I_MPI_JOB_TIMEOUT"}, MEANS(INTEL_MPI, "--timeout %s")},
-    {{"OMPI_MCA_plm_rsh_agent"}, MEANS_BY(OPEN_MPI, remote_shell, NULL)},
-    {{"OMPI_MCA_plm_rsh_args"}, MEANS_BY(OPEN_MPI, remote_shell, NULL)},
-    {{"I_MPI_PIN"}, MEANS_BY(INTEL_MPI, translate_pin, NULL)},
-    {{"I_MPI_PIN_DOMAIN"}, MEANS_BY(INTEL_MPI, translate_pin_domain, NULL)},
-    {{"I_MPI_PIN_PROCESSOR_LIST"}, MEANS_BY(INTEL_MPI, translate_pin_list, NULL)},
-    {{"OMPI_MCA_rmaps_base_mapping_policy"}, MEANS_BY(OPEN_MPI, translate_mapping_policy, NULL)},
-    {{"PRTE_MCA_rmaps_default_mapping_policy"}, MEANS_BY(OPEN_MPI, translate_mapping_policy, NULL)},
-    {{"OMPI_MCA_hwloc_base_binding_policy"}, MEANS_BY(OPEN_MPI, translate_binding_policy, NULL)},
-    {{"PRTE_MCA_hwloc_default_binding_policy"}, MEANS_BY(OPEN_MPI, translate_binding_policy, NULL)},
-    {.names = {NULL}},
-};
 /* clang-format on */
 
 const struct option_table DIALECT_OPTIONS = {"cclrun", OPTIONS};
-const struct option_table DIALECT_VARIABLES = {"cclrun", VARIABLES};
+
+static bool is_owned_by(const char *name, const char *owner)
+{
+    const struct option_spec *row = option_find(&DIALECT_OPTIONS, name, strlen(name));
+
+    return row && strstr(row->owner, owner);
+}
+
+bool dialect_is_torchruns(const struct text_list *typed)
+{
+    for (size_t i = 0; i < typed->count; i++)
+        if (is_owned_by(typed->entries[i], TORCHRUN))
+            return true;
+    return false;
+}
+
+/* Beside a word of srun's, or one that says what mpirun's meaning would, srun's is meant. */
+int dialect_check_shared_words(const struct text_list *typed, size_t first, struct error *error)
+{
+    static const struct shared_word {
+        const char *name, *ours, *advice;
+    } SHARED[] = {
+        {"-N", "-ppn", "for srun's count of nodes, write -n N and -ppn N"},
+        {"-c", "-n", "for srun's CPUs of each task, write --cpus-per-task N"},
+    };
+
+    for (const struct shared_word *word = SHARED; word < SHARED + ARRAY_LENGTH(SHARED); word++) {
+        const char *rival = NULL;
+        bool is_given = false;
+
+        for (size_t i = first; i < typed->count; i++) {
+            const char *name = typed->entries[i];
+
+            is_given |= strcmp(name, word->name) == 0;
+            if (strcmp(name, word->ours) == 0 || is_owned_by(name, SRUN))
+                rival = name;
+        }
+        if (is_given && rival)
+            return error_set(error, "%s has mpirun's meaning, %s, so it cannot stand beside %s\n%s",
+                             word->name, word->ours, rival, word->advice);
+    }
+    return 0;
+}

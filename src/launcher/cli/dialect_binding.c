@@ -240,7 +240,7 @@ static int mem_bind(const struct option_spec *spec, char *text, struct translati
     if ((rest = after("mask_mem:", type) ?: after("mask:", type)))
         return translation_add_sets(translation, "--mem-bind list:%s", rest, SET_AS_MASK, error);
     if (!*type || is_one_of("no", type))
-        return translation_add(translation, "--mem-bind none", NULL);
+        return translation_add(translation, *type ? "--mem-bind none" : "", NULL);
     return refuse(spec, type, "write none, local, interleave, hbm or list:N:N...", error);
 }
 
@@ -250,49 +250,70 @@ int translate_mem_bind(const struct option_spec *spec, const char *argument, voi
     return with_copy(mem_bind, spec, argument, translation, error);
 }
 
-/* The defaults of our options are applied after the variables of other launchers. */
-static bool has_default(const struct translation *translation, const char *name)
+static bool is_sized_or_listed(const struct options *options)
 {
-    return translation_variable(translation, name);
-}
-
-static bool is_sized_or_listed(const struct translation *translation)
-{
-    const struct options *options = translation->options;
-
-    return options->cores_per_rank || options->rank_cpus || options->rankfile ||
-           has_default(translation, "CCLRUN_CPUS_PER_RANK") ||
-           has_default(translation, "CCLRUN_RANK_CPUS");
-}
-
-static bool is_bound(const struct translation *translation)
-{
-    return translation->options->binding || has_default(translation, "CCLRUN_BIND_TO");
-}
-
-static bool is_mapped(const struct translation *translation)
-{
-    return translation->options->mapping || has_default(translation, "CCLRUN_MAP_TO");
+    return options->cores_per_rank || options->rank_cpus || options->rankfile;
 }
 
 static bool is_placed(const struct translation *translation)
 {
-    return is_sized_or_listed(translation) || is_bound(translation) || is_mapped(translation);
+    const struct options *options = translation->options;
+
+    return is_sized_or_listed(options) || options->binding || options->mapping;
 }
 
-int translate_mapping_policy(const struct option_spec *spec, const char *argument,
-                             void *translation, struct error *error)
+int translate_mapping_policy(const struct option_spec *spec, const char *argument, void *data,
+                             struct error *error)
 {
-    if (is_mapped(translation) || is_sized_or_listed(translation) ||
-        ((struct translation *)translation)->options->binding == BIND_GPU)
+    struct translation *translation = data;
+    const struct options *options = translation->options;
+
+    if (options->mapping || is_sized_or_listed(options) || options->binding == BIND_GPU ||
+        text_list_contains(translation->typed, "--map-by"))
         return 0;
     return with_copy(map_by, spec, argument, translation, error);
+}
+
+/* Ranking renumbers the ranks where they have been mapped, whereas --rank-order also spreads them
+ * over the hosts. The two agree once each host's count is fixed. */
+int translate_ranking_policy(const struct option_spec *spec, const char *argument,
+                             void *translation, struct error *error)
+{
+    const struct options *options = ((struct translation *)translation)->options;
+    bool is_cyclic = options->rank_order == RANK_ORDER_CYCLIC;
+    bool are_counts_fixed =
+        options->ranks_per_host || options->ranks_per_object || !options->rank_count;
+    bool alternates_objects = options->mapping > MAP_CORE && !options->ranks_per_object;
+
+    if (is_one_of("node", argument) &&
+        (is_cyclic || (are_counts_fixed && options->rank_order == RANK_ORDER_NOT_GIVEN)))
+        return translation_add(translation, "--rank-order cyclic", NULL);
+    if (!is_cyclic && is_one_of(alternates_objects ? "slot" : "slot|core|hwthread|fill", argument))
+        return translation_add(translation, "--rank-order block", NULL);
+    return refuse(spec, argument,
+                  "--rank-by slot, core and node have one beside --map-by ppr:N:OBJECT", error);
+}
+
+/* Parameters that change what a rankfile's numbers or PE=N count. */
+int translate_cpu_unit(const struct option_spec *spec, const char *argument, void *translation,
+                       struct error *error)
+{
+    const struct options *options = ((struct translation *)translation)->options;
+
+    if (is_one_of("0|false|no|disabled", argument))
+        return 0;
+    if (options->rankfile)
+        return refuse(spec, argument, "a rankfile counts cores; for CPUs, write --rank-cpus",
+                      error);
+    return options->cores_per_rank ? translation_add(translation, spec->translation, NULL) : 0;
 }
 
 int translate_binding_policy(const struct option_spec *spec, const char *argument,
                              void *translation, struct error *error)
 {
-    if (is_bound(translation) || (is_sized_or_listed(translation) && !is_mapped(translation)))
+    const struct options *options = ((struct translation *)translation)->options;
+
+    if (options->binding || (is_sized_or_listed(options) && !options->mapping))
         return 0;
     return with_copy(bind_to, spec, argument, translation, error);
 }
@@ -305,6 +326,14 @@ int translate_pin(const struct option_spec *spec, const char *argument, void *tr
     if (is_one_of("0|off|no|disable|false", argument))
         return translation_add(translation, "--bind-to none", NULL);
     return refuse(spec, argument, "set it to 0 or 1", error);
+}
+
+int translate_pin_exclusions(const struct option_spec *spec, const char *argument,
+                             void *translation, struct error *error)
+{
+    if (is_placed(translation) || ((struct translation *)translation)->options->cpu_list)
+        return 0;
+    return refuse(spec, argument, "write --cpu-list with the CPUs that the job may use", error);
 }
 
 static int pin_domain(const struct option_spec *spec, char *text, struct translation *translation,

@@ -90,6 +90,8 @@ static const struct option_spec SPECS[] = {
      OPTION_CHOICE(launcher)},
     {{"--ssh"}, "COMMAND", "use this in place of ssh",
      OPTION_TEXT(ssh_command)},
+    {{"--ssh-options"}, "WORDS", "more options for ssh, where it is used",
+     OPTION_TEXT(ssh_options)},
     {{"--fan-out"}, "N", "children per host in the tree (default: 32)",
      OPTION_NUMBER(fan_out, 2, LIMIT_HOSTS)},
     {{"--nnodes"}, "N", "join N cclruns that something else has started",

@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "launcher/cli/dialect.h"
+#include "launcher/cli/dialect_variables.h"
 #include "launcher/cli/option_table.h"
 #include "launcher/cli/options_check.h"
 #include "runtime/env/inheritance.h"
@@ -20,7 +21,8 @@ struct parser {
     /* By the option's index in the table: its last word, if it has been given. */
     const char *given[CCLRUN_MAX_OPTIONS];
     int given_count;
-    struct text_list job_exports; /* of -genv */
+    struct text_list job_exports, app_exports; /* of -genv, and of -x since the last program */
+    struct text_list typed;                    /* the options on the line, by their first names */
 };
 
 struct variable {
@@ -81,8 +83,8 @@ static int parse_own(struct parser *parser, const char *const *words, struct err
                          words[0]);
     parser->given_count += !*given;
     *given = words[used - 1];
-    if (spec == spec_named("-genv"))
-        text_list_append(&parser->job_exports,
+    if (spec == spec_named("-genv") || spec == spec_named("-x"))
+        text_list_append(spec == spec_named("-x") ? &parser->app_exports : &parser->job_exports,
                          options->exports.entries[options->exports.count - 1]);
     if (spec == spec_named("-f"))
         options->keeps_file_order = !strstr(words[0], "-hostfile");
@@ -129,11 +131,14 @@ static int apply_translation(struct parser *parser, struct text_list *words, str
 
 static int parse_option(struct parser *parser, const char *const *words, struct error *error)
 {
-    struct translation translation = {parser->options, parser->environment};
-    const struct option_spec *spec;
+    struct translation translation = {parser->options, parser->environment, &parser->typed};
     size_t length;
+    const struct option_spec *spec = option_match(&DIALECT_OPTIONS, words[0], &length);
+    const struct option_spec *typed = spec ?: option_match(&CCLRUN_OPTIONS, words[0], &length);
 
-    if (!option_match(&DIALECT_OPTIONS, words[0], &length))
+    if (typed)
+        text_list_append(&parser->typed, typed->names[0]);
+    if (!spec)
         return parse_own(parser, words, error);
 
     int used = option_parse(&DIALECT_OPTIONS, words, &translation, &spec, error);
@@ -147,14 +152,14 @@ static int parse_option(struct parser *parser, const char *const *words, struct 
     return used;
 }
 
-/* An option wins over a variable that would give it. */
+/* An option or its default wins over another launcher's variable that would give it. */
 static bool is_any_overridden(const struct parser *parser, const struct text_list *words)
 {
     for (size_t i = 0; i < words->count; i++) {
         const struct option_spec *spec =
             option_is_option(words->entries[i]) ? spec_named(words->entries[i]) : NULL;
 
-        if (spec && is_overridden(parser, spec))
+        if (spec && spec != spec_named("-x") && parser->given[spec - CCLRUN_OPTIONS.specs])
             return true;
     }
     return false;
@@ -168,7 +173,8 @@ static int translate_variables(struct parser *parser, struct error *error)
 
     for (const struct option_spec *spec = DIALECT_VARIABLES.specs; result == 0 && spec->names[0];
          spec++) {
-        struct translation translation = {parser->options, is_nested ? NULL : parser->environment};
+        struct translation translation = {parser->options, is_nested ? NULL : parser->environment,
+                                          &parser->typed};
         const char *value = translation_variable(&translation, spec->names[0]);
 
         if (!value)
@@ -188,12 +194,15 @@ static int translate_variables(struct parser *parser, struct error *error)
 
 static int apply_defaults(struct parser *parser, struct error *error)
 {
+    const struct parser line = *parser; /* one default does not override another */
+
     for (const struct option_spec *spec = CCLRUN_OPTIONS.specs; spec->names[0]; spec++) {
         struct variable variable = variable_of(spec);
         const char *value = environment_find(parser->environment, variable.name);
 
-        if (!value || !*value || spec->has_no_default || is_overridden(parser, spec))
+        if (!value || !*value || spec->has_no_default || is_overridden(&line, spec))
             continue;
+        parser->given[spec - CCLRUN_OPTIONS.specs] = value;
         if (spec->store(spec, value, parser->options, error) < 0)
             return error_prefix(error, "%s", variable.name);
     }
@@ -209,9 +218,8 @@ static void move_to_app(struct parser *parser, struct app_options *app)
     app->hosts = options->hosts;
     app->hostfile = options->hostfile;
     app->working_directory = options->working_directory;
-    for (size_t i = 0; i < options->exports.count; i++)
-        if (!text_list_contains(&parser->job_exports, options->exports.entries[i]))
-            text_list_append(&app->exports, options->exports.entries[i]);
+    app->exports = parser->app_exports;
+    parser->app_exports = (struct text_list){0};
     options->rank_count = 0;
     options->hosts = options->hostfile = options->working_directory = NULL;
     text_list_free(&options->exports);
@@ -221,10 +229,14 @@ static void move_to_app(struct parser *parser, struct app_options *app)
 static int parse_app(struct parser *parser, const char *const **words, struct error *error)
 {
     struct options *options = parser->options;
+    size_t earlier_count = parser->typed.count;
 
     for (int used; option_is_option(**words) && !options->help && !options->version; *words += used)
         if ((used = parse_option(parser, *words, error)) < 0)
             return -1;
+    if (text_list_check(&parser->typed, error) < 0 ||
+        dialect_check_shared_words(&parser->typed, earlier_count, error) < 0)
+        return -1;
     if (options->app_count == LIMIT_APPS)
         return error_set(error, "there are more than the limit of %d programs", LIMIT_APPS);
 
@@ -239,6 +251,9 @@ static int parse_app(struct parser *parser, const char *const **words, struct er
     *app = (struct app_options){.is_module = options->is_module};
     options->is_module = false;
     *words += is_verbatim;
+    /* torchrun passes a ':' on, and has no -n. */
+    is_verbatim |=
+        options->app_count == 1 && !options->rank_count && dialect_is_torchruns(&parser->typed);
     options->command = options->command ?: *words;
     for (; **words && (is_verbatim || strcmp(**words, ":") != 0); ++*words)
         text_list_append(&app->command, **words);
@@ -292,7 +307,7 @@ static int parse_all(struct parser *parser, const char *const *words, struct err
                    ? error_set(error, "--status takes a PID at most, and no other option")
                    : 0;
     if ((options->app_count > 1 && join_apps(parser, error) < 0) ||
-        translate_variables(parser, error) < 0 || apply_defaults(parser, error) < 0)
+        apply_defaults(parser, error) < 0 || translate_variables(parser, error) < 0)
         return -1;
     return text_list_check(&options->translations, error) ?: options_check(options, error);
 }
@@ -314,6 +329,8 @@ int options_parse(struct options *options, const char *const *words, const char 
 
     int result = parse_all(&parser, words, error);
     text_list_free(&parser.job_exports);
+    text_list_free(&parser.app_exports);
+    text_list_free(&parser.typed);
     return result;
 }
 

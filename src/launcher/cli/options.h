@@ -51,7 +51,7 @@ struct options {
     bool torch_ccl;
 
     int launcher;
-    const char *ssh_command;
+    const char *ssh_command, *ssh_options;
     int fan_out;               /* 0 if not given */
     int node_count, node_rank; /* 0 and -1 if not given */
     bool numbers_nodes;

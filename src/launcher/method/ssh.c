@@ -38,7 +38,8 @@ static int add_split(struct remote_command *command, const char *text, struct er
 static int build_command(struct remote_command *command, const struct launch *launch, int host,
                          const char *program, struct error *error)
 {
-    if (add_split(command, launch->tree.ssh_command ?: "ssh -T -x -o BatchMode=yes", error) < 0)
+    if (add_split(command, launch->tree.ssh_command ?: "ssh -T -x -o BatchMode=yes", error) < 0 ||
+        add_split(command, launch->tree.ssh_options ?: "", error) < 0)
         return -1;
     return remote_shell_finish_command(command, launch_name_of(launch, host), program, error);
 }

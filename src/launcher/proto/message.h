@@ -267,7 +267,7 @@ struct hello {
 /* What is the same for the whole tree of daemons. */
 struct tree_settings {
     int fan_out;
-    const char *ssh_command; /* NULL for the default */
+    const char *ssh_command, *ssh_options; /* NULL for the default */
     const char *run_id;
     int grace_seconds; /* for the ranks, should the connection to the parent be lost */
 };

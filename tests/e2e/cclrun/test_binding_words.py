@@ -51,6 +51,10 @@ def ranks_of(topology, line):
         (SMT, "-n 2 --map-by slot:PE=2:HWTCPUS", "0,8 1,9"),
         (PLAIN, "-n 2 --bind-to core:overload-allowed", "0 1"),
         (PLAIN, "-n 2 --bind-to l3cache", "0-1 2-3"),
+        (SMT, "-n 2 --use-hwthread-cpus --map-by slot:PE=2", "0,8 1,9"),
+        (PLAIN, "-n 2 --use-hwthread-cpus", "0-3 4-7"),
+        (PLAIN, "--rank-by core --map-by ppr:2:socket:PE=1", "0 1 4 5"),
+        (PLAIN, "OMPI_MCA_rmaps_base_mapping_policy=core -n 2 --map-by slot", "0-3 4-7"),
         (PLAIN, "-n 2 -bind-to core:3", "0-2 3-5"),
         (SMT, "-n 2 -bind-to rr", "0 1"),
         (PLAIN, "-n 3 -bind-to user:0+2,7", "0,2 7 0,2"),
@@ -95,6 +99,7 @@ def test_mapping_by_node_alternates_the_hosts():
         ("map_mem:2*2", [[2], [2]]),
         ("mask_mem:0x3,8", [[0, 1], [3]]),
         ("no", [[], []]),
+        ("local --mem-bind=verbose", [[0, 1], [2, 3]]),
     ],
 )
 def test_the_words_bind_the_memory(word, nodes):
@@ -106,6 +111,11 @@ def test_the_words_bind_the_memory(word, nodes):
     ("line", "words"),
     [
         ("--map-by dist", ["--map-by", "'dist'", "Open MPI"]),
+        ("-H a:4,b:4 -n 4 --rank-by node", ["'node'", "--rank-by", "ppr"]),
+        ("-n 4 --map-by socket --rank-by core", ["'core'", "--rank-by", "ppr"]),
+        ("--rankfile f --use-hwthread-cpus", ["rankfile counts cores"]),
+        ("--rankfile f --mca rmaps_rank_file_physical 1", ["rankfile counts cores"]),
+        ("I_MPI_PIN_PROCESSOR_EXCLUDE_LIST=0 -n 1", ["EXCLUDE_LIST", "--cpu-list"]),
         ("--map-by socket:SPAN", ["--map-by", "'SPAN'"]),
         ("--map-by ppr:2", ["--map-by", "ppr:2:package"]),
         ("--map-by slot:PE=x", ["--map-by", "'x'"]),

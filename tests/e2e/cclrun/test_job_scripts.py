@@ -99,6 +99,60 @@ def test_variables_are_followed_unless_an_option_says_otherwise():
     assert finished("-n", 1, "sleep", 100, env={"MPIEXEC_TIMEOUT": 0.1}).status == 124
 
 
+def test_our_defaults_and_the_lines_hosts_win_over_their_variables():
+    Path("hosts").write_text("a:1\nb:2\n")
+    Path("ranks").write_text("rank 0=c slot=0")
+    theirs = {"HYDRA_HOST_FILE": "hosts", "MPIEXEC_TIMEOUT": -1}
+    assert hosts_of("-n 1", theirs | {"CCLRUN_HOSTS": "c"}) == "c"
+    assert hosts_of("--rankfile ranks", theirs) == "c"
+    assert len(planned("--nnodes 2 -ppn 3", theirs)) == 6
+    limits = {"MPIEXEC_TIMEOUT": 0.01, "CCLRUN_TIMEOUT": 100}
+    assert finished("-n", 1, "sleep", 0.2, env=limits).status == 0
+
+
+def test_variables_give_hosts_and_ranks():
+    Path("hosts").write_text("a slots=4\nb slots=4\n")
+    env = {"OMPI_MCA_orte_default_hostfile": "hosts", "I_MPI_PERHOST": 2}
+    assert hosts_of("-n 4", env) == "aabb"
+    kubeflow = {"PET_NNODES": "2:2", "PET_NPROC_PER_NODE": 3, "PET_NODE_RANK": 0}
+    assert len(planned("", kubeflow)) == 6
+    assert len(planned("--nproc-per-node cpu", kubeflow)) == 16
+    assert len(planned("-n 1", kubeflow)) == 1
+
+
+def test_open_mpis_list_sets_variables():
+    line = ("-n", 1, "--mca", "mca_base_env_list", "A=1;HOME;B=2 3", *sh("echo $A $B"))
+    assert cclrun(*line).ok() == "1 2 3\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("-n 4 -c 8", "--cpus-per-task"),
+        ("-c 4 -n 4", "--cpus-per-task"),
+        ("--ntasks-per-node 2 -c 2", "--cpus-per-task"),
+        ("-N 1 --ntasks-per-node 4", "count of nodes"),
+        ("-ppn 4 -N 1", "count of nodes"),
+        ("-N 1 --cpu-bind=cores", "count of nodes"),
+        ("-N 3", "SLURM_TASKS_PER_NODE is 2(x3)"),
+    ],
+)
+def test_a_line_that_only_srun_could_mean_is_refused(line, advice):
+    result = cclrun("--dry-run", *line.split(), "true", env={"SLURM_TASKS_PER_NODE": "2(x3)"})
+    assert result.status == 125
+    assert advice in result.stderr
+
+
+def test_torchrun_passes_a_colon_on():
+    assert cclrun("--nproc_per_node", 1, "echo", "--sep", ":", "x").ok() == "--sep : x\n"
+
+
+def test_a_programs_own_variable_may_equal_the_jobs():
+    show = sh("echo $RANK $A")
+    result = finished("-genv", "A=1", *show, ":", "-x", "A=2", "-x", "A=1", *show)
+    assert lines(result) == ["0 1", "1 1"]
+
+
 def test_a_dry_run_shows_the_translation():
     output = cclrun("--dry-run", "-N", 1, "-mca", "pml", "ob1", "-genvall").ok()
     assert output.splitlines()[:3] == [

@@ -22,6 +22,15 @@ def lines(result):
     return sorted(result.ok().splitlines())
 
 
+def test_open_mpis_ssh_arguments_are_added_to_ours(cluster, tmp_path):
+    (tmp_path / "ssh").write_text(f'#!/bin/sh\necho "$@" >given\nexec {shutil.which("ssh")} "$@"\n')
+    (tmp_path / "ssh").chmod(0o755)
+    variables = (f"PATH={tmp_path}:/usr/bin:/bin", "OMPI_MCA_plm_rsh_agent=ssh : rsh")
+    job = ("-H", "h2", "-n", 1, "-mca", "plm_rsh_args", "-p 22", "uname", "-n")
+    assert cluster.run("h1", "env", *variables, CCLRUN, *job).ok() == "h2\n"
+    assert (tmp_path / "given").read_text().startswith("-T -x -o BatchMode=yes -p 22 h2 ")
+
+
 def test_all_arrives_unchanged_through_csh_a_banner_and_an_odd_path(cluster, tmp_path):
     root = shutil.copytree(ROOT, tmp_path / "it's a $HOME! (é)", symlinks=True)
     words = ["a b", "'\"", "$HOME `id` !! \\", "two\nlines", "", "*"]

@@ -87,7 +87,9 @@ def options_in_table(program):
 
 def test_other_launchers_words_are_listed_unless_they_are_refused():
     rows = re.findall(
-        r'^    \{\{(".*?")\}(.*?)\},$', source("src/launcher/cli/dialect.c"), re.M | re.S
+        r'^    \{\{(".*?")\}(.*?)\},$',
+        source("src/launcher/cli/dialect.c") + source("src/launcher/cli/dialect_variables.c"),
+        re.M | re.S,
     )
     words = {
         word
