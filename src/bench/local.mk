@@ -9,7 +9,11 @@ src_bench_libbench_a_SOURCES = \
 	src/bench/pattern.c src/bench/pattern.h \
 	src/bench/report.c src/bench/report.h \
 	src/bench/sizes.c src/bench/sizes.h \
-	src/bench/sweep.c src/bench/sweep.h
+	src/bench/sweep.c src/bench/sweep.h \
+	src/bench/tune.c src/bench/tune.h \
+	src/bench/tune_choice.c src/bench/tune_choice.h \
+	src/bench/tune_probe.c src/bench/tune_probe.h \
+	src/bench/tune_report.c src/bench/tune_report.h
 
 # A RUNPATH, unlike an RPATH, yields to the libccl that cclrun or the user has chosen.
 bin_PROGRAMS += bin/ccl-bench

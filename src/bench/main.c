@@ -6,7 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "bench/sweep.h"
+#include "bench/tune.h"
 
 enum {
     EXIT_WRONG_RESULT = 1,
@@ -35,19 +37,43 @@ static void print_once(const struct error *error)
     error_print(error, "ccl-bench", stderr);
 }
 
+/* After a failure a copy may still use the device's buffers and context, and freeing them could
+ * crash or hang before the error is printed. So they go with the process. */
+static int run_on_buffers(const struct options *options, struct world world, int64_t *wrong,
+                          struct error *error)
+{
+    static struct device gpu; /* where a leak checker finds it */
+    struct device *device = options->on_device ? &gpu : NULL;
+    /* A small size grows to one element for each rank. */
+    size_t bytes = MAX(sizes_largest(&options->sizes), (size_t)world.ranks * MAX_ELEMENT_BYTES);
+    struct buffers buffers;
+
+    if (device && device_open(device, options->device, world.comm, error) < 0)
+        return -1;
+
+    int status =
+        buffers_allocate(&buffers, bytes, options->shared, device, error)
+            ?: (options->tune ? tune_run : sweep_run)(options, world, &buffers, wrong, error);
+    if (status == 0 || !device)
+        buffers_free(&buffers);
+    if (status == 0 && device)
+        device_close(device);
+    return status;
+}
+
 static int run_in_world(const struct options *options, struct world world, struct error *error)
 {
-    struct report report;
+    int64_t wrong = 0;
 
     if (options->root >= world.ranks) {
         error_format(error, "--root is %d, but the last rank is %d", options->root,
                      world.ranks - 1);
         return EXIT_USAGE;
     }
-    if (sweep_run(options, world, &report, error) < 0)
+    if (run_on_buffers(options, world, &wrong, error) < 0)
         return EXIT_CANNOT_RUN;
-    if (report.wrong) {
-        error_format(error, "wrong elements in the results: %" PRId64, report.wrong);
+    if (wrong) {
+        error_format(error, "wrong elements in the results: %" PRId64, wrong);
         return EXIT_WRONG_RESULT;
     }
     return EXIT_SUCCESS;
@@ -58,6 +84,10 @@ static int run(const struct options *options, struct error *error)
     struct world world = {0};
     int status = EXIT_CANNOT_RUN;
 
+    if (options->tune && tune_prepare_environment(error) < 0) {
+        print_once(error);
+        return status;
+    }
     if (cclCommInitWorld(&world.comm) != onecclSuccess ||
         onecclCommUserRank(world.comm, &world.rank) != onecclSuccess ||
         onecclCommCount(world.comm, &world.ranks) != onecclSuccess)

@@ -21,6 +21,7 @@ struct options {
     struct device_choice device;
     bool on_device;
     bool shared;
+    bool tune;
     bool json;
     bool help;
     bool version;

@@ -1,6 +1,7 @@
 #include "bench/sweep.h"
 
 #include "base/array.h"
+#include "bench/report.h"
 
 /* Unless told otherwise, a row makes as many calls as move this much, within these bounds. */
 enum {
@@ -12,11 +13,11 @@ enum {
 struct sweep {
     const struct options *options;
     struct world world;
-    struct buffers buffers;
+    const struct buffers *buffers;
     struct report *report;
 };
 
-static void plan_row(const struct options *options, size_t size, struct row *row)
+void sweep_plan_row(const struct options *options, size_t size, struct row *row)
 {
     int ranks = row->call.world.ranks;
 
@@ -38,10 +39,10 @@ static int sweep_sizes(const struct sweep *sweep, struct row *row, struct error 
     for (int i = 0; i < sizes->count; i++) {
         size_t previous_bytes = row->bytes;
 
-        plan_row(sweep->options, sizes->bytes[i], row);
+        sweep_plan_row(sweep->options, sizes->bytes[i], row);
         if (i > 0 && row->bytes == previous_bytes)
             continue;
-        if (measure_row(&sweep->buffers, row, error) < 0)
+        if (measure_row(sweep->buffers, row, error) < 0)
             return -1;
         report_row(sweep->report, row);
     }
@@ -71,40 +72,18 @@ static int sweep_collective(const struct sweep *sweep, const struct collective *
     return 0;
 }
 
-static int sweep_all(const struct options *options, struct world world, const struct device *device,
-                     struct report *report, struct error *error)
+int sweep_run(const struct options *options, struct world world, const struct buffers *buffers,
+              int64_t *wrong, struct error *error)
 {
-    struct sweep sweep = {.options = options, .world = world, .report = report};
-    /* A small size grows to one element for each rank. */
-    size_t bytes = MAX(sizes_largest(&options->sizes), (size_t)world.ranks * MAX_ELEMENT_BYTES);
-    int status = buffers_allocate(&sweep.buffers, bytes, options->shared, device, error);
+    struct report report;
+    struct sweep sweep = {options, world, buffers, &report};
 
-    if (status == 0)
-        report_begin(report, world.rank == 0 ? stdout : NULL, options->json, world.ranks, device);
-    for (int i = 0; i < COLLECTIVE_COUNT && status == 0; i++)
-        if (options->collectives & 1U << i)
-            status = sweep_collective(&sweep, &COLLECTIVES[i], error);
-    if (status == 0)
-        report_end(report);
-    if (status == 0 || !device)
-        buffers_free(&sweep.buffers);
-    return status;
-}
-
-/* After a failure a copy may still use the device's buffers and context, and freeing them could
- * crash or hang before the error is printed. So they go with the process. */
-int sweep_run(const struct options *options, struct world world, struct report *report,
-              struct error *error)
-{
-    static struct device device; /* where a leak checker finds it */
-
-    if (!options->on_device)
-        return sweep_all(options, world, NULL, report, error);
-
-    int status = device_open(&device, options->device, world.comm, error)
-                     ?: sweep_all(options, world, &device, report, error);
-    if (status == 0)
-        device_close(&device);
-    report->device = NULL;
-    return status;
+    report_begin(&report, world.rank == 0 ? stdout : NULL, options->json, world.ranks,
+                 buffers->device);
+    for (int i = 0; i < COLLECTIVE_COUNT; i++)
+        if (options->collectives & 1U << i && sweep_collective(&sweep, &COLLECTIVES[i], error) < 0)
+            return -1;
+    report_end(&report);
+    *wrong += report.wrong;
+    return 0;
 }

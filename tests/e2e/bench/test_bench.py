@@ -154,3 +154,9 @@ def test_output_that_cannot_be_written_is_an_error():
 
 def test_help_is_printed_once():
     assert cclrun("-n", 3, BENCH, "--help").ok().count("Usage:") == 1
+
+
+def test_a_wrong_result_gives_no_tuning(with_fault):
+    result = with_fault("flip", "--tune", "allreduce", "--sizes", 64)
+    assert (result.status, result.stdout) == (1, "")
+    assert "wrong elements in the results" in result.stderr

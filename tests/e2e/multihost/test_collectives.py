@@ -1,5 +1,6 @@
 """libccl between test hosts: results, bytes on the wire, and peers that fail."""
 
+import json
 import os
 import signal
 from pathlib import Path
@@ -17,6 +18,15 @@ def test_every_collective_verifies_with_unequal_ranks_a_host(cluster):
     sizes = ("--sizes", "8,40K,3M", "--iters", 1, "--warmup", 0, "--root", 3)
     output = cluster.cclrun("-H", "h1:2,h2:3,h3:1", BENCH, "all", *sizes).ok()
     assert "alltoall" in output
+
+
+def test_tuning_times_the_algorithms_between_hosts(cluster):
+    options = ("--tune", "--json", "--sizes", "1M", "--iters", 1, "--warmup", 0)
+    output = cluster.cclrun("-H", "h1:2,h2:1", BENCH, "allgather", *options).ok()
+    (cell,) = json.loads(output)["results"]
+    timed = {cell["default"], *(each["algorithm"] for each in cell["candidates"])}
+    assert {"direct", "ring"} <= timed
+    assert not {"recursive-doubling", "copy-in-out"} & timed
 
 
 @pytest.mark.unsanitized
