@@ -54,6 +54,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/watchdog.c libccl/coll/watchdog.h \
 	libccl/coll/core/algorithm.h \
 	libccl/coll/core/blocks.c libccl/coll/core/blocks.h \
+	libccl/coll/core/combining_tree.c libccl/coll/core/combining_tree.h \
 	libccl/coll/core/comm.c libccl/coll/core/comm.h \
 	libccl/coll/core/cpu_info.c libccl/coll/core/cpu_info.h \
 	libccl/coll/core/extent.h \
@@ -86,9 +87,10 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/inter/transfers.h \
 	libccl/coll/intra/allreduce_twoshot.c \
 	libccl/coll/intra/copy_in_out.c libccl/coll/intra/copy_in_out.h \
-	libccl/coll/intra/oneshot.c \
+	libccl/coll/intra/oneshot.c libccl/coll/intra/oneshot.h \
 	libccl/coll/intra/p2p.c libccl/coll/intra/p2p.h \
 	libccl/coll/intra/pipelined_call.c libccl/coll/intra/pipelined_call.h \
+	libccl/coll/intra/two_level.c \
 	libccl/coll/intra/vcoll.c libccl/coll/intra/vcoll.h \
 	libccl/coll/intra/zero_copy.c libccl/coll/intra/zero_copy.h \
 	libccl/device/bounce_view.h \

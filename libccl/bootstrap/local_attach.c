@@ -124,6 +124,8 @@ onecclResult_t local_attach(struct onecclComm *comm, const struct id *id)
 
     comm->tuning =
         tuning_decide(comm->segment.header->controls, comm->local_size, comm->host_map != NULL);
+    if (!comm->host_map)
+        tuning_plan_tree(comm->segment.header->controls, comm->size, comm->tree);
     comm->wait_style =
         tuning_wait_style(comm->segment.header->controls, comm->local_size, comm->local_rank);
     if (!comm->parent)

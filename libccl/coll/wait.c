@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "coll/core/sync.h"
 #include "coll/dispatch.h"
 #include "coll/intra/p2p.h"
 #include "coll/unexpected.h"
@@ -35,7 +36,7 @@ static void arm_futexes(const struct op *blocked, struct futex *own, struct fute
         if (op_traits(op)->is_p2p || comm->host_map)
             futex_set_add(futexes, &comm_own_control(comm)->p2p_futex);
         if (op->await.awaited != AWAIT_MESSAGE && op->await.awaited != AWAIT_FABRIC)
-            futex_set_add(futexes, &segment_control(&comm->segment, op->await.next)->progress);
+            futex_set_add(futexes, sync_futex(op));
     }
 }
 

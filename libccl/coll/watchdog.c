@@ -174,6 +174,8 @@ int64_t watchdog_check(struct op *op, int64_t now_ns)
         return stall->check_ns - now_ns;
 
     stall->check_ns = now_ns + TIMEOUT_CHECK_NS;
+    if (sync_inspect(op))
+        return 0;
     stall->suspect = find_lost_peer(op);
     if (stall->suspect >= 0)
         return 0;

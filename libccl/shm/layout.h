@@ -1,10 +1,10 @@
 /* The memory that the ranks of a communicator share on one host:
  *
- *     header | control blocks | slots | point-to-point areas | the pool of pipeline chunks
+ *     header | control blocks | slots | result slot | point-to-point areas | pipeline chunks
  *
- * Each rank has its own of the middle three. It starts as zeros, and a page costs nothing until it
- * is touched. Only a control block's owner writes to it, apart from the futexes. Change
- * LAYOUT_VERSION with anything here. */
+ * Each rank has a control block, slots and an area. It starts as zeros, and a page costs nothing
+ * until it is touched. Only a control block's owner writes to it, apart from the futexes and the
+ * tree's counters. Change LAYOUT_VERSION with anything here. */
 #ifndef SHM_LAYOUT_H
 #define SHM_LAYOUT_H
 
@@ -18,7 +18,7 @@
 #include "wire/signature.h"
 
 enum {
-    LAYOUT_VERSION = 2,
+    LAYOUT_VERSION = 3,
     APART = 128, /* processors fetch cache lines in pairs */
 
     CALL_HEADER_COUNT = 32,
@@ -57,10 +57,30 @@ enum pipeline_index {
     PIPELINE_COUNT,
 };
 
+/* See coll/core/combining_tree.h. */
+enum tree_round {
+    ROUND_POSTED,
+    ROUND_REDUCED,
+    ROUND_COUNT,
+};
+
+struct tree_node {
+    alignas(APART) _Atomic uint16_t arrivals[ROUND_COUNT][CALL_HEADER_COUNT];
+};
+
+struct tree_root {
+    struct tree_node node;
+    alignas(APART) struct futex futex;
+    /* For each round, one more than the number of the last collective that has completed it. */
+    alignas(APART) _Atomic uint64_t released[ROUND_COUNT];
+    char short_result[CALL_HEADER_DATA_BYTES];
+};
+
 /* What a blocked call needs from a local rank. */
 enum await_kind {
     AWAIT_STEP, /* the first of the counters, of which each stage of each pipeline has one */
     AWAIT_POSTED = PIPELINE_COUNT * STAGE_COUNT,
+    AWAIT_TREE,       /* the same, but the root of the combining tree is to say so */
     AWAIT_MESSAGE,    /* it is to write to our ring, or to release a bounce buffer */
     AWAIT_RING_SPACE, /* it is to read its ring */
     AWAIT_FABRIC,     /* no rank of this host is awaited */
@@ -79,7 +99,9 @@ struct cpu_info {
     uint32_t core_cache_bytes;
     uint32_t shared_cache_bytes;
     uint32_t shared_cache_count; /* on the host */
-    bool outnumbered;            /* the job's ranks on this host are more than its CPUs */
+    uint32_t
+        domain; /* the same for ranks within one L3 cache and NUMA node; 0 if it spans several */
+    bool outnumbered; /* the job's ranks on this host are more than its CPUs */
     struct cpu_quota quota;
     cpu_set_t cpus[MASK_CPUS / CPU_SETSIZE];
 };
@@ -87,6 +109,7 @@ struct cpu_info {
 struct control_block {
     struct call_header call_headers[CALL_HEADER_COUNT];
     alignas(APART) _Atomic uint64_t steps[STEP_COUNTERS];
+    struct tree_node leaf;                       /* in use if this is the first rank of one */
     alignas(APART) _Atomic uint64_t last_issued; /* collective; read only at a timeout */
     alignas(APART) struct futex progress; /* signalled for each header, counter and cell read */
     alignas(
@@ -145,6 +168,7 @@ struct segment_header {
     _Atomic uint32_t final_checks;       /* see sync_check_unverified() */
     _Atomic int32_t withdrawer_plus_one; /* see zero_copy_withdraw() */
     struct first_error first_error;
+    struct tree_root tree_root;
     struct control_block controls[];
 };
 

@@ -20,7 +20,7 @@ static size_t slots_offset(int size)
 
 static size_t p2p_areas_offset(int size)
 {
-    return slots_offset(size) + (size_t)size * SLOT_COUNT * SLOT_BYTES;
+    return slots_offset(size) + ((size_t)size * SLOT_COUNT + 1) * SLOT_BYTES;
 }
 
 static size_t pool_offset(int size)

@@ -59,4 +59,10 @@ static inline char *segment_slot(const struct segment *segment, int rank, uint64
     return segment->slots + ((size_t)rank * SLOT_COUNT + sequence % SLOT_COUNT) * SLOT_BYTES;
 }
 
+/* For a result that all ranks read. */
+static inline char *segment_result_slot(const struct segment *segment, int size)
+{
+    return segment_slot(segment, size, 0);
+}
+
 #endif

@@ -23,6 +23,7 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/coll/store_policy.c \
 	tests/libccl/coll/tagged.c \
 	tests/libccl/coll/tuning.c \
+	tests/libccl/coll/two_level.c \
 	tests/libccl/coll/zero_copy.c \
 	tests/libccl/coll/gpu/device_cases.c tests/libccl/coll/gpu/device_cases.h \
 	tests/libccl/coll/gpu/fake_accel.c tests/libccl/coll/gpu/fake_accel.h \

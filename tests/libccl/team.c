@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "bootstrap/host_id.h"
+#include "coll/core/comm.h"
 
 struct thread {
     pthread_t handle;
@@ -111,6 +112,20 @@ void team_run_apart(int size, void (*body)(onecclComm_t comm, int rank, void *co
 
     expect_success(onecclGetUniqueId(&team.id));
     ck_assert_int_eq(processes_run(size, member_main, &team), 0);
+}
+
+void team_plan_tree(onecclComm_t comm, const char *domains)
+{
+    struct control_block *controls = aligned_alloc(APART, (size_t)comm->size * sizeof *controls);
+
+    for (int rank = 0; rank < comm->size; rank++) {
+        struct cpu_info *cpu_info = &controls[rank].cpu_info;
+
+        *cpu_info = (struct cpu_info){.domain = domains[rank] == '-' ? 0 : (uint32_t)domains[rank]};
+        CPU_SET_S((size_t)rank, sizeof cpu_info->cpus, cpu_info->cpus);
+    }
+    tuning_plan_tree(controls, comm->size, comm->tree);
+    free(controls);
 }
 
 int size_of(onecclComm_t comm)

@@ -28,6 +28,10 @@ int processes_run(int count, void (*body)(int index, void *context), void *conte
 void team_run_apart(int size, void (*body)(onecclComm_t comm, int rank, void *context),
                     void *context);
 
+/* Gives a communicator of one host the combining tree of ranks that are bound to these domains, as
+ * in "abab-", where '-' is an unbound rank. All ranks must do so before their first call. */
+void team_plan_tree(onecclComm_t comm, const char *domains);
+
 int size_of(onecclComm_t comm);
 int rank_in(onecclComm_t comm);
 

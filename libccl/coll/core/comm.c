@@ -67,6 +67,7 @@ struct onecclComm *comm_create(int rank, int size, uint64_t id, struct host_map 
     comm->peers = calloc((size_t)comm->local_size, sizeof *comm->peers);
     comm->sources = malloc((size_t)comm->local_size * MAX_PARTS * sizeof *comm->sources);
     comm->factors = calloc((size_t)comm->local_size, sizeof *comm->factors);
+    comm->tree = calloc((size_t)comm->local_size, sizeof *comm->tree);
     for (int i = 0; comm->peers && i < comm->local_size; i++) {
         TAILQ_INIT(&comm->peers[i].messages);
         TAILQ_INIT(&comm->peers[i].unexpected_messages);
@@ -78,7 +79,7 @@ struct onecclComm *comm_create(int rank, int size, uint64_t id, struct host_map 
     comm->ordinal = made_count++;
     LIST_INSERT_HEAD(&all_comms, comm, link);
     unlock_all_comms();
-    if (!comm->peers || !comm->sources || !comm->factors) {
+    if (!comm->peers || !comm->sources || !comm->factors || !comm->tree) {
         comm_destroy(comm);
         return NULL;
     }
@@ -149,5 +150,6 @@ void comm_destroy(struct onecclComm *comm)
     free(comm->peers);
     free(comm->sources);
     free(comm->factors);
+    free(comm->tree);
     free(comm);
 }

@@ -99,6 +99,7 @@ struct onecclComm {
     const struct kernel_set *kernels;
     struct segment segment;
     struct tuning tuning;
+    struct tree_place *tree; /* by local rank */
     struct comm_settings settings;
     atomic_bool has_joined; /* its init has succeeded */
 
@@ -118,6 +119,7 @@ struct onecclComm {
     uint64_t *factors;
     struct status_writer status;
     struct signature history[CALL_HEADER_COUNT];
+    uint64_t tree_calls[CALL_HEADER_COUNT]; /* recent calls that used the tree: numbers plus one */
     struct store_policy store_policy;
     int ring_readers; /* its calls that keep the receive ring locked */
     int bounce_receivers[BOUNCE_COUNT];

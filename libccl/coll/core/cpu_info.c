@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -34,8 +35,11 @@ static bool read_cpu_list(int os_cpu, const char *name, struct numlist *list)
     struct error ignored;
     char line[1024];
 
-    return read_cpu_file(os_cpu, name, line, sizeof line) &&
-           numlist_parse(line, LIMIT_CPU_NUMBER, list, &ignored) == 0;
+    if (read_cpu_file(os_cpu, name, line, sizeof line) &&
+        numlist_parse(line, LIMIT_CPU_NUMBER, list, &ignored) == 0)
+        return true;
+    *list = (struct numlist){0};
+    return false;
 }
 
 /* This is not left to sysconf(), which knows nothing on AArch64, and on AMD adds up all the L3
@@ -49,16 +53,50 @@ static uint32_t cache_bytes(const char *name, uint32_t usual)
     return kib > 0 ? (uint32_t)MIN(kib, 1 << 20) << 10 : usual;
 }
 
-static uint32_t count_shared_caches(long online_cpus)
+static bool has_cpu(const struct cpu_info *cpu_info, int os_cpu)
 {
-    struct numlist sharers;
+    return CPU_ISSET_S((size_t)os_cpu, sizeof cpu_info->cpus, cpu_info->cpus);
+}
 
-    if (!read_cpu_list(MAX(sched_getcpu(), 0), "cache/index3/shared_cpu_list", &sharers))
-        return 1;
+static bool is_within(const struct numlist *list, int os_cpu)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->values[i] == os_cpu)
+            return true;
+    return list->count == 0;
+}
 
-    uint32_t count = (uint32_t)howmany((size_t)online_cpus, sharers.count);
-    numlist_free(&sharers);
-    return count;
+uint32_t cpu_info_find_domain(const struct cpu_info *cpu_info, const struct numlist *cache,
+                              const struct numlist *numa_node)
+{
+    const struct numlist *known = cache->count ? cache : numa_node;
+    int lowest = MASK_CPUS;
+    int outside = CPU_COUNT_S(sizeof cpu_info->cpus, cpu_info->cpus);
+
+    for (size_t i = 0; i < known->count; i++) {
+        if (is_within(numa_node, known->values[i])) {
+            lowest = MIN(lowest, known->values[i]);
+            outside -= has_cpu(cpu_info, known->values[i]);
+        }
+    }
+    return outside == 0 ? (uint32_t)lowest + 1 : 0;
+}
+
+static void discover_sharing(struct cpu_info *cpu_info, long online_cpus)
+{
+    struct numlist cache = {0}, numa_node = {0};
+    unsigned os_cpu = 0, os_node = 0;
+    char name[32];
+
+    syscall(SYS_getcpu, &os_cpu, &os_node, NULL);
+    snprintf(name, sizeof name, "node%u/cpulist", os_node);
+    read_cpu_list((int)os_cpu, "cache/index3/shared_cpu_list", &cache);
+    read_cpu_list((int)os_cpu, name, &numa_node);
+    cpu_info->shared_cache_count =
+        cache.count ? (uint32_t)howmany((size_t)online_cpus, cache.count) : 1;
+    cpu_info->domain = cpu_info_find_domain(cpu_info, &cache, &numa_node);
+    numlist_free(&cache);
+    numlist_free(&numa_node);
 }
 
 void cpu_info_discover(struct cpu_info *cpu_info)
@@ -69,17 +107,12 @@ void cpu_info_discover(struct cpu_info *cpu_info)
 
     cpu_info->core_cache_bytes = cache_bytes("cache/index2/size", USUAL_CORE_CACHE_BYTES);
     cpu_info->shared_cache_bytes = cache_bytes("cache/index3/size", USUAL_SHARED_CACHE_BYTES);
-    cpu_info->shared_cache_count = count_shared_caches(online_cpus);
     if (sched_getaffinity(0, sizeof cpu_info->cpus, cpu_info->cpus) < 0)
         memset(cpu_info->cpus, 0xff, sizeof cpu_info->cpus);
+    discover_sharing(cpu_info, online_cpus);
     cpu_info->quota = cgroup_cpu_quota();
     cpu_info->outnumbered = setting_read(SETTING_LOCAL_SIZE, &local_size, &ignored) == 0 &&
                             local_size.number > online_cpus;
-}
-
-static bool has_cpu(const struct cpu_info *cpu_info, int os_cpu)
-{
-    return CPU_ISSET_S((size_t)os_cpu, sizeof cpu_info->cpus, cpu_info->cpus);
 }
 
 static bool has_lower_sibling(const struct cpu_info *cpu_info, int os_cpu)

@@ -8,6 +8,11 @@
 /* For the calling thread. */
 void cpu_info_discover(struct cpu_info *cpu_info);
 
+/* One more than the lowest CPU that is in both lists, if the whole mask is; else 0. They are the
+ * CPUs of an L3 cache and of a NUMA node, or empty if not known. */
+uint32_t cpu_info_find_domain(const struct cpu_info *cpu_info, const struct numlist *cache,
+                              const struct numlist *numa_node);
+
 /* Lists one CPU of each core in the mask, ascending, and returns how many: at least one. */
 int cpu_info_list_cores(const struct cpu_info *cpu_info, int os_cpus[MASK_CPUS]);
 

@@ -78,6 +78,7 @@ static bool publish(struct first_error *first_error, const struct first_error *o
 
 static void wake_all(struct segment_header *header)
 {
+    futex_signal_fenced(&header->tree_root.futex);
     for (int rank = 0; rank < header->size; rank++) {
         futex_signal_fenced(&header->controls[rank].progress);
         futex_signal_fenced(&header->controls[rank].p2p_futex);

@@ -38,6 +38,7 @@ struct await {
     uint64_t target;
     int next;
     int end;
+    bool is_overdue; /* see sync_inspect() */
 };
 
 /* The `target` of AWAIT_DEVICE. */

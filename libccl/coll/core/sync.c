@@ -18,6 +18,7 @@ static inline bool has_posted(struct onecclComm *comm, int local_rank, uint64_t 
     const struct control_block *theirs = segment_control(&comm->segment, local_rank);
     struct peer *peer = &comm->peers[local_rank];
 
+    peer->checked = MAX(peer->checked, comm->all_posted);
     for (; peer->checked < count; peer->checked++) {
         const struct call_header *header = find_call_header(theirs, peer->checked);
 
@@ -32,6 +33,11 @@ static inline bool has_posted(struct onecclComm *comm, int local_rank, uint64_t 
         }
     }
     return true;
+}
+
+bool sync_compare(const struct op *op, int local_rank)
+{
+    return local_rank == op->comm->local_rank || has_posted(op->comm, local_rank, op->sequence + 1);
 }
 
 static inline bool has_reached_step(struct onecclComm *comm, int local_rank,
@@ -61,6 +67,36 @@ bool sync_await(struct op *op, enum await_kind awaited, uint64_t target, int fir
         op->await = (struct await){awaited, target, local_rank, end};
         return false;
     }
+    return true;
+}
+
+bool sync_await_release(struct op *op, enum tree_round round, uint64_t count)
+{
+    struct onecclComm *comm = op->comm;
+    uint64_t released = sync_released(comm, round);
+
+    if (released >= count) {
+        comm->all_posted = MAX(comm->all_posted, released);
+        return true;
+    }
+    if (op->await.end == 0 || op->await.awaited != AWAIT_TREE || op->await.target != count)
+        op->await = (struct await){AWAIT_TREE, count, 0, comm->local_size};
+    return false;
+}
+
+bool sync_inspect(struct op *op)
+{
+    struct onecclComm *comm = op->comm;
+    struct await *await = &op->await;
+
+    if (await->awaited != AWAIT_TREE)
+        return false;
+    for (; await->next < await->end; await->next++)
+        if (await->next != comm->local_rank && !has_posted(comm, await->next, await->target))
+            return comm_state(comm) != onecclSuccess;
+    comm->all_posted = MAX(comm->all_posted, await->target);
+    await->next = 0;
+    await->is_overdue = true;
     return true;
 }
 
@@ -108,9 +144,7 @@ bool sync_is_missing(const struct op *op, int local_rank)
 
     if (local_rank < await->next || local_rank >= await->end || local_rank == op->comm->local_rank)
         return false;
-    if (await->awaited > AWAIT_POSTED)
-        return true;
-    if (await->awaited == AWAIT_POSTED)
+    if (await->awaited == AWAIT_POSTED || await->awaited == AWAIT_TREE)
         return !find_call_header(theirs, await->target - 1);
-    return theirs->steps[await->awaited] < await->target;
+    return await->awaited > AWAIT_POSTED || theirs->steps[await->awaited] < await->target;
 }

@@ -8,10 +8,14 @@
  * So seeing a peer's header #n proves that the peer has finished with our data of #n-1, and has
  * compared our header #n-SYNC_WINDOW. That is all that the reuse of slots and headers needs.
  *
+ * The root of the combining tree (coll/core/combining_tree.h) may vouch for all headers up to #n,
+ * which proves the same as seeing and comparing them.
+ *
  * Across hosts the leaders compare instead (coll/inter/recursive_doubling.h). */
 #ifndef COLL_CORE_SYNC_H
 #define COLL_CORE_SYNC_H
 
+#include "base/array.h"
 #include "coll/core/op.h"
 
 enum {
@@ -31,6 +35,36 @@ static inline struct call_header *sync_header_of(const struct op *op, int local_
  * communicator has failed. */
 bool sync_await(struct op *op, enum await_kind awaited, uint64_t target, int first, int end);
 
+/* Whether this local rank has posted the call, and agrees with us up to there. It does not wait. */
+bool sync_compare(const struct op *op, int local_rank);
+
+static inline uint64_t sync_released(const struct onecclComm *comm, enum tree_round round)
+{
+    return atomic_load_explicit(&comm->segment.header->tree_root.released[round],
+                                memory_order_acquire);
+}
+
+/* Takes over what the tree has found of the earlier calls, so that we need not compare them. */
+static inline void sync_catch_up(const struct op *op)
+{
+    struct onecclComm *comm = op->comm;
+
+    if (comm->all_posted < op->sequence) {
+        uint64_t released = sync_released(comm, ROUND_POSTED);
+
+        comm->all_posted = MAX(comm->all_posted, released);
+    }
+}
+
+/* Whether the tree has completed this round of the collective before #`count`. */
+bool sync_await_release(struct op *op, enum tree_round round, uint64_t count);
+
+/* For the watchdog, at each check. The tree says nothing if a rank has chosen another algorithm or
+ * has stopped on its way through, so a call that waits for the tree then compares the headers
+ * itself. That finds a mismatch or the first missing rank, or else sets op->await.is_overdue.
+ * Returns whether the call can go on, or has failed. */
+bool sync_inspect(struct op *op);
+
 /* Whether every local rank has posted `count` collectives. */
 static inline bool sync_await_all(struct op *op, uint64_t count)
 {
@@ -38,6 +72,8 @@ static inline bool sync_await_all(struct op *op, uint64_t count)
 
     if (comm->all_posted >= count)
         return true;
+    if (comm->tree_calls[(count - 1) % CALL_HEADER_COUNT] == count)
+        return sync_await_release(op, ROUND_POSTED, count);
     if (!sync_await(op, AWAIT_POSTED, count, 0, comm->local_size))
         return false;
     comm->all_posted = count;
@@ -64,6 +100,15 @@ void sync_check_unverified(struct onecclComm *comm);
 
 /* Whether the blocked call still needs something from this local rank. */
 bool sync_is_missing(const struct op *op, int local_rank);
+
+/* The futex of a call that is blocked on local ranks. */
+static inline struct futex *sync_futex(const struct op *op)
+{
+    const struct segment *segment = &op->comm->segment;
+
+    return op->await.awaited == AWAIT_TREE ? &segment->header->tree_root.futex
+                                           : &segment_control(segment, op->await.next)->progress;
+}
 
 /* Before the first reduction, once all headers have been seen. */
 static inline void sync_gather_factors(const struct op *op)

@@ -18,16 +18,21 @@ static bool is_throttled(const struct control_block *controls, int size, int ran
     return own->cpus > 0 && own->cpus < sharers;
 }
 
-static bool is_oversubscribed(const struct control_block *controls, int size)
+static int count_cpus(const struct control_block *controls, int size)
 {
     cpu_set_t all[MASK_CPUS / CPU_SETSIZE] = {0};
 
-    for (int rank = 0; rank < size; rank++) {
+    for (int rank = 0; rank < size; rank++)
+        CPU_OR_S(MASK_BYTES, all, all, controls[rank].cpu_info.cpus);
+    return CPU_COUNT_S(MASK_BYTES, all);
+}
+
+static bool is_oversubscribed(const struct control_block *controls, int size, int cpu_count)
+{
+    for (int rank = 0; rank < size; rank++)
         if (controls[rank].cpu_info.outnumbered)
             return true;
-        CPU_OR_S(MASK_BYTES, all, all, controls[rank].cpu_info.cpus);
-    }
-    return CPU_COUNT_S(MASK_BYTES, all) < size || is_throttled(controls, size, 0);
+    return cpu_count < size || is_throttled(controls, size, 0);
 }
 
 static bool shares_cpu(const struct control_block *controls, int size, int rank)
@@ -51,6 +56,58 @@ enum wait_style tuning_wait_style(const struct control_block *controls, int size
     return shares_cpu(controls, size, rank) ? WAIT_BY_YIELDING : WAIT_BY_SPINNING;
 }
 
+static int leaf_key(const struct cpu_info *cpu_info, bool is_by_cpu)
+{
+    int os_cpu = 0;
+
+    if (!is_by_cpu || CPU_COUNT_S(MASK_BYTES, cpu_info->cpus) != 1)
+        return (int)cpu_info->domain;
+    while (!CPU_ISSET_S((size_t)os_cpu, MASK_BYTES, cpu_info->cpus))
+        os_cpu++;
+    return -1 - os_cpu;
+}
+
+void tuning_plan_tree(const struct control_block *controls, int size, struct tree_place *places)
+{
+    /* A leaf for each CPU must not leave the root with more arrivals than a CPU has ranks. */
+    int cpu_count = count_cpus(controls, size);
+    bool is_by_cpu = cpu_count * cpu_count <= size;
+
+    for (int rank = 0; rank < size; rank++) {
+        struct tree_place *place = &places[rank];
+        int key = leaf_key(&controls[rank].cpu_info, is_by_cpu);
+        int before = key ? rank - 1 : -1;
+
+        while (before >= 0 && places[before].key != key)
+            before--;
+        *place = (struct tree_place){.first = rank, .next = -1, .key = key};
+        if (before >= 0 && places[before].index + 1 < TREE_MAX_LEAF_RANKS) {
+            place->first = places[before].first;
+            place->index = places[before].index + 1;
+            places[before].next = rank;
+        }
+        places[place->first].rank_count++;
+        places[0].leaf_count += place->first == rank;
+    }
+}
+
+/* Ranks with CPUs of their own gain only if the leaves keep most arrivals within a cache. */
+static bool has_shared_domains(const struct control_block *controls, int size)
+{
+    cpu_set_t domains[MASK_CPUS / CPU_SETSIZE] = {0};
+    int unbound = 0;
+
+    for (int rank = 0; rank < size; rank++) {
+        if (controls[rank].cpu_info.domain)
+            CPU_SET_S(controls[rank].cpu_info.domain - 1, MASK_BYTES, domains);
+        else
+            unbound++;
+    }
+
+    int count = CPU_COUNT_S(MASK_BYTES, domains) + unbound;
+    return count > 1 && count <= size / 3;
+}
+
 static size_t clamp(size_t value, size_t low, size_t high)
 {
     return MAX(low, MIN(value, high));
@@ -61,7 +118,9 @@ struct tuning tuning_decide(const struct control_block *controls, int size, bool
     size_t ranks = (size_t)size;
     size_t core_cache = SIZE_MAX;
     size_t shared_cache = SIZE_MAX; /* a rank's share, with the ranks spread over the caches */
-    struct tuning tuning = {.is_oversubscribed = is_oversubscribed(controls, size), .depth = 2};
+    int cpu_count = count_cpus(controls, size);
+    struct tuning tuning = {.is_oversubscribed = is_oversubscribed(controls, size, cpu_count),
+                            .depth = 2};
 
     for (int rank = 0; rank < size; rank++) {
         const struct cpu_info *each = &controls[rank].cpu_info;
@@ -78,6 +137,15 @@ struct tuning tuning_decide(const struct control_block *controls, int size, bool
     size_t barrier = tuning.is_oversubscribed ? 128 * KIB : 8 * KIB;
     tuning.oneshot_reduce_bytes = clamp(barrier / ranks, CALL_HEADER_DATA_BYTES, SLOT_BYTES);
     tuning.oneshot_copy_bytes = MIN(barrier / 2, SLOT_BYTES);
+
+    /* Slices cost a second round of the tree. That takes about as long as one rank needs to read
+     * 32 KiB, or where ranks share CPUs, 64 KiB for each context switch on a CPU. */
+    size_t round =
+        tuning.is_oversubscribed ? 64 * KIB * howmany(ranks, (size_t)cpu_count) : 32 * KIB;
+    tuning.unsliced_reduce_bytes = clamp(round / ranks, CALL_HEADER_DATA_BYTES, SLOT_BYTES);
+    tuning.prefers_tree = tuning.is_oversubscribed
+                              ? size >= TREE_MIN_RANKS_OVERSUBSCRIBED
+                              : size >= TREE_MIN_RANKS && has_shared_domains(controls, size);
 
     /* The steps in flight, with the input and output that pass by them, fit in a core's cache.
      * Ranks that share a CPU lose that cache anyway, and do better with fewer context switches.

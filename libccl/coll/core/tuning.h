@@ -13,6 +13,10 @@ enum {
     STEP_MIN_PART_BYTES = 16 << 10,   /* less takes no longer than handing it to a worker */
     STORE_POLICY_MIN_BYTES = 8 << 10, /* of a step that is worth timing */
     ZERO_COPY_TILE_BYTES = 8 << 10,   /* a result that is copied on from the first-level cache */
+    TREE_MAX_LEAF_RANKS = 16,         /* they take turns at one counter */
+    /* With fewer, reading every header at once should beat the tree's chain of cache misses. */
+    TREE_MIN_RANKS = 32,
+    TREE_MIN_RANKS_OVERSUBSCRIBED = 16,
 
     /* Across hosts. */
     UNACKNOWLEDGED_MAX_BYTES = 32 << 10, /* of a collective; ccl(7) states it */
@@ -38,15 +42,30 @@ enum {
 };
 
 struct tuning {
-    bool is_oversubscribed;      /* there are more ranks than CPUs */
-    size_t oneshot_reduce_bytes; /* the most that every rank reduces by itself */
-    size_t oneshot_copy_bytes;   /* the most that a rank posts in any other oneshot call */
-    size_t chunk_bytes;          /* a rank's share of one step of the pipeline */
-    unsigned depth;              /* steps in flight */
-    size_t nontemporal_bytes;    /* outputs from this size up get non-temporal stores */
+    bool is_oversubscribed;       /* there are more ranks than CPUs */
+    size_t oneshot_reduce_bytes;  /* the most that every rank reduces by itself */
+    size_t oneshot_copy_bytes;    /* the most that a rank posts in any other oneshot call */
+    bool prefers_tree;            /* small calls are two-level */
+    size_t unsliced_reduce_bytes; /* the most that one rank reduces for all, in those */
+    size_t chunk_bytes;           /* a rank's share of one step of the pipeline */
+    unsigned depth;               /* steps in flight */
+    size_t nontemporal_bytes;     /* outputs from this size up get non-temporal stores */
 };
 
 struct tuning tuning_decide(const struct control_block *controls, int size, bool is_inter_host);
+
+/* A rank's place in the combining tree (coll/core/combining_tree.h). */
+struct tree_place {
+    int first, next; /* ranks of its leaf, which ascend; -1 ends them */
+    int index;       /* among those */
+    int rank_count;  /* of the leaf; only its first rank has this */
+    int leaf_count;  /* of the tree; only rank 0 has this */
+    int key;         /* equal for ranks that may share a leaf, unless 0 */
+};
+
+/* Fills in a place for each rank. A leaf has ranks of one L3 cache and NUMA node, or where many are
+ * bound to each CPU, of one CPU. A rank that is bound to no such domain has a leaf to itself. */
+void tuning_plan_tree(const struct control_block *controls, int size, struct tree_place *places);
 
 enum wait_style {
     WAIT_BY_YIELDING, /* spinning would take the CPU from another rank */

@@ -23,6 +23,9 @@ static void try_random_calls(onecclComm_t comm, int rank, void *context)
 
     (void)rank;
     comm->tuning.chunk_bytes = (size_t)comm->local_size * LINE_BYTES * 16;
+    comm->tuning.unsliced_reduce_bytes = 512;
+    if (!comm->host_map)
+        team_plan_tree(comm, "ab-ab");
     for (int call = 0; call < 40; call++) {
         enum call_kind kind;
 
