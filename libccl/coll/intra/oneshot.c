@@ -18,7 +18,7 @@ inline char *oneshot_input_of(const struct op *op, int rank)
     return segment_slot(&op->comm->segment, rank, op->sequence);
 }
 
-inline bool oneshot_post(struct op *op, bool uses_slot)
+__attribute__((always_inline)) inline bool oneshot_post(struct op *op, bool uses_slot)
 {
     struct onecclComm *comm = op->comm;
     size_t bytes = oneshot_posted_bytes(op);
@@ -91,6 +91,8 @@ static bool suits(const struct op *op)
 
     if (comm->size == 1)
         return !op->accel || op->block_bytes < MAX(comm->settings.ipc_bytes, 1);
+    if (comm->tuning.prefers_tree)
+        return false;
     return oneshot_posted_bytes(op) <= (op_reduces_whole_input(op)
                                             ? comm->tuning.oneshot_reduce_bytes
                                             : comm->tuning.oneshot_copy_bytes);

@@ -52,7 +52,7 @@ START_TEST(a_bad_entry_is_named)
         {"sum=oneshot", "'sum' is not a collective"},
         {"split=oneshot", "'split' is not a collective"},
         {"allreduce=fast",
-         "for allreduce, choose from: two-level oneshot cuda-ipc zero-copy twoshot"},
+         "for allreduce, choose from: oneshot two-level cuda-ipc zero-copy twoshot"},
         {"allreduce:8K=oneshot", "a range needs its lower end and a dash"},
         {"allreduce:x-8=oneshot", "'x' is not a size"},
         {"allreduce:2K-1K=oneshot", "2K-1K runs backwards"},
