@@ -32,3 +32,25 @@ EXTRA_PROGRAMS += bench/agents
 bench_agents_SOURCES = bench/agents.c bench/simulated_job.c bench/simulated_job.h
 bench_agents_LDADD = $(LAUNCHER_LIBS) $(PMIX_LIBS) $(HWLOC_LIBS)
 CLEANFILES += bench/agents
+
+# Likewise, by `make bench/lines`, with GCC. It links copies of the algorithms that report each
+# access to bench/cache_model.c, in place of those in libcore.a.
+EXTRA_LIBRARIES = bench/libcounted.a
+bench_libcounted_a_SOURCES = \
+	libccl/coll/core/combining_tree.c \
+	libccl/coll/core/pipeline.c \
+	libccl/coll/core/sync.c \
+	libccl/coll/intra/allreduce_twoshot.c \
+	libccl/coll/intra/copy_in_out.c \
+	libccl/coll/intra/oneshot.c \
+	libccl/coll/intra/pipelined_call.c \
+	libccl/coll/intra/two_level.c
+bench_libcounted_a_CFLAGS = $(AM_CFLAGS) -fsanitize=kernel-address \
+	--param=asan-instrumentation-with-call-threshold=0 \
+	-Dcopy_bytes=counted_copy_bytes -Dreduce_bytes=counted_reduce_bytes
+EXTRA_PROGRAMS += bench/lines
+bench_lines_SOURCES = bench/lines.c bench/cache_model.c bench/cache_model.h
+bench_lines_LDFLAGS = -Wl,--whole-archive,bench/libcounted.a,--no-whole-archive
+bench_lines_LDADD = libccl/libcore.a $(CORE_NEEDS)
+EXTRA_bench_lines_DEPENDENCIES = bench/libcounted.a
+CLEANFILES += bench/lines bench/libcounted.a
