@@ -46,7 +46,6 @@ bench_libcounted_a_SOURCES = \
 	libccl/coll/intra/pipelined_call.c \
 	libccl/coll/intra/two_level.c
 bench_libcounted_a_CFLAGS = $(AM_CFLAGS) -fsanitize=kernel-address \
-	--param=asan-instrumentation-with-call-threshold=0 \
 	-Dcopy_bytes=counted_copy_bytes -Dreduce_bytes=counted_reduce_bytes
 EXTRA_PROGRAMS += bench/lines
 bench_lines_SOURCES = bench/lines.c bench/cache_model.c bench/cache_model.h

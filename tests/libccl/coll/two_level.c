@@ -252,7 +252,9 @@ static void stop_before_slice(onecclComm_t comm, int rank, void *context)
 
 START_TEST(the_tree_stays_usable_after_a_rank_was_overdue)
 {
-    team_run(RANKS, stop_before_slice, &(atomic_int){0});
+    atomic_int progress = 0;
+
+    team_run(RANKS, stop_before_slice, &progress);
 }
 END_TEST
 
