@@ -142,6 +142,13 @@ static void stop_orphans(void *context)
     agent->phase = STOPPING_ORPHANS;
 }
 
+static void remove_directory(struct agent *agent)
+{
+    session_dir_remove(agent->directory);
+    session_dir_unlock(&agent->directory_locks);
+    agent->directory_locks = (struct session_dir_locks){-1, -1};
+}
+
 /* Takes the steps towards the end that the last turn has made possible. */
 static void wind_down(struct agent *agent)
 {
@@ -159,8 +166,7 @@ static void wind_down(struct agent *agent)
         agent->is_done = agent->host.rankmap->host_count == 1;
         agent->phase = agent->is_done ? FINISHED : SERVING_MODEX;
         /* The front may not wait for another host's agent once all are done. */
-        if (agent->host.rankmap->host_count > 1)
-            session_dir_remove(agent->directory);
+        remove_directory(agent);
         agent_send(agent, (struct message){.type = MESSAGE_DONE});
     }
 }
@@ -345,8 +351,7 @@ int agent_run(int socket, int host_index, const struct session_dir *directory)
     ranks_signal_groups(&agent.ranks, SIGKILL);
     if (!agent.linger.is_over || agent.phase <= DRAINING)
         subreaper_kill();
-    session_dir_remove(directory);
-    session_dir_unlock(&agent.directory_locks);
+    remove_directory(&agent);
     pmi_destroy(agent.ranks.pmi);
     status_reader_close(&agent.status);
     ranks_close(&agent.ranks);

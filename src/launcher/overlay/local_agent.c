@@ -1,6 +1,7 @@
 #include "launcher/overlay/local_agent.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -19,7 +20,7 @@ int local_agent_start(struct local_agent *agent, const char *run_id, int host_in
 {
     int sockets[2];
 
-    *agent = (struct local_agent){.run_id = run_id, .host_index = host_index};
+    *agent = (struct local_agent){.directory_fd = -1, .run_id = run_id, .host_index = host_index};
     if (session_dir_choose(&agent->directory, error) < 0)
         return -1;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) < 0)
@@ -44,12 +45,23 @@ int local_agent_start(struct local_agent *agent, const char *run_id, int host_in
     return sockets[0];
 }
 
+/* A removed directory is freed by its last close, which may wait for the disk. With a descriptor
+ * here, that overlaps with the agent's exit. The agent has the directory from PLAN until DONE. */
+void local_agent_note(struct local_agent *agent, enum message_type type)
+{
+    agent->is_done |= type == MESSAGE_DONE;
+    if (type == MESSAGE_PLAN && agent->directory_fd < 0)
+        agent->directory_fd = open(agent->directory.path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}
+
 int local_agent_finish(struct local_agent *agent, struct error *error)
 {
     int status = 0;
 
     if (agent->pid <= 0)
         return 0;
+    if (agent->directory_fd >= 0)
+        close(agent->directory_fd);
     waitpid(agent->pid, &status, 0);
     agent->pid = 0;
     if (status == 0)

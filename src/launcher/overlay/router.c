@@ -62,7 +62,7 @@ static void on_message(void *context, struct message *message)
 
     if (branch->conn == &branch->router->agent_conn) {
         message->host = branch->subtree.first;
-        branch->router->agent.is_done |= message->type == MESSAGE_DONE;
+        local_agent_note(&branch->router->agent, message->type);
     }
     if (message->host < branch->subtree.first ||
         message->host >= branch->subtree.first + branch->subtree.count) {
