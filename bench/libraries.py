@@ -44,11 +44,12 @@ def comma_list(numbers: Sequence[int]) -> str:
 
 
 def read_cells(
-    title: str, output: str, ranks: int, cells: Sequence[tuple[str, int]]
+    title: str, output: str, ranks: int, cells: Sequence[tuple[str, int]], mean: bool = False
 ) -> dict[tuple[str, int], float]:
-    """The time that loop.c printed for each collective and size."""
+    """The median, or the mean, that loop.c printed for each collective and size."""
     lines = [line.split() for line in output.splitlines()]
-    times = {(line[1], int(line[2])): float(line[3]) for line in lines if line[:1] == ["cell"]}
+    printed = [line for line in lines if line[:1] == ["cell"]]
+    times = {(line[1], int(line[2])): float(line[4 if mean else 3]) for line in printed}
     # A launcher that does not match its library starts many jobs of one rank.
     if ["ranks", str(ranks)] not in lines or set(times) != set(cells):
         raise BenchError(f"{title} did not run the job that was asked for:\n{output}")

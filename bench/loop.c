@@ -1,12 +1,13 @@
 /* The one timing loop, which is linked with a backend for each library.
  *
- *     loop [--shared] CPU,CPU,... [COLLECTIVE BYTES]...
+ *     loop [--shared | --long] CPU,CPU,... [COLLECTIVE BYTES]...
  *
  * Rank i pins itself to the i-th CPU; with "-" for the list it stays where the launcher has put
- * it. For each cell, rank 0 prints "cell COLLECTIVE BYTES TIME":
- * the median over batches of the slowest rank's mean, in microseconds. BYTES is the length of the
+ * it. For each cell, rank 0 prints "cell COLLECTIVE BYTES MEDIAN MEAN":
+ * those over batches of the slowest rank's mean, in microseconds. BYTES is the length of the
  * larger buffer, with at least one element for each rank. With --shared, the buffers come from
- * onecclMemAlloc. SHAPES has the names of the collectives. */
+ * onecclMemAlloc. With --long, a batch lasts many time slices. SHAPES has the names of the
+ * collectives. */
 #include <err.h>
 #include <math.h>
 #include <sched.h>
@@ -24,6 +25,7 @@
 enum {
     BATCHES = 7,
     BATCH_US = 8000,
+    LONG_BATCH_US = 100000,
     /* From here up the caches matter, so the buffers are used between calls as a program would. */
     TOUCH_BYTES = 16 << 10,
     PAGE_BYTES = 4096,
@@ -70,6 +72,7 @@ struct cell {
 
 static int rank, ranks;
 static bool uses_shared_buffers;
+static double batch_us = BATCH_US;
 static volatile uint32_t read_sink;
 
 static double now_us(void)
@@ -274,8 +277,8 @@ static long calls_in_a_batch(struct cell *cell)
 
         time_batch(cell, calls);
         double elapsed = backend_max(now_us() - start);
-        if (elapsed > BATCH_US / 2.0)
-            return MAX(lround((double)calls * BATCH_US / elapsed), 1);
+        if (elapsed > batch_us / 2)
+            return MAX(lround((double)calls * batch_us / elapsed), 1);
     }
 }
 
@@ -286,16 +289,20 @@ static int compare_times(const void *left, const void *right)
     return (difference > 0) - (difference < 0);
 }
 
-static double time_cell(struct cell *cell)
+struct times {
+    double median, mean;
+};
+
+static struct times time_cell(struct cell *cell)
 {
-    double times[BATCHES];
+    double times[BATCHES], sum = 0;
 
     write_input(cell);
     long calls = calls_in_a_batch(cell);
     for (int i = 0; i < BATCHES; i++)
-        times[i] = time_batch(cell, calls);
+        sum += times[i] = time_batch(cell, calls);
     qsort(times, BATCHES, sizeof times[0], compare_times);
-    return times[BATCHES / 2];
+    return (struct times){times[BATCHES / 2], sum / BATCHES};
 }
 
 static void verify(struct cell *cell)
@@ -330,7 +337,7 @@ static void release(float *buffer)
         free(buffer);
 }
 
-static double run_cell(const char *name, size_t bytes)
+static struct times run_cell(const char *name, size_t bytes)
 {
     struct cell cell = {.touches = bytes >= TOUCH_BYTES};
 
@@ -347,31 +354,33 @@ static double run_cell(const char *name, size_t bytes)
     cell.recv = allocate(cell.recv_count);
     cell.send = cell.kind == BROADCAST ? cell.recv : allocate(cell.send_count);
 
-    double time = time_cell(&cell);
+    struct times times = time_cell(&cell);
     verify(&cell);
     if (cell.send != cell.recv)
         release(cell.send);
     release(cell.recv);
-    return time;
+    return times;
 }
 
 int main(int argc, char **argv)
 {
     uses_shared_buffers = argc > 1 && strcmp(argv[1], "--shared") == 0;
-    argc -= uses_shared_buffers;
-    argv += uses_shared_buffers;
+    if (argc > 1 && strcmp(argv[1], "--long") == 0)
+        batch_us = LONG_BATCH_US;
+    if (uses_shared_buffers || batch_us != BATCH_US)
+        argc--, argv++;
     if (argc % 2)
-        errx(EXIT_FAILURE, "usage: loop [--shared] CPU,CPU,... [COLLECTIVE BYTES]...");
+        errx(EXIT_FAILURE, "usage: loop [--shared | --long] CPU,CPU,... [COLLECTIVE BYTES]...");
     if (strcmp(argv[1], "-") != 0)
         pin(argv[1]);
     backend_start(&rank, &ranks);
     if (rank == 0)
         printf("ranks %d\n", ranks);
     for (int i = 2; i < argc; i += 2) {
-        double time = run_cell(argv[i], strtoul(argv[i + 1], NULL, 10));
+        struct times times = run_cell(argv[i], strtoul(argv[i + 1], NULL, 10));
 
         if (rank == 0)
-            printf("cell %s %s %.4f\n", argv[i], argv[i + 1], time);
+            printf("cell %s %s %.4f %.4f\n", argv[i], argv[i + 1], times.median, times.mean);
     }
     backend_end();
     return EXIT_SUCCESS;

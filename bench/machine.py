@@ -1,5 +1,6 @@
 """The machine that a benchmark runs on: its cores, its description, and running commands on it."""
 
+import contextlib
 import ctypes
 import fcntl
 import os
@@ -10,7 +11,7 @@ import socket
 import struct
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 CLONE_NEWUTS, CLONE_NEWUSER, CLONE_NEWNET = 0x04000000, 0x10000000, 0x40000000
@@ -54,6 +55,17 @@ def cores() -> list[int]:
         siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
         first_of_core.setdefault(siblings.read_text() if siblings.exists() else str(cpu), cpu)
     return list(first_of_core.values())
+
+
+@contextlib.contextmanager
+def keep_busy(cpus: Iterable[int]) -> Iterator[None]:
+    """Meanwhile a process computes on each of these CPUs."""
+    loop = ["setpriv", "--pdeathsig", "KILL", "sh", "-c", "while :; do :; done"]
+    with contextlib.ExitStack() as stack:
+        for cpu in cpus:
+            process = stack.enter_context(subprocess.Popen(["taskset", "-c", str(cpu), *loop]))
+            stack.callback(process.kill)
+        yield
 
 
 def describe() -> str:

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import importlib.metadata
 import json
+import multiprocessing
 import os
 import statistics
 import sys
@@ -22,6 +23,7 @@ from torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks import noop_hoo
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.fsdp import fully_shard
 from torch.nn.parallel import DistributedDataParallel
+from torch.utils.data import DataLoader
 
 BATCHES, BATCH_SECONDS = 3, 0.02
 # From here up the caches matter, so the tensor is used between calls as a program would.
@@ -41,6 +43,26 @@ def unpinned(cpus: Sequence[int]) -> Iterator[None]:
     for thread, mask in masks.items():
         with contextlib.suppress(ProcessLookupError):
             os.sched_setaffinity(thread, mask)
+
+
+@contextlib.contextmanager
+def busy_loader() -> Iterator[None]:
+    """Meanwhile a DataLoader's worker prepares a batch, on this rank's CPUs."""
+    context = multiprocessing.get_context("fork")
+    has_begun, is_over = context.Event(), context.Event()
+
+    def collate(samples: object) -> None:
+        has_begun.set()
+        while not is_over.is_set():
+            sum(range(10000))
+
+    batches = iter(
+        DataLoader([0], num_workers=1, collate_fn=collate, multiprocessing_context=context)
+    )
+    has_begun.wait()
+    yield
+    is_over.set()
+    list(batches)
 
 
 def slowest(seconds: float) -> float:
@@ -95,9 +117,15 @@ class Contestant:
     def __call__(self) -> dict[str, float]:
         with unpinned(self.free_on):
             times = {str(size): self.time_all_reduce(size) for size in self.sizes}
-            # DDP rebuilds its buckets in the second step.
-            steps = [slowest(self.timed(self.step)) for _ in range(2 + STEPS)]
-        return times | {"ddp": statistics.median(steps[2:]) * 1e6}
+            times["ddp"] = self.time_step()
+            with busy_loader():
+                times["busy ddp"] = self.time_step()
+        return times
+
+    def time_step(self) -> float:
+        # DDP rebuilds its buckets in the second step, and a forked worker has the pages copied.
+        steps = [slowest(self.timed(self.step)) for _ in range(2 + STEPS)]
+        return statistics.median(steps[2:]) * 1e6
 
     def now(self) -> float:
         if self.device.type == "cuda":
@@ -191,7 +219,7 @@ def main() -> None:
     times = measure_alternately({**candidates, **steps}, job["rounds"])
     report = {
         "times": {name: times[name] for name in candidates},
-        "steps": {name: times[name]["ddp"] for name in steps},
+        "steps": {name: times[name] for name in steps},
         "has_backends": torch.__version__ >= "2.14",
         "torch": torch.__version__,
         "ccl": importlib.metadata.version("ccl-torch"),

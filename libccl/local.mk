@@ -56,6 +56,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/core/blocks.c libccl/coll/core/blocks.h \
 	libccl/coll/core/combining_tree.c libccl/coll/core/combining_tree.h \
 	libccl/coll/core/comm.c libccl/coll/core/comm.h \
+	libccl/coll/core/contention.c libccl/coll/core/contention.h \
 	libccl/coll/core/cpu_info.c libccl/coll/core/cpu_info.h \
 	libccl/coll/core/extent.h \
 	libccl/coll/core/failure.c libccl/coll/core/failure.h \

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "coll/core/contention.h"
 #include "coll/core/sync.h"
 #include "coll/dispatch.h"
 #include "coll/intra/p2p.h"
@@ -12,7 +13,8 @@
 #include "reduce/arch.h"
 
 enum {
-    POLLS_PER_CLOCK_READ = 64
+    POLLS_PER_CLOCK_READ = 64,
+    FABRIC_POLL_WEIGHT = 16, /* a poll of the fabric may be a system call */
 };
 
 /* Spinning covers the usual skew between ranks. Yielding lasts until the time that a sleeper
@@ -22,6 +24,45 @@ static const int64_t YIELD_NS = 2 * NS_PER_MS;
 static const int64_t FIRST_SLEEP_NS = NS_PER_MS; /* short, for the reason in shm/futex.h */
 /* A device signals no futex, so sleep is time lost: it lasts this fraction of the wait so far. */
 static const int64_t DEVICE_SLEEP_DIVISOR = 64;
+
+static void publish_idle(const struct onecclComm *comm, int64_t since_ns)
+{
+    struct control_block *own = comm_own_control(comm);
+
+    atomic_store_explicit(&own->idle_since_ns, since_ns, memory_order_relaxed);
+    if (since_ns)
+        atomic_store_explicit(&own->os_cpu, sched_getcpu(), memory_order_relaxed);
+}
+
+/* Whether a rank that the call needs may have had this CPU for the last time slice. Sleeping would
+ * not have been faster then. */
+static bool has_peer_run(const struct op *op, int64_t now_ns)
+{
+    const struct onecclComm *comm = op->comm;
+    int os_cpu = sched_getcpu();
+
+    for (int local_rank = 0; local_rank < comm->local_size; local_rank++) {
+        const struct control_block *theirs = segment_control(&comm->segment, local_rank);
+        int64_t idle_since_ns = atomic_load_explicit(&theirs->idle_since_ns, memory_order_relaxed);
+        bool is_needed = !op_traits(op)->is_p2p || local_rank == op->await.next;
+
+        if (local_rank != comm->local_rank && is_needed && theirs->os_cpu == os_cpu &&
+            (!idle_since_ns || now_ns - idle_since_ns < CONTENTION_SLICE_NS))
+            return true;
+    }
+    return false;
+}
+
+static void yield(const struct op *op, struct contention *contention, int64_t start_ns)
+{
+    publish_idle(op->comm, start_ns);
+    sched_yield();
+
+    int64_t end_ns = clock_now_ns();
+    contention_record_yield(contention, start_ns, end_ns,
+                            end_ns - start_ns > CONTENTION_SLICE_NS && !has_peer_run(op, end_ns));
+    publish_idle(op->comm, 0);
+}
 
 static void arm_futexes(const struct op *blocked, struct futex *own, struct futex_set *futexes)
 {
@@ -62,8 +103,15 @@ static void sleep_on_futexes(struct wait *wait, const struct op *blocked, struct
     }
     if (!arm_endpoints(blocked))
         return;
+    publish_idle(blocked->comm, clock_now_ns());
     futex_set_sleep(&futexes, wait->has_slept ? longest_ns : MIN(longest_ns, FIRST_SLEEP_NS));
+    publish_idle(blocked->comm, 0);
     wait->has_slept = true;
+}
+
+static bool may_spin(const struct onecclComm *comm)
+{
+    return comm->wait_style == WAIT_BY_SPINNING && !comm->skips_spinning;
 }
 
 static void pause_by_clock(struct wait *wait, struct op *blocked, struct futex *own,
@@ -72,6 +120,8 @@ static void pause_by_clock(struct wait *wait, struct op *blocked, struct futex *
     enum wait_style style = blocked->comm->wait_style;
     int64_t now_ns = clock_now_ns();
     int64_t longest_ns = deadline_ns - now_ns;
+    struct contention *contention = contention_of_thread();
+    bool is_contended = contention_is_high(contention, now_ns);
 
     if (!wait->since_ns)
         wait->since_ns = now_ns;
@@ -93,17 +143,21 @@ static void pause_by_clock(struct wait *wait, struct op *blocked, struct futex *
     if (longest_ns <= 0)
         return;
 
-    bool is_awake = style != WAIT_BY_SLEEPING && now_ns - wait->since_ns < YIELD_NS;
+    blocked->comm->skips_spinning = contention->is_shared && !is_contended;
+
+    bool spins = may_spin(blocked->comm) && now_ns - wait->since_ns < SPIN_NS;
+    bool is_awake =
+        spins || (style != WAIT_BY_SLEEPING && !is_contended && now_ns - wait->since_ns < YIELD_NS);
     /* Looking at every communicator is slow, so it comes last unless it has paid before. */
     if ((!is_awake || wait->has_had_unexpected) &&
         unexpected_accept_all(blocked->stall.since_ns, now_ns)) {
         wait->has_had_unexpected = true;
         wait->since_ns = now_ns;
         wait->has_slept = false;
-    } else if (style == WAIT_BY_SPINNING && now_ns - wait->since_ns < SPIN_NS)
+    } else if (spins)
         wait->polls = 0;
     else if (is_awake)
-        sched_yield();
+        yield(blocked, contention, now_ns);
     else
         sleep_on_futexes(wait, blocked, own, longest_ns);
 }
@@ -111,8 +165,8 @@ static void pause_by_clock(struct wait *wait, struct op *blocked, struct futex *
 inline void wait_pause(struct wait *wait, struct op *blocked, struct futex *own,
                        int64_t deadline_ns)
 {
-    if (blocked->comm->wait_style == WAIT_BY_SPINNING && wait->polls < POLLS_PER_CLOCK_READ) {
-        wait->polls++;
+    if (may_spin(blocked->comm) && wait->polls < POLLS_PER_CLOCK_READ) {
+        wait->polls += blocked->await.awaited == AWAIT_FABRIC ? FABRIC_POLL_WEIGHT : 1;
         arch_relax();
     } else {
         pause_by_clock(wait, blocked, own, deadline_ns);

@@ -1,5 +1,6 @@
 /* The one way to wait for other ranks: spin, then yield, then sleep and look for peers that are
- * gone. A rank that shares its CPU does not spin, since the peer that it waits for may need it. */
+ * gone. A rank that shares its CPU does not spin, since the peer that it waits for may need it, and
+ * one whose CPU is contended does not yield (coll/core/contention.h). */
 #ifndef COLL_WAIT_H
 #define COLL_WAIT_H
 

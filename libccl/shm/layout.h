@@ -109,8 +109,10 @@ struct cpu_info {
 struct control_block {
     struct call_header call_headers[CALL_HEADER_COUNT];
     alignas(APART) _Atomic uint64_t steps[STEP_COUNTERS];
-    struct tree_node leaf;                       /* in use if this is the first rank of one */
-    alignas(APART) _Atomic uint64_t last_issued; /* collective; read only at a timeout */
+    struct tree_node leaf;                        /* in use if this is the first rank of one */
+    alignas(APART) _Atomic uint64_t last_issued;  /* collective; read only at a timeout */
+    alignas(APART) _Atomic int64_t idle_since_ns; /* 0 unless it yields or sleeps in a wait */
+    _Atomic int32_t os_cpu;                       /* on which it last did */
     alignas(APART) struct futex progress; /* signalled for each header, counter and cell read */
     alignas(
         APART) struct futex p2p_futex; /* signalled by others: a cell, or a free bounce buffer */

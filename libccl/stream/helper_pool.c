@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "coll/core/contention.h"
 
 /* Steps follow each other within microseconds, and a sleeper would miss most of them. */
 static const int64_t AWAKE_NS = 200 * NS_PER_US;
@@ -9,7 +10,7 @@ static const int64_t AWAKE_NS = 200 * NS_PER_US;
 static struct {
     _Atomic int size;
     atomic_bool is_stopped;
-    struct futex futex;
+    struct futex futex, finished;
 
     /* The step is written while no part is to be had, and read only by those who have taken one. */
     op_part *run;
@@ -36,7 +37,8 @@ static bool do_a_part(void)
     if (untaken <= 0)
         return false;
     helper_pool.run(helper_pool.context, helper_pool.part_count - untaken, helper_pool.part_count);
-    helper_pool.unfinished--;
+    if (--helper_pool.unfinished == 0)
+        futex_signal_fenced(&helper_pool.finished);
     return true;
 }
 
@@ -52,8 +54,14 @@ void helper_pool_share(op_part *run, void *context, int most_parts)
     futex_signal_fenced(&helper_pool.futex);
     while (do_a_part())
         continue;
-    while (helper_pool.unfinished > 0)
-        sched_yield();
+    while (helper_pool.unfinished > 0) {
+        if (contention_yield())
+            continue;
+
+        uint32_t armed = futex_arm(&helper_pool.finished);
+        if (helper_pool.unfinished > 0)
+            futex_sleep(&helper_pool.finished, armed, -1);
+    }
 }
 
 void helper_pool_serve(void)
@@ -63,9 +71,7 @@ void helper_pool_serve(void)
     while (!helper_pool.is_stopped) {
         if (do_a_part()) {
             busy_ns = clock_now_ns();
-        } else if (clock_now_ns() - busy_ns < AWAKE_NS) {
-            sched_yield();
-        } else {
+        } else if (clock_now_ns() - busy_ns >= AWAKE_NS || !contention_yield()) {
             uint32_t armed = futex_arm(&helper_pool.futex);
 
             if (helper_pool.untaken == 0 && !helper_pool.is_stopped)

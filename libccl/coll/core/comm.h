@@ -125,6 +125,7 @@ struct onecclComm {
     int bounce_receivers[BOUNCE_COUNT];
     int last_probed; /* local rank */
     unsigned probe_count;
+    bool skips_spinning;          /* its holder has found its CPU shared */
     enum heap_access heap_access; /* all ranks agree on it */
     struct ipc *ipc;              /* or NULL; see coll/gpu/cuda_ipc.h */
     void (*destroy_ipc)(struct ipc *ipc);
