@@ -22,6 +22,7 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/coll/reduce_tree.c \
 	tests/libccl/coll/store_policy.c \
 	tests/libccl/coll/tagged.c \
+	tests/libccl/coll/contention.c \
 	tests/libccl/coll/tuning.c \
 	tests/libccl/coll/two_level.c \
 	tests/libccl/coll/zero_copy.c \

@@ -151,9 +151,14 @@ struct tuning tuning_decide(const struct control_block *controls, int size, bool
      * Ranks that share a CPU lose that cache anyway, and do better with fewer context switches.
      * Either way each pair of ranks needs a peer slot that is worth its counter. */
     size_t chunk = tuning.is_oversubscribed ? core_cache / 2 : core_cache / 4;
-    chunk = MIN(MAX(chunk, ranks * 4 * KIB),
-                POOL_BYTES_PER_RANK / tuning.depth / (is_inter_host ? PIPELINE_COUNT : 1));
+    size_t pool = POOL_BYTES_PER_RANK / (is_inter_host ? PIPELINE_COUNT : 1);
+    chunk = MIN(MAX(chunk, ranks * 4 * KIB), pool / tuning.depth);
     tuning.chunk_bytes = chunk - chunk % (ranks * LINE_BYTES);
+
+    /* They also do better with more steps in flight, while those fit in the shared cache: a rank
+     * then has work left when another has lost its CPU. */
+    if (tuning.is_oversubscribed)
+        tuning.depth = (unsigned)MAX(MIN(shared_cache / 4, pool / 2) / chunk, tuning.depth);
 
     /* Once input and output overflow the rank's share of the cache, the output would be evicted
      * before it is read, and fetching its lines only to overwrite them wastes bandwidth. */
