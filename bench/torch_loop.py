@@ -56,8 +56,9 @@ def busy_loader() -> Iterator[None]:
         while not is_over.is_set():
             sum(range(10000))
 
+    samples: Any = [0]
     batches = iter(
-        DataLoader([0], num_workers=1, collate_fn=collate, multiprocessing_context=context)
+        DataLoader(samples, num_workers=1, collate_fn=collate, multiprocessing_context=context)
     )
     has_begun.wait()
     yield
