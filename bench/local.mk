@@ -6,6 +6,7 @@ EXTRA_DIST += \
 	bench/collectives \
 	bench/comparison.py \
 	bench/footprint.c \
+	bench/growth bench/growth.c \
 	bench/hosts.py \
 	bench/jobs.py \
 	bench/launch \

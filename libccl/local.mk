@@ -112,6 +112,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/shm/layout.h \
 	libccl/shm/mpsc_ring.c libccl/shm/mpsc_ring.h \
 	libccl/shm/segment.c libccl/shm/segment.h \
+	libccl/stream/active_list.c libccl/stream/active_list.h \
 	libccl/stream/batch.c libccl/stream/batch.h \
 	libccl/stream/helper_pool.c libccl/stream/helper_pool.h \
 	libccl/stream/progress_engine.c libccl/stream/progress_engine.h \
@@ -120,6 +121,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/stream/workers.c libccl/stream/workers.h
 if HAVE_LIBFABRIC
 libccl_libcore_a_SOURCES += \
+	libccl/ofi/completion.h \
 	libccl/ofi/credit.h \
 	libccl/ofi/endpoint.c \
 	libccl/ofi/ep_address.c libccl/ofi/ep_address.h \
@@ -130,8 +132,7 @@ libccl_libcore_a_SOURCES += \
 	libccl/ofi/probe.c libccl/ofi/probe.h \
 	libccl/ofi/progress_thread.c libccl/ofi/progress_thread.h \
 	libccl/ofi/protocol.c libccl/ofi/protocol.h \
-	libccl/ofi/provider_fds.c libccl/ofi/provider_fds.h \
-	libccl/ofi/tag_match.c libccl/ofi/tag_match.h
+	libccl/ofi/provider_fds.c libccl/ofi/provider_fds.h
 else
 libccl_libcore_a_SOURCES += libccl/ofi/endpoint_stub.c
 endif

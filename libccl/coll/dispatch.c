@@ -45,9 +45,11 @@ static inline uint64_t number_collective(struct op *op)
 inline void op_issue(struct op *op, struct onecclComm *comm, const struct call *call)
 {
     op->comm = comm;
-    op->call = *call;
+    if (call != &op->call)
+        op->call = *call;
     op->block_bytes = call->count * element_bytes(call->type);
     op->sequence = op_traits(op)->is_p2p ? number_message(op) : number_collective(op);
+    op->resume = NULL;
     op->share = NULL;
     op->watermark = NULL;
     op->accel = NULL;

@@ -145,10 +145,13 @@ static void save_trace(struct op *op, int64_t waited_ns)
     trace_flush();
 }
 
-static int find_lost_peer(const struct op *op)
+/* The first that is missing is always tested, so a wait for one rank relies on no earlier test. */
+static int find_lost_peer(const struct op *op, int64_t now_ns)
 {
     for (int local_rank = op->await.next; local_rank < op->await.end; local_rank++)
-        if (sync_is_missing(op, local_rank) && peer_state_is_gone(op->comm, local_rank))
+        if (sync_is_missing(op, local_rank) &&
+            (local_rank == op->await.next ? peer_state_is_gone(op->comm, local_rank)
+                                          : peer_state_was_gone(op->comm, local_rank, now_ns)))
             return local_rank;
     return -1;
 }
@@ -176,7 +179,7 @@ int64_t watchdog_check(struct op *op, int64_t now_ns)
     stall->check_ns = now_ns + TIMEOUT_CHECK_NS;
     if (sync_inspect(op))
         return 0;
-    stall->suspect = find_lost_peer(op);
+    stall->suspect = find_lost_peer(op, now_ns);
     if (stall->suspect >= 0)
         return 0;
     unexpected_accept_all(stall->since_ns, now_ns);

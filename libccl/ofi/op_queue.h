@@ -6,9 +6,9 @@
 
 #include <sys/queue.h>
 
+#include "base/coll/match_table.h"
 #include "ofi/ofi_resources.h"
 #include "ofi/packet.h"
-#include "ofi/tag_match.h"
 #include "wire/address.h"
 
 enum {

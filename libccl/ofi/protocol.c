@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "ofi/completion.h"
 #include "ofi/ep_address.h"
 
 enum {
@@ -16,13 +17,14 @@ static const uint64_t DELIVERY = UINT64_C(1) << TRANSFER_TAG_BITS;
 
 static struct operation *operation_of(struct match *match)
 {
-    return match ? (struct operation *)((char *)match - offsetof(struct operation, match)) : NULL;
+    return MATCH_OWNER(match, struct operation, match);
 }
 
 static void set_state(struct protocol *protocol, struct transfer *transfer,
                       enum transfer_state state)
 {
     protocol->has_ended = true;
+    completion_report(transfer);
     atomic_store_explicit(&transfer->state, state, memory_order_release);
 }
 
@@ -251,7 +253,8 @@ static void handle_send(struct protocol *protocol, const struct packet *packet, 
 
 int protocol_find_unexpected(struct protocol *protocol, uint64_t tag)
 {
-    int peer = match_find_peer(&protocol->unexpected, tag, protocol->last_found);
+    int peer =
+        match_find_peer(&protocol->unexpected, tag, protocol->last_found, protocol->ordered.size);
 
     if (peer >= 0)
         protocol->last_found = peer;

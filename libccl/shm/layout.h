@@ -3,8 +3,8 @@
  *     header | control blocks | slots | result slot | point-to-point areas | pipeline chunks
  *
  * Each rank has a control block, slots and an area. It starts as zeros, and a page costs nothing
- * until it is touched. Only a control block's owner writes to it, apart from the futexes and the
- * tree's counters. Change LAYOUT_VERSION with anything here. */
+ * until it is touched. Only a control block's owner writes to it, apart from the futexes, the
+ * tree's counters and `alive_period`. Change LAYOUT_VERSION with anything here. */
 #ifndef SHM_LAYOUT_H
 #define SHM_LAYOUT_H
 
@@ -120,8 +120,9 @@ struct control_block {
     bool refuses_devices;           /* in the last call of coll/gpu/cuda_ipc.h */
     atomic_bool is_accessing_peers; /* their buffers, in zero-copy or cuda-ipc */
     _Atomic uint32_t presence;
-    int32_t pid;        /* in its own namespace, so only for messages */
-    int32_t world_rank; /* in the job of cclrun that has this id */
+    _Atomic uint32_t alive_period; /* see peer_state_was_gone() */
+    int32_t pid;                   /* in its own namespace, so only for messages */
+    int32_t world_rank;            /* in the job of cclrun that has this id */
     uint64_t job_id;
     struct cpu_info cpu_info;
 };

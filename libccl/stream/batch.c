@@ -1,6 +1,7 @@
 #include "stream/batch.h"
 
 #include "coll/intra/p2p.h"
+#include "stream/active_list.h"
 #include "stream/progress_engine.h"
 
 /* A message to oneself, with no other call that could be its other half. */
@@ -19,17 +20,16 @@ static onecclResult_t run_here(struct request_list *requests, struct error *erro
     onecclResult_t result = onecclSuccess;
     struct active_list active_list;
 
-    TAILQ_INIT(&active_list.requests);
-    TAILQ_CONCAT(&active_list.requests, requests, in_active_list);
-    active_list.share = NULL;
-    wait_restart(&active_list.wait);
-    for (struct request *request = TAILQ_FIRST(&active_list.requests); request;
-         request = TAILQ_NEXT(request, in_active_list))
+    active_list_init(&active_list);
+    for (struct request *request = TAILQ_FIRST(requests), *next; request; request = next) {
+        next = TAILQ_NEXT(request, in_active_list);
         request_issue(request);
-    while (!TAILQ_EMPTY(&active_list.requests)) {
+        active_list_add(&active_list, request);
+    }
+    while (active_list_first(&active_list)) {
         if (active_list_pass(&active_list, &ended))
             continue;
-        if (is_unmatched_self_p2p(TAILQ_FIRST(&active_list.requests)))
+        if (is_unmatched_self_p2p(active_list_first(&active_list)))
             p2p_refuse_self_deadlock(active_list.blocked);
         else
             active_list_pause(&active_list, NULL, INT64_MAX);

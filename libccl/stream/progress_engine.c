@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "stream/active_list.h"
 #include "stream/helper_pool.h"
 #include "stream/workers.h"
 
@@ -17,11 +18,13 @@ static const int64_t AT_ONCE_NS = 20 * NS_PER_US;
 
 static struct engine {
     pthread_mutex_t lock;
-    pthread_cond_t has_work;    /* for the first worker */
-    pthread_cond_t has_changed; /* for callers: a request has ended, or the owner has left */
-    pthread_mutex_t membership; /* held around `lock` to add or remove a stream */
-    LIST_HEAD(, cclStream) streams;
-    const void *_Atomic last_found; /* one of them, or NULL; read without the lock */
+    pthread_cond_t has_work;         /* for the first worker */
+    pthread_cond_t has_changed;      /* for callers: a request has ended, or the owner has left */
+    pthread_mutex_t membership;      /* held around `lock` to add or remove a stream */
+    struct match_table streams;      /* by address */
+    const void *_Atomic last_found;  /* one of them, or NULL; read without the lock */
+    LIST_HEAD(, cclStream) busy;     /* those that have requests */
+    TAILQ_HEAD(, cclStream) changed; /* those of them that admit() has to look at */
     uint64_t submission_count;
     size_t request_count;
     atomic_bool has_workers;
@@ -56,7 +59,8 @@ static void reset(void)
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     pthread_cond_init(&engine.has_work, &monotonic);
     pthread_cond_init(&engine.has_changed, &monotonic);
-    TAILQ_INIT(&engine.active_list.requests);
+    TAILQ_INIT(&engine.changed);
+    active_list_init(&engine.active_list);
     engine_needs_callers = false;
 }
 
@@ -112,47 +116,67 @@ static void record_failure(struct cclStream *stream, uint64_t ticket, onecclResu
     stream->error = *error;
 }
 
-/* Drops the dependencies that are met, and returns whether one still holds the first request. */
-static bool update_dependencies(struct cclStream *stream)
+static void set_changed(struct cclStream *stream, bool is_changed)
 {
-    const struct request *first = TAILQ_FIRST(&stream->queue);
-    bool is_held = false;
-
-    for (struct dependency *each = TAILQ_FIRST(&stream->dependencies), *next; each; each = next) {
-        const struct cclStream *other = each->other;
-
-        next = TAILQ_NEXT(each, link);
-        if (!is_reached(&(struct goal){other, each->other_ticket})) {
-            is_held |= first && each->first_ticket <= first->ticket;
-            continue;
-        }
-        if (other->failed_ticket && other->failed_ticket <= each->other_ticket)
-            record_failure(stream, each->first_ticket, other->result, &other->error);
-        TAILQ_REMOVE(&stream->dependencies, each, link);
-        free(each);
-    }
-
-    return is_held;
+    if (is_changed && !stream->is_changed)
+        TAILQ_INSERT_TAIL(&engine.changed, stream, in_changed);
+    else if (!is_changed && stream->is_changed)
+        TAILQ_REMOVE(&engine.changed, stream, in_changed);
+    stream->is_changed = is_changed;
 }
 
-/* Activates the requests that have the first ticket of their streams. */
+static void note_change(struct cclStream *stream)
+{
+    set_changed(stream, !TAILQ_EMPTY(&stream->queue));
+}
+
+static void drop_dependency(struct dependency *dependency)
+{
+    TAILQ_REMOVE(&dependency->stream->dependencies, dependency, in_stream);
+    TAILQ_REMOVE(&dependency->other->dependents, dependency, in_other);
+    free(dependency);
+}
+
+/* Drops the dependencies on the stream that are met. */
+static void release_dependents(struct cclStream *other)
+{
+    for (struct dependency *each = TAILQ_FIRST(&other->dependents), *next;
+         each && is_reached(&(struct goal){other, each->other_ticket}); each = next) {
+        next = TAILQ_NEXT(each, in_other);
+        if (other->failed_ticket && other->failed_ticket <= each->other_ticket)
+            record_failure(each->stream, each->first_ticket, other->result, &other->error);
+        note_change(each->stream);
+        drop_dependency(each);
+    }
+}
+
+/* Activates the requests that have the stream's first ticket. Returns whether that has expired. */
+static bool admit_first(struct cclStream *stream)
+{
+    const struct dependency *dependency = TAILQ_FIRST(&stream->dependencies);
+    struct request *first = TAILQ_FIRST(&stream->queue);
+
+    if (dependency && dependency->first_ticket <= first->ticket)
+        return false;
+    for (struct request *request = first;
+         request && !request->is_admitted && request->ticket == first->ticket;
+         request = TAILQ_NEXT(request, in_stream)) {
+        request->is_admitted = true;
+        active_list_add(&engine.active_list, request);
+    }
+    return first->ticket == stream->expired_ticket;
+}
+
+/* An expired stream stays on the list, since what it waits behind may be admitted later. */
 static void admit(void)
 {
-    for (struct cclStream *stream = LIST_FIRST(&engine.streams); stream;
-         stream = LIST_NEXT(stream, link)) {
-        struct request *first = TAILQ_FIRST(&stream->queue);
-
-        if (update_dependencies(stream))
-            continue;
-        for (struct request *request = first;
-             request && !request->is_admitted && request->ticket == first->ticket;
-             request = TAILQ_NEXT(request, in_stream)) {
-            request->is_admitted = true;
-            TAILQ_INSERT_TAIL(&engine.active_list.requests, request, in_active_list);
-        }
-        if (first && first->ticket == stream->expired_ticket)
-            active_list_expire(&engine.active_list, first);
+    for (struct cclStream *stream = TAILQ_FIRST(&engine.changed), *next; stream; stream = next) {
+        next = TAILQ_NEXT(stream, in_changed);
+        set_changed(stream, admit_first(stream));
     }
+    for (struct cclStream *stream = TAILQ_FIRST(&engine.changed); stream;
+         stream = TAILQ_NEXT(stream, in_changed))
+        active_list_expire(&engine.active_list, TAILQ_FIRST(&stream->queue));
     engine.active_list.share = engine.worker_count > 1 ? helper_pool_share : NULL;
     atomic_store_explicit(&engine.has_changes, false, memory_order_relaxed);
 }
@@ -165,6 +189,10 @@ static void retire(struct request *request)
     if (result != onecclSuccess)
         record_failure(stream, request->ticket, result, &request->op.comm->error);
     TAILQ_REMOVE(&stream->queue, request, in_stream);
+    if (TAILQ_EMPTY(&stream->queue))
+        LIST_REMOVE(stream, in_busy);
+    note_change(stream);
+    release_dependents(stream);
     request_retire(request);
     engine.request_count--;
     update_flags();
@@ -216,9 +244,9 @@ static void run_first_worker(void)
     lock();
     while (!engine.is_closing) {
         if (!engine.has_owner && engine.request_count > 0) {
-            for (struct cclStream *each = LIST_FIRST(&engine.streams); each;
-                 each = LIST_NEXT(each, link))
-                each->is_awaited_at_once &= TAILQ_EMPTY(&each->queue);
+            for (struct cclStream *each = LIST_FIRST(&engine.busy); each;
+                 each = LIST_NEXT(each, in_busy))
+                each->is_awaited_at_once = false;
             run_as_owner(&(struct goal){.deadline_ns = INT64_MAX});
             continue;
         }
@@ -264,9 +292,10 @@ void engine_add_stream(struct cclStream *stream, bool is_lazy)
     *stream =
         (struct cclStream){.queue = TAILQ_HEAD_INITIALIZER(stream->queue), .is_lazy = is_lazy};
     TAILQ_INIT(&stream->dependencies);
+    TAILQ_INIT(&stream->dependents);
     pthread_mutex_lock(&engine.membership);
     lock();
-    LIST_INSERT_HEAD(&engine.streams, stream, link);
+    match_put(&engine.streams, &stream->in_streams, 0, (uintptr_t)stream);
     unlock();
     pthread_mutex_unlock(&engine.membership);
 }
@@ -275,15 +304,15 @@ void engine_remove_stream(struct cclStream *stream)
 {
     pthread_mutex_lock(&engine.membership);
     lock();
-    LIST_REMOVE(stream, link);
+    match_remove(&engine.streams, &stream->in_streams);
     engine.last_found = NULL;
     for (struct dependency *each = TAILQ_FIRST(&stream->dependencies), *next; each; each = next) {
-        next = TAILQ_NEXT(each, link);
-        free(each);
+        next = TAILQ_NEXT(each, in_stream);
+        drop_dependency(each);
     }
-    for (struct cclStream *each = LIST_FIRST(&engine.streams); each; each = LIST_NEXT(each, link))
-        update_dependencies(each);
-    if (engine.has_workers && LIST_EMPTY(&engine.streams)) {
+    if (engine.streams.count == 0)
+        match_clear(&engine.streams);
+    if (engine.has_workers && engine.streams.count == 0) {
         engine.is_closing = true;
         pthread_cond_signal(&engine.has_work);
         unlock();
@@ -302,10 +331,8 @@ bool engine_has_stream(const void *stream)
     if (stream == engine.last_found)
         return stream;
     lock();
-    const struct cclStream *known = LIST_FIRST(&engine.streams);
-    while (known && known != stream)
-        known = LIST_NEXT(known, link);
-    engine.last_found = known;
+    bool known = match_find(&engine.streams, 0, (uintptr_t)stream);
+    engine.last_found = known ? stream : NULL;
     unlock();
     return known;
 }
@@ -345,7 +372,10 @@ static void enqueue(struct request *request)
     stream->submission = engine.submission_count;
     atomic_store_explicit(&stream->last_ticket, request->ticket, memory_order_release);
     request_issue(request);
+    if (TAILQ_EMPTY(&stream->queue))
+        LIST_INSERT_HEAD(&engine.busy, stream, in_busy);
     TAILQ_INSERT_TAIL(&stream->queue, request, in_stream);
+    note_change(stream);
     engine.request_count++;
     update_flags();
 }
@@ -410,15 +440,31 @@ bool engine_submit_and_try(struct request *request)
     return has_succeeded;
 }
 
-bool engine_add_dependency(struct cclStream *stream, const struct cclStream *other, uint64_t ticket)
+/* Tickets mostly come in order or in reverse, and neither needs a search. */
+static void add_dependent(struct dependency_list *dependents, struct dependency *dependency)
+{
+    struct dependency *earlier = TAILQ_LAST(dependents, dependency_list);
+
+    if (!earlier || dependency->other_ticket <= TAILQ_FIRST(dependents)->other_ticket) {
+        TAILQ_INSERT_HEAD(dependents, dependency, in_other);
+        return;
+    }
+    while (earlier->other_ticket > dependency->other_ticket)
+        earlier = TAILQ_PREV(earlier, dependency_list, in_other);
+    TAILQ_INSERT_AFTER(dependents, earlier, dependency, in_other);
+}
+
+bool engine_add_dependency(struct cclStream *stream, struct cclStream *other, uint64_t ticket)
 {
     struct dependency *dependency = malloc(sizeof *dependency);
 
     if (!dependency)
         return false;
     lock();
-    *dependency = (struct dependency){stream->last_ticket + 1, other, ticket};
-    TAILQ_INSERT_TAIL(&stream->dependencies, dependency, link);
+    *dependency = (struct dependency){stream->last_ticket + 1, stream, other, ticket};
+    TAILQ_INSERT_TAIL(&stream->dependencies, dependency, in_stream);
+    add_dependent(&other->dependents, dependency);
+    release_dependents(other);
     unlock();
     return true;
 }
@@ -449,6 +495,7 @@ void engine_expire(struct cclStream *stream)
     lock();
     if (!TAILQ_EMPTY(&stream->queue))
         stream->expired_ticket = TAILQ_FIRST(&stream->queue)->ticket;
+    note_change(stream);
     notify_owner();
     unlock();
 }
@@ -463,8 +510,9 @@ void engine_drain(struct onecclComm *comm, int64_t timeout_ns)
 void engine_cancel(const struct onecclComm *comm)
 {
     lock();
-    for (struct cclStream *stream = LIST_FIRST(&engine.streams); stream;
-         stream = LIST_NEXT(stream, link)) {
+    for (struct cclStream *stream = LIST_FIRST(&engine.busy), *next_stream; stream;
+         stream = next_stream) {
+        next_stream = LIST_NEXT(stream, in_busy);
         for (struct request *request = TAILQ_FIRST(&stream->queue), *next; request;
              request = next) {
             next = TAILQ_NEXT(request, in_stream);

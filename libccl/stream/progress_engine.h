@@ -11,10 +11,12 @@
 /* Holds a stream's requests from a ticket on, until another stream has passed one of its own. */
 struct dependency {
     uint64_t first_ticket;
-    const struct cclStream *other;
+    struct cclStream *stream, *other;
     uint64_t other_ticket;
-    TAILQ_ENTRY(dependency) link;
+    TAILQ_ENTRY(dependency) in_stream, in_other;
 };
+
+TAILQ_HEAD(dependency_list, dependency);
 
 /* All but `device`, `blocks` and `call_wait_ns` is the engine's. A call without a stream that must
  * queue gets one on the stack. */
@@ -27,13 +29,17 @@ struct cclStream {
     bool blocks;           /* its calls are not queued on it, but run like those without a stream */
     struct device *device; /* or NULL */
     int64_t call_wait_ns;  /* see cclStreamSetCallWait() */
-    uint64_t expired_ticket;      /* 0 if none */
-    bool is_awaited_at_once;      /* lately; see engine_submit() */
-    _Atomic int64_t submitted_ns; /* while it is not */
-    TAILQ_HEAD(, dependency) dependencies;
+    uint64_t expired_ticket;             /* 0 if none */
+    bool is_awaited_at_once;             /* lately; see engine_submit() */
+    _Atomic int64_t submitted_ns;        /* while it is not */
+    struct dependency_list dependencies; /* its own that are not met, by `first_ticket` */
+    struct dependency_list dependents;   /* those on it, by `other_ticket` */
     onecclResult_t result;
     struct error error;
-    LIST_ENTRY(cclStream) link;
+    struct match in_streams;
+    LIST_ENTRY(cclStream) in_busy; /* while it has requests */
+    TAILQ_ENTRY(cclStream) in_changed;
+    bool is_changed;
 };
 
 /* Whether requests are pending and there are no workers, so that any wait must advance them. */
@@ -63,8 +69,7 @@ void engine_submit(struct request_list *requests);
 bool engine_submit_and_try(struct request *request);
 
 /* Returns false without memory. */
-bool engine_add_dependency(struct cclStream *stream, const struct cclStream *other,
-                           uint64_t ticket);
+bool engine_add_dependency(struct cclStream *stream, struct cclStream *other, uint64_t ticket);
 
 static inline uint64_t engine_last_ticket(const struct cclStream *stream)
 {

@@ -4,6 +4,7 @@ src_base_libbase_a_SOURCES = \
 	src/base/coll/algorithm_names.c src/base/coll/algorithm_names.h \
 	src/base/coll/algorithms.def \
 	src/base/coll/call_kind.c src/base/coll/call_kind.h \
+	src/base/coll/match_table.c src/base/coll/match_table.h \
 	src/base/coll/tuning_rules.c src/base/coll/tuning_rules.h \
 	src/base/buffer.c src/base/buffer.h \
 	src/base/cgroup.c src/base/cgroup.h \

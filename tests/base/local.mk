@@ -1,6 +1,7 @@
 TESTS += tests/base/base.test
 check_PROGRAMS += tests/base/base.test
 tests_base_base_test_SOURCES = \
+	tests/base/coll/match_table.c \
 	tests/base/coll/tuning_rules.c \
 	tests/base/buffer.c \
 	tests/base/cgroup.c \

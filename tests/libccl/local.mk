@@ -25,6 +25,7 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/coll/contention.c \
 	tests/libccl/coll/tuning.c \
 	tests/libccl/coll/two_level.c \
+	tests/libccl/coll/watchdog.c \
 	tests/libccl/coll/zero_copy.c \
 	tests/libccl/coll/gpu/device_cases.c tests/libccl/coll/gpu/device_cases.h \
 	tests/libccl/coll/gpu/fake_accel.c tests/libccl/coll/gpu/fake_accel.h \
@@ -32,6 +33,7 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/coll/gpu/device_copy.c tests/libccl/coll/gpu/device_copy.h \
 	tests/libccl/ofi/failure_detector.c \
 	tests/libccl/reduce/kernels.c \
+	tests/libccl/stream/active_list.c \
 	tests/libccl/stream/helper_pool.c \
 	tests/libccl/stream/streams.c
 if HAVE_LIBFABRIC

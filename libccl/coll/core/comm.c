@@ -68,10 +68,6 @@ struct onecclComm *comm_create(int rank, int size, uint64_t id, struct host_map 
     comm->sources = malloc((size_t)comm->local_size * MAX_PARTS * sizeof *comm->sources);
     comm->factors = calloc((size_t)comm->local_size, sizeof *comm->factors);
     comm->tree = calloc((size_t)comm->local_size, sizeof *comm->tree);
-    for (int i = 0; comm->peers && i < comm->local_size; i++) {
-        TAILQ_INIT(&comm->peers[i].messages);
-        TAILQ_INIT(&comm->peers[i].unexpected_messages);
-    }
     status_take_comm_entry(&comm->status, id, size);
 
     pthread_once(&once, watch_forks);
@@ -104,14 +100,15 @@ bool comm_visit_all(bool (*visit)(struct onecclComm *comm, void *context), void 
     return any;
 }
 
-static void free_peer(struct peer *peer)
+static void free_match_tables(struct onecclComm *comm)
 {
-    for (struct unexpected_message *message = TAILQ_FIRST(&peer->unexpected_messages), *next;
-         message; message = next) {
-        next = TAILQ_NEXT(message, link);
+    for (struct match *message = match_drain(&comm->unexpected), *next; message; message = next) {
+        next = message->next;
         free(message);
     }
-    heap_view_close(&peer->heap);
+    match_clear(&comm->posted);
+    match_clear(&comm->wait_queues);
+    match_clear(&comm->order);
 }
 
 void comm_destroy(struct onecclComm *comm)
@@ -142,7 +139,8 @@ void comm_destroy(struct onecclComm *comm)
     for (int kind = 0; kind < SCRATCH_COUNT; kind++)
         free(comm->scratch[kind].memory);
     for (int local_rank = 0; comm->peers && local_rank < comm->local_size; local_rank++)
-        free_peer(&comm->peers[local_rank]);
+        heap_view_close(&comm->peers[local_rank].heap);
+    free_match_tables(comm);
     for (struct user_handle *each = LIST_FIRST(&comm->user_handles), *next; each; each = next) {
         next = LIST_NEXT(each, link);
         free(each);

@@ -7,12 +7,14 @@
 
 #include <sys/queue.h>
 
+#include "base/coll/match_table.h"
 #include "base/coll/tuning_rules.h"
 #include "base/timeout.h"
 #include "coll/core/host_map.h"
 #include "coll/core/status_writer.h"
 #include "coll/core/store_policy.h"
 #include "coll/core/tuning.h"
+#include "ofi/completion.h"
 #include "reduce/kernels.h"
 #include "shm/heap.h"
 #include "shm/segment.h"
@@ -23,7 +25,7 @@ enum {
 
 /* An eager message or an RTS that has arrived before its receive. */
 struct unexpected_message {
-    TAILQ_ENTRY(unexpected_message) link;
+    struct match match; /* first */
     struct message_header message_header;
     char data[];
 };
@@ -33,9 +35,7 @@ struct peer {
     uint64_t checked; /* its call headers before this one have been compared with ours */
     uint64_t steps[STEP_COUNTERS];
 
-    uint64_t p2p_issued[2];    /* sends, then receives; the issuer's */
-    TAILQ_HEAD(, op) messages; /* the sends and receives that wait for its cells */
-    TAILQ_HEAD(, unexpected_message) unexpected_messages;
+    uint64_t p2p_issued[2]; /* sends, then receives; the issuer's */
 
     struct heap_view heap;
     const char *send; /* its buffers in the zero-copy call that is running */
@@ -121,7 +121,10 @@ struct onecclComm {
     struct signature history[CALL_HEADER_COUNT];
     uint64_t tree_calls[CALL_HEADER_COUNT]; /* recent calls that used the tree: numbers plus one */
     struct store_policy store_policy;
-    int ring_readers; /* its calls that keep the receive ring locked */
+    struct match_table wait_queues, order; /* of requests; see stream/active_list.h */
+    struct match_table posted;             /* the calls that wait for a cell */
+    struct completion_queue completions;   /* of its requests' sends and receives between hosts */
+    int ring_readers;                      /* its calls that keep the receive ring locked */
     int bounce_receivers[BOUNCE_COUNT];
     int last_probed; /* local rank */
     unsigned probe_count;
@@ -136,6 +139,7 @@ struct onecclComm {
      * serves. */
     atomic_bool ring_is_locked;
     _Atomic uint64_t cells_read;
+    struct match_table unexpected; /* by local rank and sequence */
 
     int ordinal; /* among the process's communicators */
     int device;

@@ -90,6 +90,9 @@ struct op {
     enum algorithm_id algorithm_id;
     /* Keeps others off the caller's buffers after a failure. NULL while none can reach them. */
     void (*withdraw)(const struct op *op);
+    /* Tells its owner, in the holder's thread, that a message for it has come. NULL if the owner
+     * always polls it. */
+    void (*resume)(struct op *op);
     struct onecclComm *comm;
     struct call call;
     size_t block_bytes; /* of `count` elements */
@@ -113,13 +116,15 @@ struct op {
     struct transfer_list awaited;   /* by a blocked call, unless done: tells which peers to watch */
     struct transfer_list transfers; /* of a hierarchical algorithm; unused ones are done */
     size_t first_pending;           /* of those */
-    struct transfer transfer;       /* of a send, a receive or a flush */
+    struct transfer transfer;       /* of a flush */
     bool wants_acks;                /* the call ends only when what it sent has arrived */
 
     /* Of a send or a receive. */
-    int peer_local_rank; /* -1 on another host */
-    TAILQ_ENTRY(op) p2p_link;
-    bool has_progressed; /* by a cell that another call has read */
+    int peer_local_rank;             /* -1 on another host */
+    struct tracked_transfer message; /* to or from another host */
+    struct match match;              /* in the communicator's `posted`, while `awaits_cell` */
+    bool awaits_cell;
+    bool has_progressed; /* by a cell or a completion that another call has read */
     int64_t checked_ns;  /* see coll/any_source.c */
     int filled_bounce;   /* the bounce buffer that waits for its cell, or -1 */
 };
@@ -175,6 +180,14 @@ static inline bool op_has_output(const struct op *op)
 static inline struct reduction op_reduction(const struct op *op)
 {
     return (struct reduction){op->comm->kernels, op->call.type, op->call.op, op->comm->size};
+}
+
+/* A cell or a completion for it has been read, perhaps by another call. */
+static inline void op_note_progress(struct op *op)
+{
+    op->has_progressed = true;
+    if (op->resume)
+        op->resume(op);
 }
 
 /* What an algorithm returns when a wait did not succeed: the wait may have found a mismatch. */

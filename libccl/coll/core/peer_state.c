@@ -48,6 +48,20 @@ bool peer_state_is_gone(const struct onecclComm *comm, int local_rank)
     return status_has_ended(peer_state_world_rank(comm, rank));
 }
 
+/* Periods are only compared for equality, since a time namespace may shift a rank's clock. */
+bool peer_state_was_gone(const struct onecclComm *comm, int local_rank, int64_t now_ns)
+{
+    _Atomic uint32_t *alive_period = &segment_control(&comm->segment, local_rank)->alive_period;
+    uint32_t period = (uint32_t)(now_ns / TIMEOUT_CHECK_NS);
+
+    if (atomic_load_explicit(alive_period, memory_order_relaxed) == period)
+        return false;
+    if (peer_state_is_gone(comm, local_rank))
+        return true;
+    atomic_store_explicit(alive_period, period, memory_order_relaxed);
+    return false;
+}
+
 void peer_state_explain_as(const char *who, bool has_left, const char *call, struct error *cause)
 {
     error_format(cause, "%s %s, but is needed for %s\n%s", who,

@@ -18,6 +18,10 @@ struct rank_text peer_state_name(const struct onecclComm *comm, int rank);
 /* Whether it has left or ended, perhaps before it attached. Costs a system call. */
 bool peer_state_is_gone(const struct onecclComm *comm, int local_rank);
 
+/* The same, unless any rank has found it alive in this period of TIMEOUT_CHECK_NS. So it is tested
+ * once a period, however many wait for it. */
+bool peer_state_was_gone(const struct onecclComm *comm, int local_rank, int64_t now_ns);
+
 /* Says that this local rank, which is gone, is needed for `call`. */
 void peer_state_explain(const struct onecclComm *comm, int local_rank, const char *call,
                         struct error *cause);

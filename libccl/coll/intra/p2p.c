@@ -15,6 +15,7 @@ enum cell_kind {
     CELL_RTS,
     CELL_CTS,
     CELL_BOUNCE,
+    CELL_KIND_COUNT,
 };
 
 enum phase {
@@ -46,6 +47,19 @@ bool p2p_agrees(const struct op *op, struct signature sent)
     return false;
 }
 
+/* What stands for the peer in the table of posted calls. Several receives may have one tag, and
+ * one that is copying must not take the next message. */
+static int posted_key(int local_rank, enum cell_kind kind)
+{
+    return local_rank * CELL_KIND_COUNT + (int)(kind == CELL_RTS ? CELL_EAGER : kind);
+}
+
+static inline void expect_cell(struct op *op, enum cell_kind kind)
+{
+    match_put(&op->comm->posted, &op->match, posted_key(op->peer_local_rank, kind), op->sequence);
+    op->awaits_cell = true;
+}
+
 static void match(struct op *op, const struct message_header *header, const char *data)
 {
     if (!p2p_agrees(op, header->signature))
@@ -71,9 +85,11 @@ static void receive_bounce(struct op *op, const struct message_header *header)
     watermark_report(op->watermark, op->moved_bytes);
     if (op->moved_bytes == op->block_bytes)
         op->phase = MESSAGE_ARRIVED;
+    else
+        expect_cell(op, CELL_BOUNCE);
 }
 
-static void queue_unexpected(struct onecclComm *comm, struct peer *peer, const struct cell *cell)
+static void queue_unexpected(struct onecclComm *comm, int from, const struct cell *cell)
 {
     struct unexpected_message *message = malloc(sizeof *message + cell->message_header.bytes);
 
@@ -84,32 +100,22 @@ static void queue_unexpected(struct onecclComm *comm, struct peer *peer, const s
     }
     message->message_header = cell->message_header;
     memcpy(message->data, cell->data, cell->message_header.bytes);
-    TAILQ_INSERT_TAIL(&peer->unexpected_messages, message, link);
-}
-
-/* Several receives may have one tag. */
-static bool awaits_cell(const struct op *op, const struct message_header *header)
-{
-    if (op->sequence != header->sequence)
-        return false;
-    if (op->call.kind == CALL_SEND)
-        return header->kind == CELL_CTS;
-    return header->kind != CELL_CTS &&
-           op->phase == (header->kind == CELL_BOUNCE ? RECEIVE_COPYING : RECEIVE_MATCHING);
+    match_put(&comm->unexpected, &message->match, from, cell->message_header.sequence);
 }
 
 static void deliver(struct onecclComm *comm, int from, const struct cell *cell)
 {
     const struct message_header *header = &cell->message_header;
-    struct op *op = TAILQ_FIRST(&comm->peers[from].messages);
+    struct op *op =
+        MATCH_OWNER(match_take(&comm->posted, posted_key(from, header->kind), header->sequence),
+                    struct op, match);
 
-    while (op && !awaits_cell(op, header))
-        op = TAILQ_NEXT(op, p2p_link);
     if (!op) {
-        queue_unexpected(comm, &comm->peers[from], cell);
+        queue_unexpected(comm, from, cell);
         return;
     }
-    op->has_progressed = true;
+    op->awaits_cell = false;
+    op_note_progress(op);
     if (header->kind == CELL_CTS)
         op->phase = SEND_COPYING;
     else if (header->kind == CELL_BOUNCE)
@@ -226,17 +232,17 @@ static void post(struct op *op)
 {
     begin_reading(op->comm);
     op->is_posted = true;
-    op->has_progressed = false;
+    op->has_progressed = op->awaits_cell = false;
     op->moved_bytes = 0;
     op->filled_bounce = -1;
-    TAILQ_INSERT_TAIL(&op->comm->peers[op->peer_local_rank].messages, op, p2p_link);
 }
 
 void p2p_withdraw(struct op *op)
 {
     if (!op->is_posted)
         return;
-    TAILQ_REMOVE(&op->comm->peers[op->peer_local_rank].messages, op, p2p_link);
+    if (op->awaits_cell)
+        match_remove(&op->comm->posted, &op->match);
     end_reading(op->comm);
 }
 
@@ -287,6 +293,7 @@ static enum progress advance_send(struct op *op)
         if (is_eager)
             return OP_ENDED;
         op->phase = SEND_AWAITING_CTS;
+        expect_cell(op, CELL_CTS);
     }
 
     if (op->phase == SEND_POSTING) {
@@ -303,37 +310,27 @@ static enum progress advance_send(struct op *op)
     return send_bounce(op, writer);
 }
 
-static struct unexpected_message *find_unexpected(const struct peer *peer, uint64_t sequence)
-{
-    struct unexpected_message *message = TAILQ_FIRST(&peer->unexpected_messages);
-
-    while (message && message->message_header.sequence != sequence)
-        message = TAILQ_NEXT(message, link);
-    return message;
-}
-
 int p2p_probe(struct onecclComm *comm, uint64_t tag)
 {
-    int found = -1;
-
     begin_reading(comm);
     read_ring(comm);
-    for (int tried = 0; tried < comm->local_size && found < 0; tried++) {
-        comm->last_probed = (comm->last_probed + 1) % comm->local_size;
-        found = find_unexpected(&comm->peers[comm->last_probed], tag) ? comm->last_probed : -1;
-    }
+
+    int found = match_find_peer(&comm->unexpected, tag, comm->last_probed, comm->local_size);
+    if (found >= 0)
+        comm->last_probed = found;
     end_reading(comm);
     return found;
 }
 
-static void match_unexpected(struct op *op)
+static void match_or_expect(struct op *op)
 {
-    struct peer *peer = &op->comm->peers[op->peer_local_rank];
-    struct unexpected_message *message = find_unexpected(peer, op->sequence);
+    struct unexpected_message *message = (struct unexpected_message *)match_take(
+        &op->comm->unexpected, op->peer_local_rank, op->sequence);
 
-    if (!message)
+    if (!message) {
+        expect_cell(op, CELL_EAGER);
         return;
-    TAILQ_REMOVE(&peer->unexpected_messages, message, link);
+    }
     match(op, &message->message_header, message->data);
     free(message);
 }
@@ -342,7 +339,7 @@ static enum progress advance_receive(struct op *op)
 {
     if (!op->is_posted) {
         post(op);
-        match_unexpected(op);
+        match_or_expect(op);
     }
 
     int writer = op->phase == MESSAGE_ARRIVED ? -1 : read_ring(op->comm);
@@ -353,6 +350,7 @@ static enum progress advance_receive(struct op *op)
     if (!write_cell(op, (struct message_header){CELL_CTS}))
         return block_on(op, AWAIT_RING_SPACE, op->peer_local_rank);
     op->phase = RECEIVE_COPYING;
+    expect_cell(op, CELL_BOUNCE);
     return OP_MOVED;
 }
 
