@@ -94,7 +94,7 @@ static void notify_owner(void)
     futex_signal_fenced(&engine.futex);
 }
 
-static bool is_reached(const struct goal *goal)
+static inline bool is_reached(const struct goal *goal)
 {
     if (goal->stream) {
         const struct request *first = TAILQ_FIRST(&goal->stream->queue);
@@ -116,7 +116,7 @@ static void record_failure(struct cclStream *stream, uint64_t ticket, onecclResu
     stream->error = *error;
 }
 
-static void set_changed(struct cclStream *stream, bool is_changed)
+static inline void set_changed(struct cclStream *stream, bool is_changed)
 {
     if (is_changed && !stream->is_changed)
         TAILQ_INSERT_TAIL(&engine.changed, stream, in_changed);
@@ -125,7 +125,7 @@ static void set_changed(struct cclStream *stream, bool is_changed)
     stream->is_changed = is_changed;
 }
 
-static void note_change(struct cclStream *stream)
+static inline void note_change(struct cclStream *stream)
 {
     set_changed(stream, !TAILQ_EMPTY(&stream->queue));
 }
@@ -181,7 +181,7 @@ static void admit(void)
     atomic_store_explicit(&engine.has_changes, false, memory_order_relaxed);
 }
 
-static void retire(struct request *request)
+static inline void retire(struct request *request)
 {
     struct cclStream *stream = request->stream;
     onecclResult_t result = comm_state(request->op.comm);
@@ -192,7 +192,8 @@ static void retire(struct request *request)
     if (TAILQ_EMPTY(&stream->queue))
         LIST_REMOVE(stream, in_busy);
     note_change(stream);
-    release_dependents(stream);
+    if (!TAILQ_EMPTY(&stream->dependents))
+        release_dependents(stream);
     request_retire(request);
     engine.request_count--;
     update_flags();
@@ -264,7 +265,7 @@ static void run_first_worker(void)
 }
 
 /* With the lock. A mere test leaves the work to the workers, if there are any. */
-static bool wait_for_goal(struct goal goal, int64_t timeout_ns)
+static inline bool wait_for_goal(struct goal goal, int64_t timeout_ns)
 {
     goal.deadline_ns = timeout_ns < 0 ? INT64_MAX : clock_now_ns() + timeout_ns;
     goal.overrun_ns = OVERRUN_NS;
@@ -364,7 +365,7 @@ onecclResult_t engine_start_workers(const struct onecclComm *comm, struct error 
     return result;
 }
 
-static void enqueue(struct request *request)
+static inline void enqueue(struct request *request)
 {
     struct cclStream *stream = request->stream;
 
