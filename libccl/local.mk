@@ -81,6 +81,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/inter/allreduce_rsag.c \
 	libccl/coll/inter/alltoall_gather_scatter.c \
 	libccl/coll/inter/bcast.c \
+	libccl/coll/inter/call_buffers.c libccl/coll/inter/call_buffers.h \
 	libccl/coll/inter/hier.c libccl/coll/inter/hier.h \
 	libccl/coll/inter/p2p.c libccl/coll/inter/p2p.h \
 	libccl/coll/inter/peer_watch.c libccl/coll/inter/peer_watch.h \
@@ -132,6 +133,7 @@ libccl_libcore_a_SOURCES += \
 	libccl/ofi/probe.c libccl/ofi/probe.h \
 	libccl/ofi/progress_thread.c libccl/ofi/progress_thread.h \
 	libccl/ofi/protocol.c libccl/ofi/protocol.h \
+	libccl/ofi/registration.c libccl/ofi/registration.h \
 	libccl/ofi/provider_fds.c libccl/ofi/provider_fds.h
 else
 libccl_libcore_a_SOURCES += libccl/ofi/endpoint_stub.c

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "coll/core/trace.h"
+#include "coll/inter/call_buffers.h"
 #include "coll/inter/peer_watch.h"
 #include "coll/intra/p2p.h"
 #include "coll/wait.h"
@@ -146,6 +147,8 @@ inline void op_end(struct op *op)
     watchdog_reset(op);
     if (comm_state(comm) != onecclSuccess)
         withdraw(op);
+    if (comm->host_map && comm->host_map->has_buffers && !op_traits(op)->is_p2p)
+        call_buffers_release(comm->host_map);
     if (!op_traits(op)->is_p2p)
         atomic_store_explicit(&comm->ended, op->sequence + 1, memory_order_relaxed);
     else if (op->peer_local_rank >= 0)

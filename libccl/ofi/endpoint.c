@@ -347,6 +347,13 @@ void endpoint_flush(struct endpoint *endpoint, struct transfer *transfer)
     begin(endpoint, transfer, protocol_flush);
 }
 
+void endpoint_deregister(struct endpoint *endpoint, struct call_buffer *buffer)
+{
+    lock(endpoint);
+    region_release(&buffer->region);
+    unlock(endpoint);
+}
+
 int endpoint_find_unexpected(struct endpoint *endpoint, uint64_t tag)
 {
     lock(endpoint);

@@ -26,6 +26,16 @@ enum transfer_state {
     TRANSFER_BROKEN, /* it failed; endpoint_fault() says why */
 };
 
+/* Memory that the transfers of one call share. Where the provider requires registration, the first
+ * that needs it registers the whole. */
+struct call_buffer {
+    char *data;
+    size_t bytes;
+    bool is_written;
+    struct region
+        *region; /* the endpoint's; unless it is NULL, endpoint_deregister() must follow */
+};
+
 /* The caller's, but it must stay where it is until it is no longer pending or the endpoint has been
  * shut. A send and a receive match by peer and tag, in whichever order they are begun; receives
  * with one tag match in order, and no two sends that are pending to a peer have the same. */
@@ -38,6 +48,7 @@ struct transfer {
     _Atomic int state;      /* what a receive got is visible after an acquire load of "done" */
     bool is_on_credit;      /* flow control, for a send that could run ahead without bound */
     bool wants_ack;         /* of a send, or of both sides of a delivery; see endpoint_flush() */
+    struct call_buffer *buffer; /* that holds `data`; or NULL, and it is registered by itself */
 };
 
 struct detector;
@@ -80,6 +91,9 @@ int endpoint_find_unexpected(struct endpoint *endpoint, uint64_t tag);
  * other. */
 void endpoint_expect(struct endpoint *endpoint, struct transfer *transfer);
 void endpoint_deliver(struct endpoint *endpoint, struct transfer *transfer);
+
+/* When no transfer will name the buffer any more. */
+void endpoint_deregister(struct endpoint *endpoint, struct call_buffer *buffer);
 
 /* A send is done when its memory is free, and may then still be lost with its process. This
  * transfer, of which only `peer` counts, is done when the peer's endpoint has all the sends that

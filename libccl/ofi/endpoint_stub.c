@@ -56,6 +56,11 @@ void endpoint_flush(struct endpoint *endpoint, struct transfer *transfer)
     abort();
 }
 
+void endpoint_deregister(struct endpoint *endpoint, struct call_buffer *buffer)
+{
+    abort();
+}
+
 int endpoint_find_unexpected(struct endpoint *endpoint, uint64_t tag)
 {
     abort();

@@ -6,6 +6,7 @@
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/settings.h"
@@ -30,8 +31,15 @@ static bool is_provider(const struct ofi_resources *resources, const char *name)
 static int fail(const struct ofi_resources *resources, const char *call, int result,
                 struct error *error)
 {
-    return error_set(error, "%s: %s failed: %s", resources->description, call,
-                     resources->library->strerror(-result));
+    struct rlimit limit;
+
+    error_format(error, "%s: %s failed: %s", resources->description, call,
+                 resources->library->strerror(-result));
+    if (result == -FI_ENOMEM && (resources->registers || is_provider(resources, "efa")) &&
+        getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        error_format_line(error, "raise the limit on locked memory (ulimit -l), which is %ju KiB",
+                          (uintmax_t)limit.rlim_cur >> 10);
+    return -1;
 }
 
 static int open_cq_with(struct ofi_resources *resources, enum fi_wait_obj wait_object)
@@ -67,6 +75,25 @@ static int open_cq(struct ofi_resources *resources)
     return 0;
 }
 
+/* Without one, efa aborts on an error that belongs to no operation. opx has none. */
+static int open_eq(struct ofi_resources *resources)
+{
+    struct fi_eq_attr attributes = {.wait_obj = FI_WAIT_NONE};
+
+    return is_provider(resources, "efa")
+               ? fi_eq_open(resources->fabric, &attributes, &resources->eq, NULL)
+               : 0;
+}
+
+static int open_registry(struct ofi_resources *resources, struct error *error)
+{
+    bool binds = resources->info->domain_attr->mr_mode & FI_MR_ENDPOINT;
+    int result =
+        registry_open(&resources->registry, resources->domain, binds ? resources->ep : NULL);
+
+    return result < 0 ? fail(resources, "fi_mr_reg", result, error) : 0;
+}
+
 static int open_ep(struct ofi_resources *resources)
 {
     int result = fi_endpoint(resources->domain, resources->info, &resources->ep, NULL);
@@ -78,6 +105,8 @@ static int open_ep(struct ofi_resources *resources)
     result = fi_ep_bind(resources->ep, &resources->av->fid, 0);
     if (result == 0)
         result = fi_ep_bind(resources->ep, &resources->cq->fid, FI_TRANSMIT | FI_RECV);
+    if (result == 0 && resources->eq)
+        result = fi_ep_bind(resources->ep, &resources->eq->fid, 0);
     if (result == 0)
         result = fi_enable(resources->ep);
     if (result < 0)
@@ -168,11 +197,16 @@ int ofi_resources_open(struct ofi_resources *resources, const struct endpoint_op
     result = open_cq(resources);
     if (result < 0)
         return fail(resources, "fi_cq_open", result, error);
+    result = open_eq(resources);
+    if (result < 0)
+        return fail(resources, "fi_eq_open", result, error);
     av.type = resources->info->domain_attr->av_type;
     result = fi_av_open(resources->domain, &av, &resources->av, NULL);
     if (result < 0)
         return fail(resources, "fi_av_open", result, error);
-    return open_ep_in_range(resources, options->rank, error);
+    if (open_ep_in_range(resources, options->rank, error) < 0)
+        return -1;
+    return resources->registers ? open_registry(resources, error) : 0;
 }
 
 int ofi_resources_name(struct ofi_resources *resources, void *name, size_t *bytes,
@@ -197,35 +231,6 @@ int ofi_resources_tag_bits(const struct ofi_resources *resources)
     uint64_t format = resources->info->ep_attr->mem_tag_format;
 
     return format ? 64 - __builtin_clzll(format) : 64;
-}
-
-int ofi_resources_register(struct ofi_resources *resources, void *data, size_t bytes,
-                           uint64_t access, struct fid_mr **region)
-{
-    int result;
-
-    *region = NULL;
-    if (!resources->registers || bytes == 0)
-        return 0;
-    result = fi_mr_reg(resources->domain, data, bytes, access, 0, resources->next_key++, 0, region,
-                       NULL);
-    if (result < 0) {
-        *region = NULL;
-        return result;
-    }
-    if (!(resources->info->domain_attr->mr_mode & FI_MR_ENDPOINT))
-        return 0;
-    result = fi_mr_bind(*region, &resources->ep->fid, 0);
-    if (result == 0)
-        result = fi_mr_enable(*region);
-    if (result < 0)
-        ofi_resources_release(region);
-    return result;
-}
-
-void ofi_resources_release(struct fid_mr **region)
-{
-    CLOSE(*region);
 }
 
 bool ofi_resources_may_sleep(struct ofi_resources *resources)
@@ -253,8 +258,11 @@ void ofi_resources_stop(struct ofi_resources *resources)
 
 void ofi_resources_close(struct ofi_resources *resources)
 {
+    registry_stop(&resources->registry);
     CLOSE(resources->ep);
+    registry_close(&resources->registry);
     CLOSE(resources->av);
+    CLOSE(resources->eq);
     CLOSE(resources->cq);
     CLOSE(resources->wait_set);
     CLOSE(resources->domain);

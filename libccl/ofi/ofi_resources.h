@@ -1,4 +1,4 @@
-/* The libfabric objects behind an endpoint (fabric, domain, CQ, AV, EP), and their provider's
+/* The libfabric objects behind an endpoint (fabric, domain, CQ, EQ, AV, EP), and their provider's
  * modes. Nothing here locks. */
 #ifndef OFI_OFI_RESOURCES_H
 #define OFI_OFI_RESOURCES_H
@@ -9,6 +9,7 @@
 
 #include "driver/ofi/loader.h"
 #include "ofi/endpoint.h"
+#include "ofi/registration.h"
 
 struct ofi_resources {
     const struct fabric *library;
@@ -17,13 +18,14 @@ struct ofi_resources {
     struct fid_domain *domain;
     struct fid_wait *wait_set; /* or NULL */
     struct fid_cq *cq;
+    struct fid_eq *eq; /* or NULL */
     struct fid_av *av;
     struct fid_ep *ep;
     int wait_fd;              /* readable when the provider has work; or -1 */
     bool wait_fd_is_complete; /* it has no work, such as a timer, that wait_fd does not show */
     bool registers;           /* local memory must be registered */
     bool is_stream;           /* the provider puts its messages into a TCP stream as they are */
-    uint64_t next_key;
+    struct registry registry; /* open if `registers` */
     char description[160];
 };
 
@@ -39,11 +41,6 @@ int ofi_resources_insert(struct ofi_resources *resources, const void *name, fi_a
 
 /* How many of a tag's low bits the provider matches. */
 int ofi_resources_tag_bits(const struct ofi_resources *resources);
-
-/* Returns 0 or a libfabric error. `region` becomes NULL where there is no need. */
-int ofi_resources_register(struct ofi_resources *resources, void *data, size_t bytes,
-                           uint64_t access, struct fid_mr **region);
-void ofi_resources_release(struct fid_mr **region);
 
 /* Whether the caller may now sleep until wait_fd is readable. */
 bool ofi_resources_may_sleep(struct ofi_resources *resources);

@@ -7,10 +7,12 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/log.h"
 
 enum {
     INJECT_MAX_BYTES = 512, /* above this, gathering costs less than copying twice */
     INJECTED = 1,           /* from post(): there will be no completion */
+    NO_BOUNCE = 2,          /* from post(): all bounce buffers are taken */
     BATCH = 16,
     STREAM_ALIGNMENT = 32,
     STREAM_HEADER_BYTES = 16, /* the provider's, before a packet */
@@ -31,9 +33,10 @@ int queue_init(struct queue *queue, struct ofi_resources *resources, int size,
 void queue_destroy(struct queue *queue)
 {
     for (struct operation *operation = queue->newest; operation; operation = operation->older) {
-        ofi_resources_release(&operation->region);
-        ofi_resources_release(&operation->buffer_region);
+        region_release(&operation->region);
+        region_release(&operation->buffer_region);
     }
+    registry_stop(&queue->resources->registry);
     ofi_resources_stop(queue->resources);
     while (queue->newest) {
         struct operation *operation = queue->newest;
@@ -65,24 +68,74 @@ struct operation *queue_acquire(struct queue *queue)
 void queue_release(struct queue *queue, struct operation *operation)
 {
     operation->transfer = NULL;
+    region_release(&operation->region);
     TAILQ_INSERT_HEAD(&queue->free, operation, link);
 }
 
-static void *descriptor(struct fid_mr *region)
+static bool is_send(const struct operation *operation)
 {
-    return region ? fi_mr_desc(region) : NULL;
+    return operation->kind == OPERATION_SEND_PACKET || operation->kind == OPERATION_TAGGED_SEND;
+}
+
+static struct region *create_region(struct queue *queue, char *data, size_t bytes, bool is_written)
+{
+    return region_create(&queue->resources->registry, data, bytes,
+                         is_written ? FI_SEND | FI_RECV : FI_SEND);
+}
+
+void queue_use_buffer(struct queue *queue, struct operation *operation, struct call_buffer *buffer)
+{
+    if (!buffer || !queue->resources->registers)
+        return;
+    if (!buffer->region)
+        buffer->region = create_region(queue, buffer->data, buffer->bytes, buffer->is_written);
+    operation->region = region_share(buffer->region);
+}
+
+bool queue_register(struct queue *queue, struct operation *operation)
+{
+    if (!queue->resources->registers)
+        return true;
+    if (!operation->region)
+        operation->region = create_region(queue, operation->transfer->data,
+                                          operation->transfer->bytes, !is_send(operation));
+    return region_is_registered(operation->region);
 }
 
 static int need_buffer(struct queue *queue, struct operation *operation)
 {
     if (!operation->buffer)
-        operation->buffer = malloc(PACKET_MAX_BYTES);
+        operation->buffer = registry_allocate(PACKET_MAX_BYTES);
     if (!operation->buffer)
         return -FI_ENOMEM;
-    if (operation->buffer_region)
+    if (!queue->resources->registers || operation->buffer_region)
         return 0;
-    return ofi_resources_register(queue->resources, operation->buffer, PACKET_MAX_BYTES,
-                                  FI_SEND | FI_RECV, &operation->buffer_region);
+    operation->buffer_region = create_region(queue, operation->buffer, PACKET_MAX_BYTES, true);
+
+    int result = operation->buffer_region ? operation->buffer_region->failure : -FI_ENOMEM;
+    if (result < 0)
+        region_release(&operation->buffer_region);
+    return result;
+}
+
+static bool take_bounce(struct queue *queue, struct operation *operation)
+{
+    operation->bounce = registry_take_bounce(&queue->resources->registry, is_send(operation));
+    return operation->bounce;
+}
+
+static void return_bounce(struct queue *queue, struct operation *operation)
+{
+    if (operation->bounce)
+        registry_return_bounce(&queue->resources->registry, operation->bounce);
+    operation->bounce = NULL;
+}
+
+/* Of the operation's bounce buffer if it has one, or else of `region`. */
+static void *descriptor(const struct queue *queue, const struct operation *operation,
+                        const struct region *region)
+{
+    return region_descriptor(operation->bounce ? queue->resources->registry.bounce_region : region);
 }
 
 static void flatten(const struct operation *operation, char *buffer)
@@ -119,48 +172,54 @@ static ssize_t post_packet(struct queue *queue, struct operation *operation)
     }
     if (!resources->registers && resources->info->tx_attr->iov_limit >= 2) {
         static char zeros[STREAM_ALIGNMENT];
-        struct iovec parts[] = {{&operation->packet, sizeof operation->packet},
-                                {operation->data, operation->bytes},
-                                {zeros, padding}};
+        static void *descriptors[ARRAY_LENGTH(operation->parts)];
         size_t count = padding ? 3 : operation->bytes ? 2 : 1;
 
-        return fi_sendv(resources->ep, parts, (void *[]){NULL, NULL, NULL}, count, address,
-                        operation);
+        operation->parts[0] = (struct iovec){&operation->packet, sizeof operation->packet};
+        operation->parts[1] = (struct iovec){operation->data, operation->bytes};
+        operation->parts[2] = (struct iovec){zeros, padding};
+        return fi_sendv(resources->ep, operation->parts, descriptors, count, address, operation);
     }
     result = need_buffer(queue, operation);
-    if (result < 0)
+    if (result < 0 && !resources->registers)
         return result;
-    flatten(operation, operation->buffer);
-    return fi_send(resources->ep, operation->buffer, bytes, descriptor(operation->buffer_region),
-                   address, operation);
+    if (result < 0 && !take_bounce(queue, operation))
+        return NO_BOUNCE;
+
+    char *buffer = operation->bounce ?: operation->buffer;
+    flatten(operation, buffer);
+    return fi_send(resources->ep, buffer, bytes,
+                   descriptor(queue, operation, operation->buffer_region), address, operation);
 }
 
 static ssize_t post_tagged(struct queue *queue, struct operation *operation)
 {
+    struct fid_ep *ep = queue->resources->ep;
     fi_addr_t address = queue->routes[operation->peer].address;
     bool sends = operation->kind == OPERATION_TAGGED_SEND;
 
-    if (!operation->region) {
-        int result = ofi_resources_register(queue->resources, operation->data, operation->bytes,
-                                            sends ? FI_SEND : FI_RECV, &operation->region);
+    if (queue->resources->registers && !region_is_registered(operation->region) &&
+        !take_bounce(queue, operation))
+        return NO_BOUNCE;
+    if (sends && operation->bounce)
+        memcpy(operation->bounce, operation->data, operation->bytes);
 
-        if (result < 0)
-            return result;
-    }
+    char *data = operation->bounce ?: operation->data;
+    void *registered = descriptor(queue, operation, operation->region);
     if (sends && queue->resources->is_stream)
-        return fi_tsenddata(queue->resources->ep, operation->data, operation->bytes, NULL, 0,
-                            address, operation->tag, operation);
+        return fi_tsenddata(ep, data, operation->bytes, NULL, 0, address, operation->tag,
+                            operation);
     if (sends)
-        return fi_tsend(queue->resources->ep, operation->data, operation->bytes,
-                        descriptor(operation->region), address, operation->tag, operation);
-    return fi_trecv(queue->resources->ep, operation->data, operation->bytes,
-                    descriptor(operation->region), address, operation->tag, 0, operation);
+        return fi_tsend(ep, data, operation->bytes, registered, address, operation->tag, operation);
+    return fi_trecv(ep, data, operation->bytes, registered, address, operation->tag, 0, operation);
 }
 
 static ssize_t post(struct queue *queue, struct operation *operation)
 {
     int result;
 
+    if (queue->failure)
+        return -queue->failure;
     if (operation->kind == OPERATION_SEND_PACKET)
         return post_packet(queue, operation);
     if (operation->kind != OPERATION_RECV_PACKET)
@@ -169,18 +228,7 @@ static ssize_t post(struct queue *queue, struct operation *operation)
     if (result < 0)
         return result;
     return fi_recv(queue->resources->ep, operation->buffer, PACKET_MAX_BYTES,
-                   descriptor(operation->buffer_region), FI_ADDR_UNSPEC, operation);
-}
-
-static bool is_send(const struct operation *operation)
-{
-    return operation->kind == OPERATION_SEND_PACKET || operation->kind == OPERATION_TAGGED_SEND;
-}
-
-static void end(struct queue *queue, struct operation *operation, size_t bytes, int failure)
-{
-    ofi_resources_release(&operation->region);
-    queue->client.ended(queue->client.context, operation, bytes, failure);
+                   region_descriptor(operation->buffer_region), FI_ADDR_UNSPEC, operation);
 }
 
 /* A provider connects anew whenever it is asked to send to a dead peer, so the pause grows. */
@@ -200,12 +248,17 @@ static bool is_refusal(ssize_t result)
            result == -FI_ENETDOWN;
 }
 
-/* Returns false if the provider cannot take it now. */
+/* Returns false if it must wait. It does so without a bounce buffer, which another may need to get
+ * ahead of it. */
 static bool attempt(struct queue *queue, struct operation *operation)
 {
     ssize_t result = post(queue, operation);
 
-    operation->was_posted = result == 0;
+    operation->was_posted = operation->is_with_provider = result == 0;
+    if (result != 0)
+        return_bounce(queue, operation);
+    if (result == NO_BOUNCE)
+        return false;
     if (is_refusal(result)) {
         if (is_send(operation))
             note_refusal(&queue->routes[operation->peer]);
@@ -216,7 +269,8 @@ static bool attempt(struct queue *queue, struct operation *operation)
         queue->sends_posted += result == 0;
     }
     if (result != 0)
-        end(queue, operation, 0, result == INJECTED ? 0 : (int)-result);
+        queue->client.ended(queue->client.context, operation, 0,
+                            result == INJECTED ? 0 : (int)-result);
     else if (operation->kind == OPERATION_TAGGED_RECV)
         queue->client.posted(queue->client.context, operation);
     return true;
@@ -225,7 +279,11 @@ static bool attempt(struct queue *queue, struct operation *operation)
 void queue_submit(struct queue *queue, struct operation *operation)
 {
     bool must_wait = is_send(operation) && queue->routes[operation->peer].refused_ns;
+    bool is_tagged =
+        operation->kind == OPERATION_TAGGED_SEND || operation->kind == OPERATION_TAGGED_RECV;
 
+    if (is_tagged && !queue_register(queue, operation))
+        operation->bytes = MIN(operation->bytes, (size_t)BOUNCE_BYTES);
     if (!must_wait && attempt(queue, operation))
         return;
     /* Tagged receives must not keep the packets' buffers out of a full queue. */
@@ -266,31 +324,111 @@ static void complete(struct queue *queue, struct operation *operation, size_t by
         queue->sends_posted--;
         queue->routes[operation->peer].retry_ns = 0;
     }
-    end(queue, operation, bytes, failure);
+    if (operation->bounce && !is_send(operation) && !failure)
+        memcpy(operation->data, operation->bounce, MIN(bytes, operation->bytes));
+    return_bounce(queue, operation);
+    operation->is_with_provider = false;
+    queue->client.ended(queue->client.context, operation, bytes, failure);
+}
+
+struct error queue_explain(const struct queue *queue, int failure)
+{
+    const char *text = queue->resources->library->strerror(failure);
+    struct error words;
+
+    error_format(&words, "%s", text);
+    if (queue->detail[0] && strcmp(queue->detail, text) != 0)
+        error_append(&words, " (%s)", queue->detail);
+    return words;
+}
+
+/* opx gives no text. */
+static void keep_detail(struct queue *queue, const char *text, int number)
+{
+    if (text)
+        snprintf(queue->detail, sizeof queue->detail, "%s", text);
+    else
+        snprintf(queue->detail, sizeof queue->detail, "provider error %d", number);
+}
+
+/* The failure detector and the probe report the state of a peer. */
+static void log_failure(const struct queue *queue, int failure)
+{
+    log_write(LOG_INFO, "libfabric: %s: %s", queue->resources->description,
+              queue_explain(queue, failure).text);
 }
 
 static bool read_failure(struct queue *queue)
 {
+    struct fid_cq *cq = queue->resources->cq;
     struct fi_cq_err_entry entry = {0};
 
-    if (fi_cq_readerr(queue->resources->cq, &entry, 0) != 1)
+    if (fi_cq_readerr(cq, &entry, 0) != 1)
         return false;
-    /* An injected packet has no context. The failure detector reports its peer's state. */
+
+    int failure = entry.err ? abs(entry.err) : FI_EOTHER;
+    /* For its own errors rxm repeats the number, negated, which its core provider would misread. */
+    if (entry.prov_errno != 0 && entry.prov_errno != -failure)
+        keep_detail(queue,
+                    fi_cq_strerror(cq, entry.prov_errno,
+                                   entry.err_data_size ? entry.err_data : NULL, NULL, 0),
+                    entry.prov_errno);
+    /* An injected packet has no context. */
     if (entry.op_context)
-        complete(queue, entry.op_context, 0, entry.err ? abs(entry.err) : FI_EOTHER);
+        complete(queue, entry.op_context, 0, failure);
+    else
+        log_failure(queue, failure);
+    queue->detail[0] = '\0';
+    return true;
+}
+
+/* Any operation may have been lost, so all end, once the provider can touch no memory. */
+static void fail_all(struct queue *queue, int failure)
+{
+    queue->failure = failure;
+    ofi_resources_stop(queue->resources);
+    queue->resources->wait_fd = -1;
+    for (struct operation *each = queue->newest; each; each = each->older)
+        if (each->is_with_provider) {
+            each->was_posted = false;
+            complete(queue, each, 0, failure);
+        }
+}
+
+/* An event that says that a peer is gone does not name it, and must not fail calls with others. */
+static bool read_event(struct queue *queue)
+{
+    struct fid_eq *eq = queue->resources->eq;
+    struct fi_eq_err_entry entry = {0};
+
+    if (fi_eq_readerr(eq, &entry, 0) <= 0)
+        return false;
+
+    int failure = entry.err ? abs(entry.err) : FI_EOTHER;
+    /* efa's fi_eq_strerror() does not know its numbers. */
+    keep_detail(queue, fi_cq_strerror(queue->resources->cq, entry.prov_errno, NULL, NULL, 0),
+                entry.prov_errno);
+    if (is_refusal(-failure) || failure == FI_ECONNABORTED || failure == FI_ENOTCONN) {
+        log_failure(queue, failure);
+        queue->detail[0] = '\0';
+    } else {
+        fail_all(queue, failure);
+    }
     return true;
 }
 
 bool queue_progress(struct queue *queue)
 {
     struct fi_cq_msg_entry entries[BATCH];
-    ssize_t count = fi_cq_read(queue->resources->cq, entries, BATCH);
+    ssize_t count = queue->failure ? 0 : fi_cq_read(queue->resources->cq, entries, BATCH);
     bool any = count > 0;
 
     for (ssize_t i = 0; i < count; i++)
         complete(queue, entries[i].op_context, entries[i].len, 0);
     if (count == -FI_EAVAIL)
         any = read_failure(queue);
+    if (count == -FI_EAGAIN && queue->resources->eq)
+        any = read_event(queue);
     if (!TAILQ_EMPTY(&queue->refused))
         any |= retry(queue);
     return any;

@@ -1,10 +1,11 @@
 /* Posts operations to the provider and reads their completions. It hides what providers require:
- * contexts, memory registration, inject, and retrying after -FI_EAGAIN. The queue owns all
- * operations. */
+ * contexts, memory registration or bounce buffers, inject, and retrying after -FI_EAGAIN. The queue
+ * owns all operations. */
 #ifndef OFI_OP_QUEUE_H
 #define OFI_OP_QUEUE_H
 
 #include <sys/queue.h>
+#include <sys/uio.h>
 
 #include "base/coll/match_table.h"
 #include "ofi/ofi_resources.h"
@@ -38,10 +39,13 @@ struct operation {
     bool needs_cts;
     struct match match;
 
-    bool was_posted;       /* so a failure is of this one message */
-    struct fid_mr *region; /* of `data` */
+    bool was_posted; /* so a failure is of this one message */
+    bool is_with_provider;
+    struct iovec parts[3]; /* opx reads them until the completion (FI_ASYNC_IOV) */
+    struct region *region; /* that holds the transfer's data, from one fragment to the next */
+    char *bounce;          /* only while it is with the provider; or NULL */
     char *buffer;          /* room for a packet, kept from one use to the next; or NULL */
-    struct fid_mr *buffer_region;
+    struct region *buffer_region;
     TAILQ_ENTRY(operation) link; /* among the free, the refused or the protocol's waiting */
     struct operation *older;     /* among all */
 };
@@ -71,6 +75,8 @@ struct queue {
     struct operation_list free, refused;
     struct operation *newest;
     unsigned sends_posted;
+    int failure;      /* the positive libfabric error that has stopped the provider; or 0 */
+    char detail[256]; /* the provider's words for that, or for the failure that is being ended */
 };
 
 int queue_init(struct queue *queue, struct ofi_resources *resources, int size,
@@ -83,11 +89,23 @@ void queue_destroy(struct queue *queue);
 struct operation *queue_acquire(struct queue *queue);
 void queue_release(struct queue *queue, struct operation *operation);
 
-/* `ended` follows, once, and perhaps before this returns. */
+/* As a transfer begins, so that only its owner touches `buffer`, which may be NULL. The operation
+ * shares the buffer's registration. */
+void queue_use_buffer(struct queue *queue, struct operation *operation, struct call_buffer *buffer);
+
+/* Registers the data of the operation's transfer, unless that has been tried. Returns false if it
+ * must go through bounce buffers. */
+bool queue_register(struct queue *queue, struct operation *operation);
+
+/* `ended` follows, once, and perhaps before this returns. The `bytes` of a tagged operation are
+ * lowered to BOUNCE_BYTES if it needs a bounce buffer. */
 void queue_submit(struct queue *queue, struct operation *operation);
 
 /* Returns whether anything has ended. */
 bool queue_progress(struct queue *queue);
+
+/* A positive libfabric error in words; during `ended`, with those of the provider. */
+struct error queue_explain(const struct queue *queue, int failure);
 
 /* When a refused operation is next tried, or INT64_MAX. */
 int64_t queue_next_retry_ns(const struct queue *queue);

@@ -24,7 +24,10 @@ struct packet {
     uint64_t key; /* the receiver's, so that what is meant for another is dropped */
     uint64_t tag;
     uint64_t bytes;
-    struct signature label;
+    union {
+        struct signature label;
+        uint32_t room; /* of a CTS: the most that the fragment may have; 0 asks for an RTS */
+    };
     uint32_t rank;     /* the sender's */
     uint32_t sequence; /* counts its packets to this receiver */
     uint16_t credit;   /* that the receiver gains; see ofi/credit.h */

@@ -34,7 +34,8 @@ void protocol_break(struct protocol *protocol, struct transfer *transfer, int fa
 
     if (!protocol->has_fault)
         error_format(&protocol->fault, "libfabric: %s: a transfer with rank %d failed: %s",
-                     resources->description, transfer->peer, resources->library->strerror(failure));
+                     resources->description, transfer->peer,
+                     queue_explain(&protocol->queue, failure).text);
     protocol->has_fault = true;
     set_state(protocol, transfer, TRANSFER_BROKEN);
 }
@@ -175,7 +176,7 @@ static uint64_t tag_mask(const struct protocol *protocol)
 /* The tag is combined with the receiver's key, so that another process that can connect to the
  * provider has to guess that, as for a packet. */
 static void submit_fragment(struct protocol *protocol, struct operation *operation,
-                            enum operation_kind kind, uint64_t tag)
+                            enum operation_kind kind, uint64_t tag, size_t room)
 {
     const struct transfer *transfer = operation->transfer;
     const struct ordered *ordered = &protocol->ordered;
@@ -185,9 +186,8 @@ static void submit_fragment(struct protocol *protocol, struct operation *operati
     operation->kind = kind;
     operation->tag = (tag ^ key) & tag_mask(protocol);
     operation->data = operation->moved ? transfer->data + operation->moved : transfer->data;
-    operation->bytes = MIN(transfer->bytes - operation->moved, protocol->fragment_bytes);
-    if (kind == OPERATION_TAGGED_SEND && transfer->wants_ack &&
-        operation->moved + operation->bytes == transfer->bytes)
+    operation->bytes = MIN(transfer->bytes - operation->moved, room);
+    if (kind == OPERATION_TAGGED_SEND && transfer->wants_ack && operation->moved == 0)
         expect_ack(protocol, operation->peer);
     queue_submit(&protocol->queue, operation);
 }
@@ -196,7 +196,8 @@ static void submit_fragment(struct protocol *protocol, struct operation *operati
 static void receive_fragment(struct protocol *protocol, struct operation *operation)
 {
     operation->needs_cts = true;
-    submit_fragment(protocol, operation, OPERATION_TAGGED_RECV, protocol->next_token++ << 1 | 1);
+    submit_fragment(protocol, operation, OPERATION_TAGGED_RECV, protocol->next_token++ << 1 | 1,
+                    protocol->fragment_bytes);
 }
 
 static void on_posted(void *context, struct operation *receive)
@@ -205,9 +206,11 @@ static void on_posted(void *context, struct operation *receive)
     uint64_t tag = receive->tag ^ protocol->ordered.key; /* the sender combines them again */
 
     if (receive->needs_cts)
-        ordered_send_control(
-            &protocol->ordered, receive->peer,
-            (struct packet){.kind = PACKET_CTS, .tag = receive->transfer_tag, .bytes = tag});
+        ordered_send_control(&protocol->ordered, receive->peer,
+                             (struct packet){.kind = PACKET_CTS,
+                                             .tag = receive->transfer_tag,
+                                             .bytes = tag,
+                                             .room = (uint32_t)receive->bytes});
 }
 
 static void accept_send(struct protocol *protocol, struct operation *receive,
@@ -263,13 +266,34 @@ int protocol_find_unexpected(struct protocol *protocol, uint64_t tag)
     return peer;
 }
 
+static void request_to_send(struct protocol *protocol, struct operation *send)
+{
+    const struct transfer *transfer = send->transfer;
+
+    match_put(&protocol->awaiting_cts, &send->match, send->peer, send->transfer_tag);
+    ordered_send_control(&protocol->ordered, send->peer,
+                         (struct packet){.kind = PACKET_RTS,
+                                         .tag = send->transfer_tag,
+                                         .bytes = transfer->bytes,
+                                         .label = transfer->label,
+                                         .wants_ack = transfer->wants_ack});
+}
+
+static void obey_cts(struct protocol *protocol, struct operation *send, const struct packet *cts)
+{
+    if (cts->room)
+        submit_fragment(protocol, send, OPERATION_TAGGED_SEND, cts->bytes, cts->room);
+    else
+        request_to_send(protocol, send);
+}
+
 static void handle_reply(struct protocol *protocol, const struct packet *packet, const char *data)
 {
     struct operation *send =
         operation_of(match_take(&protocol->awaiting_cts, (int)packet->rank, packet->tag));
 
     if (send && packet->kind == PACKET_CTS)
-        submit_fragment(protocol, send, OPERATION_TAGGED_SEND, packet->bytes);
+        obey_cts(protocol, send, packet);
     else if (send)
         finish(protocol, send, 0);
     else if (packet->kind == PACKET_CTS)
@@ -311,7 +335,7 @@ static void send_next_fragment(struct protocol *protocol, struct operation *oper
         &protocol->early_cts, operation->peer, operation->transfer_tag);
 
     if (cts)
-        submit_fragment(protocol, operation, OPERATION_TAGGED_SEND, cts->packet.bytes);
+        obey_cts(protocol, operation, &cts->packet);
     else
         match_put(&protocol->awaiting_cts, &operation->match, operation->peer,
                   operation->transfer_tag);
@@ -323,6 +347,9 @@ static void end_fragment(struct protocol *protocol, struct operation *operation,
 {
     bool receives = operation->kind == OPERATION_TAGGED_RECV;
 
+    /* A sender's bounce buffer may hold less than the CTS allowed. */
+    if (!failure && receives && operation->needs_cts && bytes > 0)
+        operation->bytes = MIN(operation->bytes, bytes);
     if (!failure && receives && bytes != operation->bytes)
         failure = FI_EMSGSIZE;
     operation->moved += operation->bytes;
@@ -369,6 +396,7 @@ static struct operation *begin(struct protocol *protocol, struct transfer *trans
     operation->transfer_tag = tag;
     operation->moved = 0;
     operation->needs_cts = false;
+    queue_use_buffer(&protocol->queue, operation, transfer->buffer);
     return operation;
 }
 
@@ -395,9 +423,7 @@ static void send_as(struct protocol *protocol, struct transfer *transfer, uint64
         return;
     ordered_mark_active(&protocol->ordered, transfer->peer);
     if (transfer->bytes > ENDPOINT_EAGER_BYTES) {
-        packet.kind = PACKET_RTS;
-        match_put(&protocol->awaiting_cts, &operation->match, transfer->peer, tag);
-        ordered_send_control(&protocol->ordered, transfer->peer, packet);
+        request_to_send(protocol, operation);
     } else if (protocol->ordered.peers[transfer->peer].has_closed) {
         finish(protocol, operation, 0);
     } else {
@@ -435,6 +461,39 @@ void protocol_receive(struct protocol *protocol, struct transfer *transfer)
     receive_as(protocol, transfer, transfer->tag & (DELIVERY - 1));
 }
 
+/* The CTS goes out at once, so it has usually arrived when the delivery begins. But a bounce buffer
+ * must not be held for a sender that may not be ready, so a receive that needs one asks for an RTS.
+ */
+static void expect_with_cts(struct protocol *protocol, struct operation *receive)
+{
+    receive->kind = OPERATION_TAGGED_RECV;
+    if (queue_register(&protocol->queue, receive)) {
+        receive_fragment(protocol, receive);
+        return;
+    }
+    match_put(&protocol->receives, &receive->match, receive->peer, receive->transfer_tag);
+    ordered_send_control(&protocol->ordered, receive->peer,
+                         (struct packet){.kind = PACKET_CTS, .tag = receive->transfer_tag});
+}
+
+/* Where memory must be registered, only a CTS can tell the sender how much the receiver takes. A
+ * small delivery costs less as a packet. */
+static void move_registered(struct protocol *protocol, struct transfer *transfer, bool sends)
+{
+    uint64_t tag = (transfer->tag & (DELIVERY - 1)) | DELIVERY;
+    struct operation *operation;
+
+    if (transfer->bytes <= ENDPOINT_EAGER_BYTES) {
+        (sends ? send_as : receive_as)(protocol, transfer, tag);
+        return;
+    }
+    operation = begin(protocol, transfer, tag);
+    if (!operation)
+        return;
+    ordered_mark_active(&protocol->ordered, transfer->peer);
+    (sends ? send_next_fragment : expect_with_cts)(protocol, operation);
+}
+
 /* A delivery that no one tagged message can carry goes the way of a send. */
 static void move_directly(struct protocol *protocol, struct transfer *transfer,
                           enum operation_kind kind)
@@ -442,6 +501,10 @@ static void move_directly(struct protocol *protocol, struct transfer *transfer,
     uint64_t tag = transfer->tag & (DELIVERY - 1);
     struct operation *operation;
 
+    if (protocol->queue.resources->registers) {
+        move_registered(protocol, transfer, kind == OPERATION_TAGGED_SEND);
+        return;
+    }
     if (transfer->bytes > protocol->fragment_bytes || protocol->tag_bits <= TRANSFER_TAG_BITS) {
         (kind == OPERATION_TAGGED_SEND ? send_as : receive_as)(protocol, transfer, tag | DELIVERY);
         return;
@@ -450,7 +513,7 @@ static void move_directly(struct protocol *protocol, struct transfer *transfer,
     if (!operation)
         return;
     ordered_mark_active(&protocol->ordered, transfer->peer);
-    submit_fragment(protocol, operation, kind, tag << 1);
+    submit_fragment(protocol, operation, kind, tag << 1, protocol->fragment_bytes);
 }
 
 void protocol_expect(struct protocol *protocol, struct transfer *transfer)

@@ -125,21 +125,36 @@ enum launcher launcher_find(void)
     return found;
 }
 
-int launcher_refuse_unknown(struct error *error)
+long launcher_job_size(const char **variable)
 {
     static const char *const size_variables[] = {"WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE",
                                                  "SLURM_STEP_NUM_TASKS"};
+    long most = 0;
 
     for (size_t i = 0; i < ARRAY_LENGTH(size_variables); i++) {
         const char *text = getenv(size_variables[i]);
+        struct error ignored;
         long size;
 
-        if (text && number_parse(text, 2, INT_MAX, &size, error) == 0)
-            return error_set(error,
-                             "%s says that the job has %ld ranks, but the launcher offers no way "
-                             "to reach them\n"
-                             "start the program with cclrun, or with srun --mpi=pmix",
-                             size_variables[i], size);
+        if (!text || number_parse(text, 2, INT_MAX, &size, &ignored) < 0 || size <= most)
+            continue;
+        most = size;
+        if (variable)
+            *variable = size_variables[i];
     }
-    return 0;
+    return most;
+}
+
+int launcher_refuse_unknown(struct error *error)
+{
+    const char *variable;
+    long size = launcher_job_size(&variable);
+
+    if (size == 0)
+        return 0;
+    return error_set(error,
+                     "%s says that the job has %ld ranks, but the launcher offers no way "
+                     "to reach them\n"
+                     "start the program with cclrun, or with srun --mpi=pmix",
+                     variable, size);
 }

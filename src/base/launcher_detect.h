@@ -16,6 +16,10 @@ enum launcher {
 
 enum launcher launcher_find(void);
 
+/* The most ranks that any launcher's variable gives the job, if that is several; else 0. `variable`
+ * gets its name, unless it is NULL. */
+long launcher_job_size(const char **variable);
+
 /* For LAUNCHER_NONE. Fails if the environment shows several ranks all the same: running as a job
  * of one would then give wrong results. */
 int launcher_refuse_unknown(struct error *error);

@@ -9,7 +9,8 @@ src_driver_libdriver_a_SOURCES = \
 	src/driver/pmi/pmi1_client.c src/driver/pmi/pmi1_client.h \
 	src/driver/pmi/pmix_client.c src/driver/pmi/pmix_client.h
 if HAVE_LIBFABRIC
-src_driver_libdriver_a_SOURCES += src/driver/ofi/loader.c src/driver/ofi/domains.c
+src_driver_libdriver_a_SOURCES += src/driver/ofi/loader.c src/driver/ofi/domains.c \
+	src/driver/ofi/variables.c src/driver/ofi/variables.h
 else
 src_driver_libdriver_a_SOURCES += src/driver/ofi/stub.c
 endif

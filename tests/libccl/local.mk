@@ -52,12 +52,16 @@ TESTS += tests/libccl/ofi/ofi.test
 check_PROGRAMS += tests/libccl/ofi/ofi.test
 tests_libccl_ofi_ofi_test_SOURCES = \
 	tests/libccl/leaks.c \
+	tests/libccl/reference.c tests/libccl/team.c tests/libccl/trial.c \
+	tests/libccl/coll/gpu/device_copy.c \
 	tests/libccl/ofi/choice.c \
 	tests/libccl/ofi/departure.c \
 	tests/libccl/ofi/fixture.c tests/libccl/ofi/fixture.h \
 	tests/libccl/ofi/loading.c \
+	tests/libccl/ofi/providers.c \
+	tests/libccl/ofi/registration.c \
 	tests/libccl/ofi/transfers.c
-tests_libccl_ofi_ofi_test_LDADD = libccl/libcore.a $(CORE_NEEDS) $(SUITE_LIBS) $(CHECK_LIBS)
+tests_libccl_ofi_ofi_test_LDADD = libccl/libcore.a $(CORE_NEEDS) $(SUITE_LIBS) $(CHECK_LIBS) -lm
 
 check_PROGRAMS += tests/libccl/ofi/lib/libfabric.so.1
 tests_libccl_ofi_lib_libfabric_so_1_SOURCES = tests/libccl/ofi/strict.c tests/libccl/ofi/strict.h

@@ -25,6 +25,10 @@ struct host_map_route {
     struct address_text local_address;
 };
 
+enum {
+    HOST_MAP_BUFFERS = 7
+};
+
 struct host_map {
     int host, host_count;
     int fewest_local_size, most_local_size;
@@ -39,6 +43,10 @@ struct host_map {
     struct futex futex;
     bool has_lingered;  /* see peer_watch_linger() */
     int64_t granted_ns; /* see inter_p2p_grant_credit() */
+
+    /* Of the collective in progress; see coll/inter/call_buffers.h. */
+    bool has_buffers;
+    struct call_buffer buffers[HOST_MAP_BUFFERS];
 };
 
 /* `host_of_rank` numbers the hosts as above. The caller then fills in the hosts' names and the

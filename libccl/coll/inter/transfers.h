@@ -2,7 +2,7 @@
 #ifndef COLL_INTER_TRANSFERS_H
 #define COLL_INTER_TRANSFERS_H
 
-#include "coll/core/op.h"
+#include "coll/inter/call_buffers.h"
 
 /* What a transfer is for. With the call's number and an index, it makes a tag. */
 enum channel {
@@ -26,6 +26,8 @@ static inline struct transfer *transfers_describe(struct transfer *transfer, con
 {
     *transfer = (struct transfer){peer, transfers_tag(op, channel, index), (char *)data, bytes};
     transfer->wants_ack = op->wants_acks;
+    if (bytes > ENDPOINT_EAGER_BYTES && !op_traits(op)->is_p2p)
+        transfer->buffer = call_buffers_find(op, data, bytes);
     return transfer;
 }
 

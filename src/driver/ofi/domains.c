@@ -9,7 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "driver/ofi/select.h"
+#include "driver/ofi/variables.h"
 
 static struct fabric_list list;
 static struct error failure;
@@ -22,7 +24,7 @@ static struct fi_info *make_hints(const struct fabric *fabric)
     if (!hints)
         return NULL;
     hints->caps = FI_MSG | FI_TAGGED | FI_DIRECTED_RECV;
-    hints->mode = FI_CONTEXT | FI_CONTEXT2;
+    hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_ASYNC_IOV;
     hints->ep_attr->type = FI_EP_RDM;
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
@@ -33,6 +35,47 @@ static struct fi_info *make_hints(const struct fabric *fabric)
     if (access("/dev/infiniband", F_OK) < 0)
         hints->fabric_attr->prov_name = strdup("^verbs");
     return hints;
+}
+
+static bool has_efa(const struct fi_info *info)
+{
+    while (info && strcmp(info->fabric_attr->prov_name, "efa") != 0)
+        info = info->next;
+    return info;
+}
+
+/* efa is asked again, with hints that would not suit the others. */
+static struct fi_info *query_efa(const struct fabric *fabric, struct fi_info *hints)
+{
+    /* Below 1.18 it does not use RDMA on older cards. Above, structures grow. */
+    uint32_t version = MIN(FI_VERSION(fabric->major, fabric->minor), (uint32_t)FI_VERSION(1, 18));
+    struct fi_info *infos = NULL;
+
+    /* Without FI_LOCAL_COMM it opens no shm endpoint, which would also cost it its wait object. */
+    hints->caps |= FI_REMOTE_COMM;
+    /* It does not require this, but if offered it turns its registration cache off. */
+    hints->domain_attr->mr_mode &= ~FI_MR_LOCAL;
+    free(hints->fabric_attr->prov_name);
+    hints->fabric_attr->prov_name = strdup("efa");
+    fabric->getinfo(version, NULL, NULL, 0, hints, &infos);
+    return infos;
+}
+
+/* A domain's first entry is the one that counts, so efa's second answer goes before the rest. */
+static struct fi_info *query(const struct fabric *fabric, struct fi_info *hints)
+{
+    struct fi_info *infos = NULL, *first = NULL, **end = &first;
+
+    /* Some providers start their own libraries only now. */
+    fabric_set_variables(false);
+    fabric->getinfo(fabric->interface, NULL, NULL, 0, hints, &infos);
+    if (has_efa(infos))
+        first = query_efa(fabric, hints);
+    fabric_unset_variables();
+    while (*end)
+        end = &(*end)->next;
+    *end = infos;
+    return first;
 }
 
 /* Empty if the file cannot be read. */
@@ -166,7 +209,7 @@ static void explain_no_provider(const struct fabric *fabric, struct error *error
 
 static void make_list(void)
 {
-    struct fi_info *hints, *infos = NULL;
+    struct fi_info *hints, *infos;
     size_t room = 1;
 
     list.fabric = fabric_load(&failure);
@@ -176,7 +219,7 @@ static void make_list(void)
     hints = make_hints(list.fabric);
     if (!hints)
         return;
-    list.fabric->getinfo(list.fabric->interface, NULL, NULL, 0, hints, &infos);
+    infos = query(list.fabric, hints);
     list.fabric->freeinfo(hints);
     for (const struct fi_info *info = infos; info; info = info->next)
         room++;

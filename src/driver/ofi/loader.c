@@ -14,22 +14,9 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "driver/library.h"
+#include "driver/ofi/variables.h"
 
 static const char SONAME[] = "libfabric.so.1";
-
-/* Set while libfabric loads, unless the user has set them. A copy that the program has loaded has
- * read its variables already. */
-static const struct {
-    const char *name;
-    char *assignment;
-} LOAD_VARIABLES[] = {
-    /* Or libinfinipath, which some builds link, replaces the handlers of SIGINT, SIGTERM and four
-     * more as it is loaded. To put them back afterwards would be too late for a signal. */
-    {"IPATH_NO_BACKTRACE", "IPATH_NO_BACKTRACE=1"},
-    /* In 2.x, each domain of tcp's clears 1,024 buffers for unexpected messages, and only a
-     * variable sets their size. libccl needs none. */
-    {"FI_TCP_MAX_RX_SIZE", "FI_TCP_MAX_RX_SIZE=512"},
-};
 
 static pthread_mutex_t setup_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct fabric fabric;
@@ -115,45 +102,17 @@ static void load_providers(void)
         fabric.freeinfo(providers);
 }
 
-/* setenv() could free the array under another thread's getenv(). Returns whether it added it. */
-static bool add_variable(const char *name, char *assignment)
-{
-    /* Never freed, for the same reason. */
-    static char **arrays[ARRAY_LENGTH(LOAD_VARIABLES)] __attribute__((used));
-    static size_t array_count;
-    size_t count = 0;
-
-    if (getenv(name))
-        return false;
-    while (environ && environ[count])
-        count++;
-
-    char **variables = arrays[array_count++] = calloc(count + 2, sizeof *variables);
-    if (!variables)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        variables[i] = environ[i];
-    variables[count] = assignment;
-    __atomic_store_n(&environ, variables, __ATOMIC_RELEASE);
-    return true;
-}
-
 static void load(void)
 {
     void *library = dlopen(SONAME, RTLD_LAZY | RTLD_NOLOAD);
-    bool was_added[ARRAY_LENGTH(LOAD_VARIABLES)];
 
-    for (size_t i = 0; i < ARRAY_LENGTH(LOAD_VARIABLES); i++)
-        was_added[i] =
-            !library && add_variable(LOAD_VARIABLES[i].name, LOAD_VARIABLES[i].assignment);
+    fabric_set_variables(!library);
     if (!library)
         library = open_library(&failure);
     is_loaded = library && find_functions(library, &failure) == 0;
     if (is_loaded)
         load_providers();
-    for (size_t i = 0; i < ARRAY_LENGTH(LOAD_VARIABLES); i++)
-        if (was_added[i])
-            unsetenv(LOAD_VARIABLES[i].name);
+    fabric_unset_variables();
 }
 
 /* It is kept until the process has ended. The exiting thread can still take it. A provider that

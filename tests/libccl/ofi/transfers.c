@@ -105,18 +105,23 @@ static void a_tag_that_is_used_again_keeps_its_order(struct fixture *fixture)
     }
 }
 
+static void run_all(struct fixture *fixture)
+{
+    sends_and_receives_match_in_either_order(fixture);
+    a_send_that_does_not_fit_writes_nothing(fixture);
+    deliveries_match_only_their_own(fixture);
+    a_flood_is_received_backwards(fixture);
+    a_tag_that_is_used_again_keeps_its_order(fixture);
+    fixture_close(fixture);
+}
+
 static void run_on(const char *provider)
 {
     struct fixture fixture;
 
     fixture_open(&fixture, provider);
     assert_contains(endpoint_describe(fixture.ranks[0]), provider);
-    sends_and_receives_match_in_either_order(&fixture);
-    a_send_that_does_not_fit_writes_nothing(&fixture);
-    deliveries_match_only_their_own(&fixture);
-    a_flood_is_received_backwards(&fixture);
-    a_tag_that_is_used_again_keeps_its_order(&fixture);
-    fixture_close(&fixture);
+    run_all(&fixture);
 }
 
 static void run_on_every_provider(void)
@@ -163,6 +168,36 @@ START_TEST(the_demands_of_rdma_providers_are_met)
     ck_assert_int_gt(strict->refusals, 0);
     ck_assert_int_gt(strict->reversals, 0);
     ck_assert_int_eq(strict->regions, 0);
+}
+END_TEST
+
+START_TEST(the_contract_holds_when_no_more_memory_can_be_registered)
+{
+    setenv("STRICT_MESSAGE_BYTES", "1000000", 1);
+
+    struct strict *strict = fixture_use_strict("ffffffffffff");
+    struct fixture fixture;
+
+    fixture_open(&fixture, fixture_tcp());
+    strict->lock_limit = 1;
+    run_all(&fixture);
+    ck_assert_int_eq(strict->regions, 0);
+}
+END_TEST
+
+START_TEST(the_demands_of_efa_are_met)
+{
+    setenv("STRICT_PROVIDER", "efa", 1);
+    fixture_use_strict("7fffffffffffffff");
+    run_on("efa");
+}
+END_TEST
+
+START_TEST(the_demands_of_opx_are_met)
+{
+    setenv("STRICT_PROVIDER", "opx", 1);
+    fixture_use_strict("7fffffffffffffff");
+    run_on(fixture_tcp());
 }
 END_TEST
 
@@ -214,13 +249,9 @@ START_TEST(narrow_tags_work_and_failures_break_transfers)
     strict->fail_tagged = true;
     endpoint_send(fixture.ranks[0], &send);
     endpoint_receive(fixture.ranks[1], &receive);
-    assert_broken(&fixture, 1, &receive, "a transfer with rank 0 failed: Input/output error");
+    assert_broken(&fixture, 1, &receive,
+                  "a transfer with rank 0 failed: Input/output error (the text of its data)");
     fixture_sent(&fixture, 0, &send);
-
-    strict->fail_regions = true;
-    send = fixture_outgoing(0, 2, 1000);
-    endpoint_send(fixture.ranks[2], &send);
-    assert_broken(&fixture, 2, &send, "Cannot allocate memory");
 
     receive = fixture_incoming(1, 3, 10);
     endpoint_receive(fixture.ranks[0], &receive);
@@ -338,7 +369,8 @@ START_TEST(a_send_may_exceed_two_gibibytes)
 END_TEST
 
 SUITE(transfers, every_provider_of_the_system_keeps_the_contract,
-      the_demands_of_rdma_providers_are_met, narrow_tags_work_and_failures_break_transfers,
-      the_tags_of_large_messages_are_random,
+      the_demands_of_rdma_providers_are_met, the_demands_of_efa_are_met, the_demands_of_opx_are_met,
+      the_contract_holds_when_no_more_memory_can_be_registered,
+      narrow_tags_work_and_failures_break_transfers, the_tags_of_large_messages_are_random,
       a_sender_runs_ahead_only_by_its_credit_and_what_is_granted, a_send_may_exceed_two_gibibytes)
 SUITE_UNLESS(fixture_lacks_version_2(), transfers_2, every_provider_of_version_2_keeps_the_contract)

@@ -1,0 +1,13 @@
+/* What libfabric and the libraries below it take only from the environment. It is set while they
+ * start, unless the user has set it, and then removed. Both are called between fabric_begin_setup()
+ * and fabric_end_setup(). */
+#ifndef DRIVER_OFI_VARIABLES_H
+#define DRIVER_OFI_VARIABLES_H
+
+#include <stdbool.h>
+
+/* `is_own_copy`: libccl is about to load libfabric, which the program has not. At most twice. */
+void fabric_set_variables(bool is_own_copy);
+void fabric_unset_variables(void);
+
+#endif
