@@ -25,7 +25,8 @@ EXTRA_DIST += \
 # This one times the project's own code, so it is built here, when bench/placement asks for it.
 EXTRA_PROGRAMS = bench/plan
 bench_plan_SOURCES = bench/plan.c
-bench_plan_LDADD = src/affinity/libaffinity.a src/base/libbase.a $(HWLOC_LIBS)
+bench_plan_LDADD = src/affinity/libaffinity.a src/driver/libdriver.a src/base/libbase.a \
+	$(HWLOC_LIBS)
 CLEANFILES += bench/plan
 
 # Likewise, by `make bench/agents`.

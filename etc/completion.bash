@@ -46,12 +46,25 @@ _ccl_offer_options() {
     done
 }
 
-# Offers the names on the help's line with that title, also after a comma.
-_ccl_offer_listed() {
+# Offers these words, also after a comma.
+_ccl_offer_items() {
     local before=${current%"${current##*,}"} current=${current##*,}
+    _ccl_offer -P "$before" -W "$1"
+}
+
+# Offers the names on the help's line with that title.
+_ccl_offer_listed() {
     if [[ ${help,,} =~ $'\n'"${1,,}":([^$'\n']*) ]]; then
-        _ccl_offer -P "$before" -W "${BASH_REMATCH[1]//,/ }"
+        _ccl_offer_items "${BASH_REMATCH[1]//,/ }"
     fi
+}
+
+_ccl_offer_nics() {
+    local class paths
+    for class in infiniband cxi; do
+        mapfile -t paths < <(compgen -G "${HWLOC_FSROOT-}/sys/class/$class/*")
+        _ccl_offer_items "${paths[*]##*/}"
+    done
 }
 
 # In an argument's name, words in lower case are choices, and those in capitals are kinds or the
@@ -65,6 +78,7 @@ _ccl_offer_argument() {
         DIR) _ccl_offer_paths -d ;;
         COMMAND) _ccl_offer_paths -c ;;
         NAME?*VALUE*) _ccl_offer -e ;;
+        NIC,*) _ccl_offer_nics ;;
         [[:lower:]]*) _ccl_offer -W "$choice" ;;
         *) _ccl_offer_listed "$choice" ;;
         esac

@@ -12,6 +12,9 @@ help=$(${(Q)~words[1]} --help 2>/dev/null </dev/null) || return 1
 for line in ${(M)${(f)help}:#[[:alpha:]]##:*}; do
     lists[${(U)line%%:*}]="_sequence compadd - ${${line#*:}//,/}"
 done
+names=($HWLOC_FSROOT/sys/class/{infiniband,cxi}/*(N:t))
+choice=NIC,...
+lists[$choice]="_sequence compadd - ${(j: :)${(@q)names}}"
 
 # A long option has its meaning on the next line.
 for line in ${(M)${(f)${help//$'\n' (#c7,)/  }}:# (#c2,6)-*}; do

@@ -1,4 +1,4 @@
-# Link with src/base/libbase.a and $(HWLOC_LIBS); for cuda_order.c, with libdriver.a too.
+# Link with src/driver/libdriver.a, src/base/libbase.a and $(HWLOC_LIBS).
 noinst_LIBRARIES += src/affinity/libaffinity.a
 src_affinity_libaffinity_a_SOURCES = \
 	src/affinity/nics.c src/affinity/nics.h \

@@ -114,7 +114,7 @@ static int fill_plan(const struct placement_inputs *inputs, struct plan *plan, s
     if (workers_take_listed(inputs->allowed, request, plan, error) < 0 ||
         (is_bound ? rank_domains_assign(inputs, plan, error)
                   : leave_unbound(machine, plan, error)) < 0 ||
-        nics_assign(machine, request->devices, plan, error) < 0 ||
+        nics_assign(machine, request, plan, error) < 0 ||
         plan_notes_on_domains(machine, inputs->allowed, &inputs->gpus, request, plan, error) < 0 ||
         workers_place(machine, request, plan, error) < 0 ||
         rank_memory_place(inputs->hwloc, machine, request->mem_bind, plan, error) < 0 ||

@@ -56,6 +56,8 @@ const struct setting SETTINGS[SETTING_COUNT] = {
          "What the hosts of a job know each other by, where no launcher tells them."},
     [SETTING_KVS_IFACE] = {"CCL_KVS_IFACE", SETTING_IS_TEXT, NULL,
                            "The network interface of our own TCP connections."},
+    [SETTING_NICS] = {"CCL_NICS", SETTING_IS_TEXT, NULL,
+                      "The NICs that ranks may use, with commas between them."},
     [SETTING_PORT_RANGE] = {"CCL_PORT_RANGE", SETTING_IS_RANGE, NULL,
                             "The ports on which our own TCP listeners may open.", .min = 1,
                             .max = UINT16_MAX},

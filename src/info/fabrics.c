@@ -15,8 +15,8 @@ enum {
 };
 
 static const char *const VARIABLES[] = {
-    "LIBFABRIC_ROOT", "FI_PROVIDER", "FI_PROVIDER_PATH", "FI_TCP_IFACE", "FI_NET_IFACE",
-    "CCLRUN_NIC",     NULL,
+    "LIBFABRIC_ROOT", "FI_PROVIDER", "FI_PROVIDER_PATH", "FI_TCP_IFACE",
+    "FI_NET_IFACE",   "CCLRUN_NIC",  "CCL_NICS",         NULL,
 };
 
 struct domain {

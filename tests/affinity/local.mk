@@ -14,5 +14,5 @@ tests_affinity_affinity_test_SOURCES = \
 	tests/affinity/table.c \
 	tests/affinity/topology.c \
 	tests/affinity/visibility.c
-tests_affinity_affinity_test_LDADD = src/affinity/libaffinity.a $(SUITE_LIBS) $(CHECK_LIBS) \
-	$(HWLOC_LIBS)
+tests_affinity_affinity_test_LDADD = src/affinity/libaffinity.a src/driver/libdriver.a \
+	$(SUITE_LIBS) $(CHECK_LIBS) $(HWLOC_LIBS)

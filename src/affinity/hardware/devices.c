@@ -6,10 +6,12 @@
 #include "affinity/hardware/device_files.h"
 #include "affinity/hardware/visibility.h"
 #include "base/array.h"
+#include "base/sysfs.h"
 
 enum {
     CLASS_DISPLAY = 0x03,
     CLASS_ACCELERATOR = 0x12,
+    SUBCLASS_ETHERNET = 0x0200,
     VENDOR_NVIDIA = 0x10de,
     VENDOR_AMD = 0x1002,
     VENDOR_INTEL = 0x8086,
@@ -37,6 +39,7 @@ struct search {
     const struct topology *topology;
     struct devices *devices;
     int slingshot_count;
+    bool is_out_of_memory;
 };
 
 bool devices_identify_gpu(const struct hwloc_pcidev_attr_s *pci, enum gpu_vendor *vendor)
@@ -142,8 +145,28 @@ static bool add_card(struct search *search, const struct hwloc_obj *device, enum
     return devices_add_card(search->devices, card, is_accessible, device);
 }
 
-static bool add_nic(struct devices *devices, const struct hwloc_obj *device, const char *name)
+/* An XML file records the ports' states, and no speed. The PCI class stands in for the layer. */
+static struct nic_link recorded_link(hwloc_obj_t os_device)
 {
+    bool is_ethernet = os_device->parent->attr->pcidev.class_id == SUBCLASS_ETHERNET;
+    struct nic_link link = {.layer = is_ethernet ? LINK_LAYER_ETHERNET : LINK_LAYER_INFINIBAND};
+
+    for (int port = 1;; port++) {
+        char key[32];
+
+        snprintf(key, sizeof key, "Port%dState", port);
+        const char *state = hwloc_obj_get_info_by_name(os_device, key);
+        if (state)
+            link.is_inactive = strtol(state, NULL, 10) != NIC_PORT_ACTIVE;
+        if (!state || !link.is_inactive)
+            return link;
+    }
+}
+
+static bool add_nic(struct search *search, const struct hwloc_obj *device, const char *name,
+                    struct nic_link recorded)
+{
+    struct devices *devices = search->devices;
     struct nic *nics = reallocarray(devices->nics, (size_t)devices->nic_count + 1, sizeof *nics);
 
     if (!nics)
@@ -153,7 +176,26 @@ static bool add_nic(struct devices *devices, const struct hwloc_obj *device, con
     struct nic *nic = &nics[devices->nic_count++];
     *nic = (struct nic){.cpus = copy_nearby_cpus(device), .path = path_to(device)};
     snprintf(nic->name, sizeof nic->name, "%s", name);
+    nic->link = search->topology->is_local ? nic_link_read(name) : recorded;
     return nic->cpus != NULL;
+}
+
+const struct nic *devices_find_nic(const struct devices *devices, const char *name)
+{
+    for (int i = 0; i < devices->nic_count; i++)
+        if (strcmp(devices->nics[i].name, name) == 0)
+            return &devices->nics[i];
+    return NULL;
+}
+
+/* Such as Soft-RoCE's, which has no PCI device and so is near all CPUs. */
+static void add_virtual_nic(const char *name, void *context)
+{
+    struct search *search = context;
+
+    if (!devices_find_nic(search->devices, name) &&
+        !add_nic(search, hwloc_get_root_obj(search->topology->hwloc), name, (struct nic_link){0}))
+        search->is_out_of_memory = true;
 }
 
 /* hwloc does not record libfabric's name for it. The driver counts them in PCI order. */
@@ -166,7 +208,7 @@ static bool add_slingshot(struct search *search, const struct hwloc_obj *device)
     int number = search->topology->is_local ? device_files_slingshot_number(pci) : -1;
     snprintf(name, sizeof name, "cxi%d", number >= 0 ? number : search->slingshot_count);
     search->slingshot_count++;
-    return add_nic(search->devices, device, name);
+    return add_nic(search, device, name, (struct nic_link){.layer = LINK_LAYER_SLINGSHOT});
 }
 
 /* False without memory, as are the other functions that add. */
@@ -182,7 +224,7 @@ static bool add_device(struct search *search, const struct hwloc_obj *device)
     for (hwloc_obj_t child = device->io_first_child; child; child = child->next_sibling) {
         if (child->type == HWLOC_OBJ_OS_DEVICE && child->name &&
             child->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS &&
-            !add_nic(search->devices, device, child->name))
+            !add_nic(search, device, child->name, recorded_link(child)))
             return false;
     }
     return true;
@@ -207,20 +249,19 @@ int devices_find(const struct topology *topology, const char *const *environment
     unsigned count = hwloc_get_nbobjs_by_depth(topology->hwloc, HWLOC_TYPE_DEPTH_PCI_DEVICE);
 
     *devices = (struct devices){0};
-    if (count == 0)
-        return 0;
-    hwloc_obj_t *sorted = (hwloc_obj_t *)calloc(count, sizeof(hwloc_obj_t));
+    hwloc_obj_t *sorted = (hwloc_obj_t *)calloc(count + 1, sizeof(hwloc_obj_t));
     if (!sorted)
         return error_no_memory(error);
     for (unsigned i = 0; i < count; i++)
         sorted[i] = hwloc_get_obj_by_depth(topology->hwloc, HWLOC_TYPE_DEPTH_PCI_DEVICE, i);
     qsort((void *)sorted, count, sizeof(hwloc_obj_t), compare_addresses);
 
-    bool has_memory = true;
-    for (unsigned i = 0; has_memory && i < count; i++)
-        has_memory = add_device(&search, sorted[i]);
+    for (unsigned i = 0; !search.is_out_of_memory && i < count; i++)
+        search.is_out_of_memory = !add_device(&search, sorted[i]);
     free((void *)sorted);
-    if (!has_memory) {
+    if (topology->is_local)
+        sysfs_list(FSROOT("/sys/class/infiniband"), "*", add_virtual_nic, &search);
+    if (search.is_out_of_memory) {
         devices_free(devices);
         return error_no_memory(error);
     }

@@ -7,6 +7,7 @@
 
 #include "affinity/hardware/topology.h"
 #include "driver/gpu/runtimes.h"
+#include "driver/nic_link.h"
 
 enum {
     PCI_ADDRESS_BYTES = 20,
@@ -55,12 +56,13 @@ struct nic {
     char name[NIC_NAME_BYTES]; /* "mlx5_0", "cxi0" */
     hwloc_bitmap_t cpus;       /* as a GPU's */
     struct pci_path path;
+    struct nic_link link;
 };
 
 struct devices {
     struct gpu *gpus; /* in PCI order, hidden ones too */
     int gpu_count;
-    struct nic *nics; /* in PCI order */
+    struct nic *nics; /* in PCI order, then those that are not on PCI */
     int nic_count;
     bool has_cuda_order; /* NVIDIA's card indices are the driver's, and not in PCI order */
 };
@@ -74,6 +76,9 @@ int devices_find(const struct topology *topology, const char *const *environment
  * may be NULL. False without memory. */
 bool devices_add_card(struct devices *devices, struct gpu card, bool is_accessible,
                       const struct hwloc_obj *device);
+
+/* NULL if there is none of that name. */
+const struct nic *devices_find_nic(const struct devices *devices, const char *name);
 
 /* False for all but a discrete GPU. */
 bool devices_identify_gpu(const struct hwloc_pcidev_attr_s *pci, enum gpu_vendor *vendor);

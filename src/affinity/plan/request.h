@@ -64,6 +64,7 @@ struct placement_request {
     const char *const *rank_slots;
 
     const struct devices *devices; /* or NULL */
+    const char *nic_list;          /* CCL_NICS, which --nic sets; or NULL */
 
     /* CCL_WORKER_MEM_AFFINITY as typed; NULL or "auto" leaves the choice to placement. */
     const char *worker_mem_affinity;

@@ -121,7 +121,7 @@ static void find_device(const struct fabric_domain *domain, char *directory, siz
     } else {
         snprintf(directory, size, "/sys/class/%s/%s/device",
                  fabric_grade(domain->provider) == FABRIC_FAST ? "infiniband" : "net",
-                 domain->name);
+                 fabric_nic_of(domain).text);
     }
 }
 
@@ -153,7 +153,9 @@ static struct fabric_domain describe(struct fi_info *info)
         getnameinfo(info->src_addr, (socklen_t)info->src_addrlen, domain.address,
                     sizeof domain.address, NULL, 0, NI_NUMERICHOST) != 0)
         domain.address[0] = '\0';
-    domain.bits_per_second = find_speed(&domain);
+    if (!fabric_uses_sockets(domain.provider))
+        domain.link = nic_link_read(fabric_nic_of(&domain).text);
+    domain.bits_per_second = domain.link.bits_per_second ?: find_speed(&domain);
     find_device(&domain, device, sizeof device);
     read_line(device, "numa_node", line, sizeof line);
     domain.numa_node = line[0] ? (int)strtol(line, NULL, 10) : -1;

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stddef.h>
 
+#include "driver/nic_link.h"
 #include "driver/ofi/loader.h"
 
 enum {
@@ -19,6 +20,7 @@ struct fabric_domain {
     uint64_t bits_per_second; /* 0 if unknown */
     int numa_node;            /* -1 if unknown */
     cpu_set_t near_cpus;      /* empty if unknown */
+    struct nic_link link;     /* zeroed for a network interface */
     struct fi_info *info;
 };
 

@@ -1,10 +1,10 @@
 #include "driver/ofi/select.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
+#include "base/settings.h"
 
 /* The best first. psm3 also answers where it has only sockets, so it is not taken for fast. */
 static const struct provider {
@@ -80,6 +80,7 @@ struct fabric_request fabric_request(const char *provider, const char *address, 
         .interface = read_variable(PROVIDERS[fabric_priority(provider)].interface_variable),
         .address = address,
         .nic = read_variable("CCLRUN_NIC"),
+        .nic_list = read_variable(SETTINGS[SETTING_NICS].name),
         .turn = turn,
     };
 
@@ -90,12 +91,47 @@ struct fabric_request fabric_request(const char *provider, const char *address, 
     return request;
 }
 
-/* A domain's name may add a suffix to its NIC's, as in "efa_0-rdm". */
-static bool is_on(const struct fabric_domain *domain, const char *nic)
+struct nic_name fabric_nic_of(const struct fabric_domain *domain)
 {
-    size_t length = strlen(nic);
+    /* Of verbs, and of efa. A NIC's own name may have a dash too. */
+    static const char *const SUFFIXES[] = {"-xrc", "-dgram", "-rdm", "-dgrm"};
+    struct nic_name name;
 
-    return strncmp(domain->name, nic, length) == 0 && !isalnum((unsigned char)domain->name[length]);
+    snprintf(name.text, sizeof name.text, "%s", domain->name);
+    char *suffix = strrchr(name.text, '-');
+    for (size_t i = 0; suffix && i < ARRAY_LENGTH(SUFFIXES); i++)
+        if (strcmp(suffix, SUFFIXES[i]) == 0)
+            *suffix = '\0';
+    return name;
+}
+
+/* The first domain on that NIC, or NULL. A NIC has one for each address and transport, and counts
+ * once, so that all ranks take the same kind. verbs lists XRC last, unless it is told to prefer it.
+ */
+static const struct fabric_domain *find_on(const struct fabric_list *list, const char *provider,
+                                           const char *nic)
+{
+    for (const struct fabric_domain *at = list->domains; at < list->domains + list->count; at++)
+        if (fabric_is_same(at->provider, provider) && strcmp(fabric_nic_of(at).text, nic) == 0)
+            return at;
+    return NULL;
+}
+
+static int check_nic_list(const struct fabric_list *list, const struct fabric_request *request,
+                          struct error *error)
+{
+    const char *rest = request->nic_list;
+
+    for (char name[NIC_LIST_NAME_BYTES]; nic_list_next(&rest, name);) {
+        const struct fabric_domain *domain = find_on(list, request->provider, name);
+
+        if (!domain || domain->link.is_inactive || fabric_uses_sockets(request->provider))
+            return error_set(error,
+                             "--nic or CCL_NICS names '%s', but provider %s has no active NIC of "
+                             "that name\nccl-info --fabrics lists the providers and their NICs",
+                             name, request->provider);
+    }
+    return 0;
 }
 
 static bool is_ipv6(const char *address)
@@ -116,12 +152,28 @@ static int score_interface(const struct fabric_domain *domain, const struct fabr
            2 * (is_ipv6(domain->address) == is_ipv6(address)) + (is_loopback == wants_loopback);
 }
 
-static int score_nic(const struct fabric_domain *domain, const struct fabric_request *request)
+static bool has_best_link(const struct fabric_list *list, const struct fabric_domain *domain)
 {
+    for (const struct fabric_domain *at = list->domains; at < list->domains + list->count; at++)
+        if (nic_link_compare(at->link, domain->link) > 0 &&
+            fabric_is_same(at->provider, domain->provider))
+            return false;
+    return true;
+}
+
+static int score_nic(const struct fabric_list *list, const struct fabric_domain *domain,
+                     const struct fabric_request *request)
+{
+    struct nic_name nic = fabric_nic_of(domain);
     cpu_set_t shared;
 
-    if (request->nic && is_on(domain, request->nic))
+    if (domain->link.is_inactive || find_on(list, domain->provider, nic.text) != domain ||
+        (request->nic_list && !nic_list_has(request->nic_list, nic.text)))
+        return -1;
+    if (request->nic && strcmp(request->nic, nic.text) == 0)
         return CPU_SETSIZE + 1;
+    if (!request->nic_list && !has_best_link(list, domain))
+        return -1;
     CPU_AND(&shared, &domain->near_cpus, &request->cpus);
     return CPU_COUNT(&shared);
 }
@@ -132,14 +184,8 @@ static int score(const struct fabric_list *list, size_t index, const struct fabr
 
     if (!fabric_is_same(domain->provider, request->provider))
         return -1;
-    if (fabric_uses_sockets(domain->provider))
-        return score_interface(domain, request);
-    /* A NIC with several addresses counts once, so that all ranks take the same kind. */
-    for (size_t i = 0; i < index; i++)
-        if (strcmp(list->domains[i].provider, domain->provider) == 0 &&
-            strcmp(list->domains[i].name, domain->name) == 0)
-            return -1;
-    return score_nic(domain, request);
+    return fabric_uses_sockets(domain->provider) ? score_interface(domain, request)
+                                                 : score_nic(list, domain, request);
 }
 
 const struct fabric_domain *fabric_choose(const struct fabric_list *list,
@@ -147,6 +193,8 @@ const struct fabric_domain *fabric_choose(const struct fabric_list *list,
 {
     int best = 0, ties = 0, turn;
 
+    if (check_nic_list(list, request, error) < 0)
+        return NULL;
     for (size_t i = 0; i < list->count; i++)
         best = MAX(best, score(list, i, request));
     for (size_t i = 0; i < list->count; i++)
@@ -160,6 +208,6 @@ const struct fabric_domain *fabric_choose(const struct fabric_list *list,
         error_format(error, "provider %s has no interface %s, which its FI_*_IFACE names",
                      request->provider, request->interface);
     else
-        error_format(error, "this host has no provider %s", request->provider);
+        error_format(error, "this host has no active NIC for provider %s", request->provider);
     return NULL;
 }

@@ -24,16 +24,24 @@ bool fabric_is_same(const char *provider, const char *other);
 /* Whether it may be chosen, given its grade and FI_PROVIDER. */
 bool fabric_is_eligible(const char *provider);
 
+struct nic_name {
+    char text[NIC_LIST_NAME_BYTES];
+};
+
+/* "mlx5_0" for the domains "mlx5_0" and "mlx5_0-xrc". */
+struct nic_name fabric_nic_of(const struct fabric_domain *domain);
+
 struct fabric_request {
     const char *provider;
     const char *interface; /* for a provider on sockets, before `address`; or NULL */
     const char *address;   /* numeric; or NULL */
-    const char *nic;       /* for any other, before `cpus`; or NULL */
+    const char *nic;       /* for any other, before the links and `cpus`; or NULL */
+    const char *nic_list;  /* the only NICs that may be used, whatever their links; or NULL */
     cpu_set_t cpus;
     int turn; /* selects round-robin among equally near domains */
 };
 
-/* From the provider's FI_*_IFACE, CCLRUN_NIC and the caller's CPU mask. */
+/* From the provider's FI_*_IFACE, CCLRUN_NIC, CCL_NICS and the caller's CPU mask. */
 struct fabric_request fabric_request(const char *provider, const char *address, int turn);
 
 /* Whether it runs on the kernel's sockets, and so can be bound to any local address and port. */

@@ -11,6 +11,7 @@
 #include "affinity/hardware/visibility.h"
 #include "base/array.h"
 #include "base/cgroup.h"
+#include "base/settings.h"
 #include "runtime/env/batch_job.h"
 #include "runtime/env/inheritance.h"
 #include "runtime/env/slurm_step.h"
@@ -292,7 +293,9 @@ int host_plan(struct host *host, const struct job_rankmap *rankmap, struct error
     if (index >= rankmap->host_count)
         return error_set(error, "the job's rank map leaves out %s", host->name);
 
+    const char *nic_list = environment_find(host->job->environment, SETTINGS[SETTING_NICS].name);
     struct placement_request request = host->job->placement;
+    request.nic_list = nic_list && *nic_list ? nic_list : NULL;
     apply_rankmap(host, rankmap);
     request.rank_count = rankmap->hosts[index].rank_count;
     request.rank_slots = rankmap->hosts[index].rank_slots;

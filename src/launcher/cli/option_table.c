@@ -131,6 +131,9 @@ static const struct option_spec SPECS[] = {
      OPTION_TEXT(mem_bind)},
     {{"--gpu-mask"}, NULL, "let each rank see only its own GPU",
      OPTION_FLAG(gpu_mask)},
+    /* CCLRUN_NIC is what a rank gets, so CCL_NICS alone is the default. */
+    {{"--nic"}, "NIC,...", "the NICs that ranks may get (default: the best active)",
+     OPTION_SETTING(nic_list, SETTING_NICS), .has_no_default = true},
     {{"--report-bindings"}, NULL, "print the plan to stderr, then run",
      OPTION_FLAG(report_bindings)},
     {{"--dry-run"}, NULL, "print the plan and start nothing",

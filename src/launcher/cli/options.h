@@ -64,7 +64,7 @@ struct options {
     int binding;
     int mapping;
     int ranks_per_object, cores_per_rank; /* 0 if not given */
-    const char *rank_cpus, *cpu_list, *mem_bind;
+    const char *rank_cpus, *cpu_list, *mem_bind, *nic_list;
     bool gpu_mask;
 
     bool tag_output, timestamps;

@@ -30,10 +30,12 @@ static int choose_network(struct launch *launch, const struct options *options,
 {
     struct text_list *variables = &storage->inherited;
     struct setting_value interface;
+    struct setting_value nics; /* each agent checks them against its own host */
     struct setting_value ports;
     struct setting_value timeout;
 
     if (read_setting(variables, SETTING_KVS_IFACE, options->interface, &interface, error) < 0 ||
+        read_setting(variables, SETTING_NICS, options->nic_list, &nics, error) < 0 ||
         read_setting(variables, SETTING_PORT_RANGE, options->port_range, &ports, error) < 0 ||
         read_setting(variables, SETTING_HOST_TIMEOUT, options->host_timeout, &timeout, error) < 0)
         return -1;

@@ -41,6 +41,7 @@ CASES = [
     ("cclrun --bind-to=pa", "ckage"),
     ("cclrun --hostfile some-f", "ile"),
     ("cclrun -wdir some-", "place/"),
+    ("cclrun --nic cxi0,ml", "x5_0"),
     ("cclrun -x ZDOT", "DIR"),
     ("cclrun -genv A b --dry", "-run"),
     ("cclrun -l -n 2 ccl-ben", "ch"),
@@ -74,6 +75,8 @@ def test_tab_completes_options_their_arguments_and_the_program(shell, tmp_path):
     (tmp_path / "some-file").touch()
     (tmp_path / "some-place").mkdir()
     env = {"PATH": f"{ROOT}/bin:/usr/bin:/bin", "HOME": tmp_path, "ZDOTDIR": tmp_path}
+    (tmp_path / "sys/class/infiniband/mlx5_0").mkdir(parents=True)
+    env["HWLOC_FSROOT"] = tmp_path
     terminal, far_end = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), far_end)
     with subprocess.Popen(

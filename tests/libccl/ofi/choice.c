@@ -95,6 +95,66 @@ START_TEST(a_rank_takes_its_own_nic_or_else_the_nearest)
 }
 END_TEST
 
+#define VERBS(name, inactive, kind, gigabits)                                               \
+    {                                                                                       \
+        "verbs;ofi_rxm", name, .link = { inactive, LINK_LAYER_##kind, gigabits##000000000 } \
+    }
+
+/* The domains that four ranks take, or the error. */
+static const char *take_turns(struct fabric_request request)
+{
+    static struct fabric_domain mixed[] = {
+        VERBS("roce-a", false, ETHERNET, 800),
+        VERBS("mlx5_0", false, INFINIBAND, 400),
+        VERBS("mlx5_0-xrc", false, INFINIBAND, 400),
+        VERBS("mlx5_1", false, INFINIBAND, 100),
+        VERBS("mlx5_2", true, INFINIBAND, 800),
+        VERBS("mlx5_3", false, INFINIBAND, 400),
+        {"cxi", "cxi0", .link = {true, LINK_LAYER_SLINGSHOT}},
+        {"efa", "efa_0-rdm", .link = {false, LINK_LAYER_EFA}},
+        {"tcp", "eth0"},
+    };
+    static struct error text;
+    struct fabric_list list = {.domains = mixed, .count = ARRAY_LENGTH(mixed)};
+
+    text = (struct error){""};
+    request.provider = request.provider ?: "verbs;ofi_rxm";
+    for (const struct fabric_domain *domain;
+         request.turn < 4 && (domain = fabric_choose(&list, &request, &text)); request.turn++)
+        error_append(&text, "%s ", domain->name);
+    return text.text;
+}
+
+START_TEST(ranks_take_only_active_nics_of_the_best_link_and_each_nics_first_domain)
+{
+    const char *best = "mlx5_0 mlx5_3 mlx5_0 mlx5_3 ";
+
+    ck_assert_str_eq(take_turns((struct fabric_request){0}), best);
+    ck_assert_str_eq(take_turns((struct fabric_request){.nic = "mlx5_2"}), best);
+    ck_assert_str_eq(take_turns((struct fabric_request){.nic = "roce"}), best);
+    ck_assert_str_eq(take_turns((struct fabric_request){.nic = "mlx5_0"}),
+                     "mlx5_0 mlx5_0 mlx5_0 mlx5_0 ");
+    ck_assert_str_eq(take_turns((struct fabric_request){"cxi"}),
+                     "this host has no active NIC for provider cxi");
+}
+END_TEST
+
+START_TEST(a_list_of_nics_is_followed_or_refused)
+{
+    setenv("CCL_NICS", "mlx5_1,roce-a", 1);
+    ck_assert_str_eq(take_turns(fabric_request("verbs;ofi_rxm", NULL, 0)),
+                     "roce-a mlx5_1 roce-a mlx5_1 ");
+    ck_assert_str_eq(take_turns((struct fabric_request){.nic = "mlx5_0", .nic_list = "mlx5_1"}),
+                     "mlx5_1 mlx5_1 mlx5_1 mlx5_1 ");
+    assert_contains(take_turns((struct fabric_request){"efa", .nic_list = "efa_0"}), "efa_0-rdm ");
+    assert_contains(take_turns((struct fabric_request){.nic_list = "mlx5_0,mlx5_2"}),
+                    "names 'mlx5_2', but provider verbs;ofi_rxm has no active NIC of that name");
+    assert_contains(take_turns((struct fabric_request){.nic_list = "mlx5"}), "names 'mlx5', but");
+    assert_contains(take_turns((struct fabric_request){"tcp", .nic_list = "eth0"}),
+                    "names 'eth0', but provider tcp");
+}
+END_TEST
+
 START_TEST(tcp_takes_the_named_interface_or_else_the_one_that_reached_the_peers)
 {
     ck_assert_int_eq(pick((struct fabric_request){"tcp", .turn = 1}), 4);
@@ -108,4 +168,6 @@ END_TEST
 SUITE(choice, the_best_common_provider_is_chosen, a_fast_nic_is_not_skipped_silently,
       hosts_with_nothing_in_common_are_listed, why_a_host_has_no_provider_comes_first,
       a_rank_takes_its_own_nic_or_else_the_nearest,
+      ranks_take_only_active_nics_of_the_best_link_and_each_nics_first_domain,
+      a_list_of_nics_is_followed_or_refused,
       tcp_takes_the_named_interface_or_else_the_one_that_reached_the_peers)
