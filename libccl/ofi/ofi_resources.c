@@ -11,6 +11,7 @@
 
 #include "base/settings.h"
 #include "driver/ofi/select.h"
+#include "driver/ofi/variables.h"
 #include "wire/address.h"
 
 /* Wait sets are deprecated in 2.x, and used only with 1.17. */
@@ -40,6 +41,17 @@ static int fail(const struct ofi_resources *resources, const char *call, int res
         error_format_line(error, "raise the limit on locked memory (ulimit -l), which is %ju KiB",
                           (uintmax_t)limit.rlim_cur >> 10);
     return -1;
+}
+
+/* Before 2.0, efa reads its thresholds for each domain. */
+static int open_domain(struct ofi_resources *resources)
+{
+    if (is_provider(resources, "efa"))
+        fabric_set_variables(resources->library->is_own_copy);
+
+    int result = fi_domain(resources->fabric, resources->info, &resources->domain, NULL);
+    fabric_unset_variables();
+    return result;
 }
 
 static int open_cq_with(struct ofi_resources *resources, enum fi_wait_obj wait_object)
@@ -191,7 +203,7 @@ int ofi_resources_open(struct ofi_resources *resources, const struct endpoint_op
     result = resources->library->open(resources->info->fabric_attr, &resources->fabric, NULL);
     if (result < 0)
         return fail(resources, "fi_fabric", result, error);
-    result = fi_domain(resources->fabric, resources->info, &resources->domain, NULL);
+    result = open_domain(resources);
     if (result < 0)
         return fail(resources, "fi_domain", result, error);
     result = open_cq(resources);

@@ -67,7 +67,7 @@ static struct fi_info *query(const struct fabric *fabric, struct fi_info *hints)
     struct fi_info *infos = NULL, *first = NULL, **end = &first;
 
     /* Some providers start their own libraries only now. */
-    fabric_set_variables(false);
+    fabric_set_variables(fabric->is_own_copy);
     fabric->getinfo(fabric->interface, NULL, NULL, 0, hints, &infos);
     if (has_efa(infos))
         first = query_efa(fabric, hints);

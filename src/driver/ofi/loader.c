@@ -106,7 +106,8 @@ static void load(void)
 {
     void *library = dlopen(SONAME, RTLD_LAZY | RTLD_NOLOAD);
 
-    fabric_set_variables(!library);
+    fabric.is_own_copy = !library;
+    fabric_set_variables(fabric.is_own_copy);
     if (!library)
         library = open_library(&failure);
     is_loaded = library && find_functions(library, &failure) == 0;

@@ -5,6 +5,7 @@
 
 #include <limits.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -18,6 +19,7 @@ struct fid_fabric;
 struct fabric {
     char path[PATH_MAX];
     unsigned major, minor;
+    bool is_own_copy;   /* the program had not loaded it */
     uint32_t interface; /* the version to ask getinfo for */
     int (*getinfo)(uint32_t version, const char *node, const char *service, uint64_t flags,
                    const struct fi_info *hints, struct fi_info **info);

@@ -19,7 +19,7 @@ enum {
 static struct {
     const char *name;
     char *assignment;
-} added[6];
+} added[7];
 static size_t added_count;
 
 static void add(const char *name, char *assignment)
@@ -60,25 +60,32 @@ static void add_universe(void)
     add("FI_UNIVERSE_SIZE", assignment);
 }
 
-/* setenv() could free the array under another thread's getenv(). */
+/* setenv() could free the array under another thread's getenv(). Ours are never freed, for the same
+ * reason, and have room for all that is added. Their unused entries are NULL. */
 static void publish(void)
 {
-    /* Never freed, for the same reason. */
-    static char **arrays[2] __attribute__((used));
-    static size_t array_count;
+    static struct environment {
+        struct environment *older;
+        char *variables[];
+    } * newest;
     size_t count = 0;
 
     while (environ && environ[count])
         count++;
+    if (!newest || environ != newest->variables) {
+        struct environment *copy =
+            calloc(1, sizeof *copy + (count + ARRAY_LENGTH(added) + 1) * sizeof(char *));
 
-    char **variables = arrays[array_count++] = calloc(count + added_count + 1, sizeof *variables);
-    if (!variables)
-        return;
-    for (size_t i = 0; i < count; i++)
-        variables[i] = environ[i];
+        if (!copy)
+            return;
+        for (size_t i = 0; i < count; i++)
+            copy->variables[i] = environ[i];
+        copy->older = newest;
+        newest = copy;
+        __atomic_store_n(&environ, copy->variables, __ATOMIC_RELEASE);
+    }
     for (size_t i = 0; i < added_count; i++)
-        variables[count + i] = added[i].assignment;
-    __atomic_store_n(&environ, variables, __ATOMIC_RELEASE);
+        __atomic_store_n(&environ[count + i], added[i].assignment, __ATOMIC_RELEASE);
 }
 
 void fabric_set_variables(bool is_own_copy)
@@ -90,6 +97,9 @@ void fabric_set_variables(bool is_own_copy)
         /* In 2.x, each domain of tcp's clears 1,024 buffers for unexpected messages, and only a
          * variable sets their size. libccl needs none. */
         add("FI_TCP_MAX_RX_SIZE", "FI_TCP_MAX_RX_SIZE=512");
+        /* Below its default of 1 MiB efa's receiver copies, and the segments of a collective are
+         * smaller. This is where it would begin a handshake anyway. */
+        add("FI_EFA_INTER_MIN_READ_MESSAGE_SIZE", "FI_EFA_INTER_MIN_READ_MESSAGE_SIZE=65536");
     }
     if (kernel_needs_fork_support())
         add_fork_support();

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* `is_own_copy`: libccl is about to load libfabric, which the program has not. At most twice. */
+/* `is_own_copy`: as in struct fabric. A copy that the program has loaded is not tuned. */
 void fabric_set_variables(bool is_own_copy);
 void fabric_unset_variables(void);
 

@@ -378,6 +378,7 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
 
     DEMAND(!acts_as("efa") ||
            !((info->caps & FI_LOCAL_COMM) || (info->domain_attr->mr_mode & FI_MR_LOCAL)));
+    DEMAND(!acts_as("efa") || getenv("FI_EFA_INTER_MIN_READ_MESSAGE_SIZE"));
     DEMAND(real_fabric.domain(fabric, &real, domain, context) == 0);
     if (!our_domain.size) {
         our_domain = real_domain = *(*domain)->ops;

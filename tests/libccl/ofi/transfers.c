@@ -190,6 +190,7 @@ START_TEST(the_demands_of_efa_are_met)
     setenv("STRICT_PROVIDER", "efa", 1);
     fixture_use_strict("7fffffffffffffff");
     run_on("efa");
+    ck_assert_ptr_null(getenv("FI_EFA_INTER_MIN_READ_MESSAGE_SIZE"));
 }
 END_TEST
 
