@@ -106,9 +106,21 @@ static int open_registry(struct ofi_resources *resources, struct error *error)
     return result < 0 ? fail(resources, "fi_mr_reg", result, error) : 0;
 }
 
+/* psm3 binds the calling thread, which is the program's, to the CPUs near its NIC. */
+static int create_ep(struct ofi_resources *resources)
+{
+    cpu_set_t before, after;
+    bool is_known = sched_getaffinity(0, sizeof before, &before) == 0;
+    int result = fi_endpoint(resources->domain, resources->info, &resources->ep, NULL);
+
+    if (is_known && sched_getaffinity(0, sizeof after, &after) == 0 && !CPU_EQUAL(&before, &after))
+        sched_setaffinity(0, sizeof before, &before);
+    return result;
+}
+
 static int open_ep(struct ofi_resources *resources)
 {
-    int result = fi_endpoint(resources->domain, resources->info, &resources->ep, NULL);
+    int result = create_ep(resources);
 
     if (result < 0) {
         resources->ep = NULL;

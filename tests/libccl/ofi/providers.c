@@ -1,5 +1,6 @@
 /* What RDMA providers read from the environment, and how their errors reach the user. */
 #include <rdma/fi_errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/personality.h>
 #include <sys/resource.h>
@@ -42,6 +43,21 @@ START_TEST(the_users_universe_is_kept)
     setenv("FI_UNIVERSE_SIZE", "16", 1);
     ck_assert_int_eq(universe_for("3000"), 16);
     ck_assert_str_eq(getenv("FI_UNIVERSE_SIZE"), "16");
+}
+END_TEST
+
+START_TEST(the_calling_thread_keeps_its_cpus)
+{
+    cpu_set_t before, after;
+    struct fixture fixture;
+
+    setenv("STRICT_PROVIDER", "psm3", 1);
+    fixture_use_strict(TAGS);
+    ck_assert_int_eq(sched_getaffinity(0, sizeof before, &before), 0);
+    fixture_open(&fixture, fixture_tcp());
+    ck_assert_int_eq(sched_getaffinity(0, sizeof after, &after), 0);
+    ck_assert(CPU_EQUAL(&before, &after));
+    fixture_close(&fixture);
 }
 END_TEST
 
@@ -124,6 +140,6 @@ END_TEST
 
 SUITE(providers, fork_support_is_turned_on_for_an_old_kernel, the_universe_is_the_job,
       the_universe_of_a_small_job_has_room_for_more, the_users_universe_is_kept,
-      an_error_without_text_gives_its_number,
+      the_calling_thread_keeps_its_cpus, an_error_without_text_gives_its_number,
       an_event_breaks_all_transfers_unless_it_is_of_a_lost_peer,
       a_memlock_limit_that_leaves_no_bounce_buffers_is_named)

@@ -5,7 +5,8 @@
  *     verbs  The default. FI_MR_LOCAL, with cxi's FI_MR_ENDPOINT and one buffer a send. Memory is
  *            registered for writing, whatever the access that is asked for.
  *     efa    It takes that name. FI_REMOTE_COMM alone, no FI_MR_LOCAL, interface 1.18
- *            and an event queue.
+ *            and an event queue. It takes its threshold for RDMA from the environment.
+ *     psm3   It binds the thread that opens an endpoint.
  *     opx    FI_ASYNC_IOV, no event queue, and no text for its errors. */
 #include "libccl/ofi/strict.h"
 
@@ -18,6 +19,7 @@
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
 #include <rdma/fi_tagged.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -341,6 +343,14 @@ static struct fi_info with_real_name(const struct fi_info *info, struct fi_fabri
     return copy;
 }
 
+static void bind_thread(void)
+{
+    cpu_set_t cpus = {0};
+
+    CPU_SET(sched_getcpu(), &cpus);
+    DEMAND(sched_setaffinity(0, sizeof cpus, &cpus) == 0);
+}
+
 /* Calls that are not checked are left NULL. */
 static int open_ep(struct fid_domain *domain, struct fi_info *info, struct fid_ep **ep,
                    void *context)
@@ -352,6 +362,8 @@ static int open_ep(struct fid_domain *domain, struct fi_info *info, struct fid_e
     struct fi_fabric_attr attributes;
     struct fi_info real = with_real_name(info, &attributes);
     DEMAND(real_domain.endpoint(domain, &real, ep, context) == 0);
+    if (acts_as("psm3"))
+        bind_thread();
     if (!our_msg.size) {
         our_ep = real_ep = *(*ep)->fid.ops;
         our_ep.bind = bind_ep;
