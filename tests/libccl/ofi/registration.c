@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "base/array.h"
+#include "base/coll/algorithm_names.h"
 #include "libccl/ofi/fixture.h"
 #include "libccl/team.h"
 #include "libccl/trial.h"
@@ -105,29 +107,43 @@ START_TEST(a_send_buffer_may_be_read_only)
 }
 END_TEST
 
-/* The room lets some of the ranks' buffers be registered, and others not. */
-static void try_each_kind(onecclComm_t comm, int rank, void *context)
+/* The middle limit lets some of the ranks' buffers be registered, and others not. */
+static void try_each_limit(onecclComm_t comm, int rank, void *context)
 {
+    const struct algorithm_name *algorithm = context;
     const size_t rooms[] = {0, 3 << 20, SIZE_MAX / 2};
     uint64_t seed = 1;
 
-    (void)context;
-    for (size_t i = 0; i < sizeof rooms / sizeof *rooms; i++) {
+    for (size_t i = 0; i < ARRAY_LENGTH(rooms); i++) {
         struct tally before = take_tally();
 
         if (rank == 0)
             strict->lock_limit = strict->locked_bytes + rooms[i];
         pthread_barrier_wait(&barrier);
         for (int kind = CALL_ALLREDUCE; kind <= CALL_ALLTOALLV; kind++)
-            trial_run(comm, kind, 2 * BOUNCE_BYTES + 1000, &seed);
+            if (algorithm->calls & 1U << kind)
+                trial_run(comm, kind, BOUNCE_BYTES + 1000, &seed);
         ck_assert_uint_eq(take_tally().large_bytes, before.large_bytes);
     }
 }
 
-START_TEST(every_collective_works_at_a_memlock_limit)
+START_TEST(every_algorithm_works_at_a_memlock_limit)
 {
     use_strict(4);
-    team_run(team_spread("abca"), try_each_kind, NULL);
+    for (const struct algorithm_name *row = ALGORITHM_NAMES;
+         row < ALGORITHM_NAMES + ALGORITHM_COUNT; row++) {
+        struct error tuning = {""};
+
+        if (row->scope != SCOPE_INTER_HOST || row->calls & CALLS(SEND))
+            continue;
+        for (int kind = CALL_ALLREDUCE; kind <= CALL_ALLTOALLV; kind++)
+            if (row->calls & 1U << kind)
+                error_append(&tuning, "%s%s=%s", tuning.text[0] ? "," : "", CALL_TRAITS[kind].name,
+                             row->name);
+        setenv("CCL_TUNING", tuning.text, 1);
+        strict->lock_limit = 0;
+        team_run(team_spread("abca"), try_each_limit, (void *)row);
+    }
     ck_assert_int_gt(strict->failed_registrations, 0);
 }
 END_TEST
@@ -158,5 +174,5 @@ START_TEST(receives_that_wait_hold_no_bounce_buffer)
 END_TEST
 
 SUITE(registration, a_buffer_is_registered_once_and_only_for_its_call,
-      a_send_buffer_may_be_read_only, every_collective_works_at_a_memlock_limit,
+      a_send_buffer_may_be_read_only, every_algorithm_works_at_a_memlock_limit,
       receives_that_wait_hold_no_bounce_buffer)
