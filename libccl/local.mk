@@ -111,6 +111,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/shm/futex.c libccl/shm/futex.h \
 	libccl/shm/heap.c libccl/shm/heap.h \
 	libccl/shm/layout.h \
+	libccl/shm/lock_file.c libccl/shm/lock_file.h \
 	libccl/shm/mpsc_ring.c libccl/shm/mpsc_ring.h \
 	libccl/shm/segment.c libccl/shm/segment.h \
 	libccl/stream/active_list.c libccl/stream/active_list.h \
@@ -124,7 +125,9 @@ if HAVE_LIBFABRIC
 libccl_libcore_a_SOURCES += \
 	libccl/ofi/completion.h \
 	libccl/ofi/credit.h \
+	libccl/ofi/demux.c libccl/ofi/demux.h \
 	libccl/ofi/endpoint.c \
+	libccl/ofi/endpoint_close.c libccl/ofi/endpoint_close.h \
 	libccl/ofi/ep_address.c libccl/ofi/ep_address.h \
 	libccl/ofi/ofi_resources.c libccl/ofi/ofi_resources.h \
 	libccl/ofi/op_queue.c libccl/ofi/op_queue.h \
@@ -133,8 +136,11 @@ libccl_libcore_a_SOURCES += \
 	libccl/ofi/probe.c libccl/ofi/probe.h \
 	libccl/ofi/progress_thread.c libccl/ofi/progress_thread.h \
 	libccl/ofi/protocol.c libccl/ofi/protocol.h \
+	libccl/ofi/provider_fds.c libccl/ofi/provider_fds.h \
 	libccl/ofi/registration.c libccl/ofi/registration.h \
-	libccl/ofi/provider_fds.c libccl/ofi/provider_fds.h
+	libccl/ofi/shared_endpoint.c libccl/ofi/shared_endpoint.h \
+	libccl/ofi/wire_tag.h \
+	libccl/ofi/withdrawal.c libccl/ofi/withdrawal.h
 else
 libccl_libcore_a_SOURCES += libccl/ofi/endpoint_stub.c
 endif

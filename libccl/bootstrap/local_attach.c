@@ -13,6 +13,14 @@
 #include "coll/late_ranks.h"
 #include "coll/wait.h"
 #include "coll/watchdog.h"
+#include "shm/lock_file.h"
+
+/* What a host's first rank passes to the others. */
+enum {
+    FD_MEMORY,
+    FD_LOCK_FILE,
+    FD_COUNT,
+};
 
 static int fail(struct onecclComm *comm, onecclResult_t result, struct error *cause)
 {
@@ -21,12 +29,12 @@ static int fail(struct onecclComm *comm, onecclResult_t result, struct error *ca
     return -1;
 }
 
-static int attach(struct onecclComm *comm, int memory)
+static int attach(struct onecclComm *comm, const int fds[FD_COUNT])
 {
     struct segment *segment = &comm->segment;
     struct error error;
 
-    if (segment_map(segment, memory, &error) < 0)
+    if (segment_map(segment, fds[FD_MEMORY], &error) < 0)
         return fail(comm, onecclSystemError, &error);
     if (segment->header->size != comm->local_size) {
         error_format(&error,
@@ -34,7 +42,7 @@ static int attach(struct onecclComm *comm, int memory)
                      comm->rank, comm->local_size, segment->header->size);
         return fail(comm, onecclInvalidUsage, &error);
     }
-    if (segment_attach(segment, memory, comm->local_rank, &error) < 0)
+    if (segment_attach(segment, fds[FD_LOCK_FILE], comm->local_rank, &error) < 0)
         return fail(comm, errno == EEXIST ? onecclInvalidUsage : onecclSystemError, &error);
 
     struct control_block *control = comm_own_control(comm);
@@ -49,7 +57,7 @@ static int attach(struct onecclComm *comm, int memory)
 }
 
 /* After a failure it goes on while ranks keep arriving, so that they see it too. */
-static void accept_ranks(struct op *init, int listen_fd, int memory)
+static void accept_ranks(struct op *init, int listen_fd, const int fds[FD_COUNT])
 {
     struct onecclComm *comm = init->comm;
     struct pollfd wanted = {.fd = listen_fd, .events = POLLIN};
@@ -65,7 +73,7 @@ static void accept_ranks(struct op *init, int listen_fd, int memory)
             continue;
         }
 
-        int served = local_socket_serve(listen_fd, &memory, 1, &error);
+        int served = local_socket_serve(listen_fd, fds, FD_COUNT, &error);
         if (served < 0) {
             fail(comm, onecclSystemError, &error);
             return;
@@ -79,16 +87,18 @@ static void share_segment(struct op *init, const struct id *id)
     struct onecclComm *comm = init->comm;
     struct error error;
     int host = comm->host_map ? comm->host_map->host : 0;
-    int listen_fd = -1, memory = -1;
+    int listen_fd = -1, fds[FD_COUNT] = {-1, -1};
 
     if ((comm->local_size > 1 &&
-         local_socket_open(id, "memory", host, &listen_fd, &memory, 1, &error) < 0) ||
-        (memory < 0 && (memory = segment_create(comm->local_size, &error)) < 0))
+         local_socket_open(id, "memory", host, &listen_fd, fds, FD_COUNT, &error) < 0) ||
+        (fds[FD_MEMORY] < 0 && ((fds[FD_MEMORY] = segment_create(comm->local_size, &error)) < 0 ||
+                                (fds[FD_LOCK_FILE] = lock_file_offer(&error)) < 0)))
         fail(comm, onecclSystemError, &error);
-    else if (attach(comm, memory) == 0 && listen_fd >= 0)
-        accept_ranks(init, listen_fd, memory);
-    if (memory >= 0)
-        close(memory);
+    else if (attach(comm, fds) == 0 && listen_fd >= 0)
+        accept_ranks(init, listen_fd, fds);
+    for (int i = 0; i < FD_COUNT; i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
     /* Before our first call header, so that the id can be reused once any rank returns. */
     if (listen_fd >= 0)
         close(listen_fd);
@@ -130,7 +140,7 @@ onecclResult_t local_attach(struct onecclComm *comm, const struct id *id)
         tuning_wait_style(comm->segment.header->controls, comm->local_size, comm->local_rank);
     if (!comm->parent)
         comm->place.mask_index = count_earlier_with_same_mask(comm);
-    status_set_segment(&comm->status, segment_id(&comm->segment));
+    status_set_segment(&comm->status, comm->segment.id);
     late_ranks_serve(comm);
     comm->has_joined = true;
     status_blame(LOST_NO_RANK); /* the program has recovered from any earlier loss or timeout */

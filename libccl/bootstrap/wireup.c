@@ -83,6 +83,7 @@ static int open_transport(struct host_map *host_map, int rank, int size, struct 
     host_map->detector =
         detector_open(address, size, host_map_wake, host_map, &own->detector, error);
     options.detector = host_map->detector;
+    options.host_key = host_map->route.host_key;
     host_map->endpoint = host_map->detector ? endpoint_open(&options, &own->endpoint, error) : NULL;
     if (host_map->detector && !host_map->endpoint)
         return error_remedy(error, "`ccl-info --doctor` tests libfabric");
@@ -180,6 +181,7 @@ static int make_host_map(struct exchange *exchange)
             host_map->members[rank].world_rank = exchange->world_ranks[rank];
         host_map->route.local_address =
             *exchange->address.text ? exchange->address : (struct address_text){"127.0.0.1"};
+        host_map->route.host_key = host_key(comm_init->host_tag);
         exchange->host_map = host_map;
         exchange->providers = calloc((size_t)host_map->host_count, sizeof *exchange->providers);
     }

@@ -2,10 +2,12 @@
  * so that an owner of many need not test each.
  *
  * The push comes before the store of the transfer's state, and both under the endpoint's lock. So
- * an owner that sees "done" and then empties the queue may reuse the transfer; and one that finds a
- * transfer on the queue sees its state after the next endpoint_poll(). */
+ * an owner that sees "done" and then empties the queue may reuse the transfer. Emptying it waits
+ * for those stores. */
 #ifndef OFI_COMPLETION_H
 #define OFI_COMPLETION_H
+
+#include <sched.h>
 
 #include "ofi/endpoint.h"
 
@@ -51,6 +53,8 @@ static inline struct tracked_transfer *completion_take_all(struct completion_que
                                                        : NULL,
                                  *next;
          each; each = next) {
+        while (transfer_state(&each->transfer) == TRANSFER_PENDING)
+            sched_yield();
         next = each->next;
         each->next = oldest;
         oldest = each;

@@ -1,7 +1,8 @@
-/* One rank's libfabric endpoint in one communicator: tagged, non-blocking transfers with its peers.
+/* One rank's endpoint in one communicator: tagged, non-blocking transfers with its peers. Those of
+ * a process share one libfabric endpoint for each NIC (ofi/shared_endpoint.h).
  *
- * One thread at a time, the owner, calls these. While it does not, a progress thread drives the
- * provider, so a peer never depends on when this rank next makes a call. */
+ * One thread at a time, the owner, calls these on an endpoint. While no owner polls, a progress
+ * thread drives the provider, so a peer never depends on when this rank next makes a call. */
 #ifndef OFI_ENDPOINT_H
 #define OFI_ENDPOINT_H
 
@@ -17,7 +18,7 @@ enum {
 
 struct endpoint_address {
     uint32_t bytes;
-    char data[124];
+    char data[140];
 };
 
 enum transfer_state {
@@ -57,10 +58,11 @@ struct endpoint_options {
     const char *provider;      /* from provider_choose() */
     const char *local_address; /* numeric, of the interface that reached the peers; or NULL */
     int rank, size;
-    /* Called in the progress thread when it has completed a transfer. */
+    /* Called in any thread when a transfer has completed after endpoint_arm_wait(). */
     void (*wake)(void *context);
     void *context;
     struct detector *detector; /* which outlives the endpoint; or NULL */
+    uint64_t host_key;         /* only endpoints with the same one share */
 };
 
 struct endpoint;
@@ -88,7 +90,8 @@ int endpoint_find_unexpected(struct endpoint *endpoint, uint64_t tag);
 
 /* Ready mode, as MPI_Rsend: the same without a handshake, a copy or a label, for callers that know
  * that the receive is posted before the send, with the same `bytes`. These two match only each
- * other. */
+ * other. Those that are pending in one direction must differ in the top 16 or the low 8 bits of
+ * their tags. */
 void endpoint_expect(struct endpoint *endpoint, struct transfer *transfer);
 void endpoint_deliver(struct endpoint *endpoint, struct transfer *transfer);
 
@@ -115,18 +118,24 @@ bool endpoint_probe(struct endpoint *endpoint, int rank, int64_t since_ns);
  * call. */
 void endpoint_grant_credit(struct endpoint *endpoint);
 
-/* Makes progress once. Returns whether a transfer has completed since the last call. */
+/* Makes progress once, unless another thread is doing so. Returns whether a transfer has completed
+ * since the last call. */
 bool endpoint_poll(struct endpoint *endpoint);
 
 /* The caller is about to sleep, and wants `wake` to be called. Returns false instead if a transfer
- * has ended since the last poll. */
+ * has ended since the last attempt to sleep: the caller may have tested it before that. */
 bool endpoint_arm_wait(struct endpoint *endpoint);
+
+/* Sleeps in the owner's thread until the provider has work or a transfer ends, for `longest_ns` at
+ * most. Returns false at once if the provider has no descriptor that shows all its work, or another
+ * owner sleeps on it. */
+bool endpoint_sleep(struct endpoint *endpoint, int64_t longest_ns);
 
 /* Why the first transfer broke. */
 void endpoint_fault(struct endpoint *endpoint, struct error *error);
 
-/* Breaks all transfers, and any begun later. After it no caller's memory is touched. It may be
- * called again. */
+/* Breaks all transfers, and any begun later. After it no caller's memory is touched. It may wait
+ * for messages that the provider is moving (ofi/withdrawal.h), and may be called again. */
 void endpoint_shut(struct endpoint *endpoint);
 
 /* The communicator has failed, so that closing waits for no more than a second of silence. */

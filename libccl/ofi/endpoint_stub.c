@@ -101,6 +101,11 @@ bool endpoint_arm_wait(struct endpoint *endpoint)
     abort();
 }
 
+bool endpoint_sleep(struct endpoint *endpoint, int64_t longest_ns)
+{
+    abort();
+}
+
 void endpoint_fault(struct endpoint *endpoint, struct error *error)
 {
     abort();

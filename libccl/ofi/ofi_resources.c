@@ -161,7 +161,7 @@ static int open_ep_in_range(struct ofi_resources *resources, int rank, struct er
     if (result < 0)
         return error_set(error,
                          "%s: no port of --port-range or CCL_PORT_RANGE, %s, is free\n"
-                         "widen it: each rank needs one for each communicator that spans hosts",
+                         "widen it: each rank needs two",
                          resources->description, range.text);
     return 0;
 }
@@ -176,6 +176,16 @@ static void bind_to(struct fi_info *info, const char *address)
     if (info->src_addr && found->ai_addrlen == info->src_addrlen)
         memcpy(info->src_addr, found->ai_addr, found->ai_addrlen);
     freeaddrinfo(found);
+}
+
+const struct fabric_domain *ofi_resources_choose(const struct endpoint_options *options,
+                                                 struct error *error)
+{
+    const struct fabric_list *list = fabric_list(error);
+    struct fabric_request request =
+        fabric_request(options->provider, options->local_address, options->rank);
+
+    return list ? fabric_choose(list, &request, error) : NULL;
 }
 
 static int choose_domain(struct ofi_resources *resources, const struct endpoint_options *options,

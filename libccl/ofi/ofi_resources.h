@@ -29,6 +29,12 @@ struct ofi_resources {
     char description[160];
 };
 
+struct fabric_domain;
+
+/* The domain that ofi_resources_open() would take, which lasts as long as the process. */
+const struct fabric_domain *ofi_resources_choose(const struct endpoint_options *options,
+                                                 struct error *error);
+
 /* Whether it succeeds or not, ofi_resources_close() follows. */
 int ofi_resources_open(struct ofi_resources *resources, const struct endpoint_options *options,
                        struct error *error);

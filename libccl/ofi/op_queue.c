@@ -20,53 +20,61 @@ enum {
 
 static const int64_t LONGEST_RETRY_NS = 100 * NS_PER_MS;
 
-int queue_init(struct queue *queue, struct ofi_resources *resources, int size,
-               struct queue_client client)
+void queue_init(struct queue *queue, struct ofi_resources *resources)
 {
-    *queue = (struct queue){.resources = resources, .client = client};
+    *queue = (struct queue){.resources = resources};
     TAILQ_INIT(&queue->free);
-    TAILQ_INIT(&queue->refused);
-    queue->routes = calloc((size_t)size, sizeof *queue->routes);
-    return queue->routes ? 0 : -1;
+    TAILQ_INIT(&queue->refused_receives);
 }
 
-void queue_destroy(struct queue *queue)
+void queue_stop(struct queue *queue)
 {
+    ofi_resources_stop(queue->resources);
     for (struct operation *operation = queue->newest; operation; operation = operation->older) {
         region_release(&operation->region);
         region_release(&operation->buffer_region);
     }
     registry_stop(&queue->resources->registry);
     ofi_resources_stop(queue->resources);
+}
+
+void queue_destroy(struct queue *queue)
+{
     while (queue->newest) {
         struct operation *operation = queue->newest;
 
         queue->newest = operation->older;
+        free(operation->owned_data);
         free(operation->buffer);
         free(operation);
     }
-    free(queue->routes);
-    queue->routes = NULL;
+    for (struct match *route = match_drain(&queue->routes), *next; route; route = next) {
+        next = route->next;
+        free(route);
+    }
+    queue_init(queue, queue->resources);
 }
 
-struct operation *queue_acquire(struct queue *queue)
+struct operation *queue_acquire(struct queue *queue, const struct queue_client *client)
 {
     struct operation *operation = TAILQ_FIRST(&queue->free);
 
     if (operation) {
         TAILQ_REMOVE(&queue->free, operation, link);
-        return operation;
-    }
-    operation = calloc(1, sizeof *operation);
-    if (operation) {
+    } else if ((operation = calloc(1, sizeof *operation))) {
         operation->older = queue->newest;
         queue->newest = operation;
     }
+    if (operation)
+        operation->client = client;
     return operation;
 }
 
 void queue_release(struct queue *queue, struct operation *operation)
 {
+    free(operation->owned_data);
+    operation->owned_data = NULL;
+    operation->client = NULL;
     operation->transfer = NULL;
     region_release(&operation->region);
     TAILQ_INSERT_HEAD(&queue->free, operation, link);
@@ -96,7 +104,9 @@ bool queue_register(struct queue *queue, struct operation *operation)
 {
     if (!queue->resources->registers)
         return true;
-    if (!operation->region)
+    if (!operation->region && operation->owned_data)
+        operation->region = create_region(queue, operation->owned_data, operation->bytes, true);
+    else if (!operation->region)
         operation->region = create_region(queue, operation->transfer->data,
                                           operation->transfer->bytes, !is_send(operation));
     return region_is_registered(operation->region);
@@ -154,10 +164,15 @@ static size_t padding_for(const struct ofi_resources *resources, size_t bytes)
     return resources->is_stream ? -(STREAM_HEADER_BYTES + bytes) % STREAM_ALIGNMENT : 0;
 }
 
+static bool gathers(const struct ofi_resources *resources)
+{
+    return !resources->registers && resources->info->tx_attr->iov_limit >= 2;
+}
+
 static ssize_t post_packet(struct queue *queue, struct operation *operation)
 {
     const struct ofi_resources *resources = queue->resources;
-    fi_addr_t address = queue->routes[operation->peer].address;
+    fi_addr_t address = operation->route->address;
     size_t bytes = sizeof operation->packet + operation->bytes;
     size_t padding = padding_for(resources, bytes);
     ssize_t result;
@@ -170,7 +185,7 @@ static ssize_t post_packet(struct queue *queue, struct operation *operation)
         result = fi_inject(resources->ep, buffer, bytes + padding, address);
         return result == 0 ? INJECTED : result;
     }
-    if (!resources->registers && resources->info->tx_attr->iov_limit >= 2) {
+    if (gathers(resources)) {
         static char zeros[STREAM_ALIGNMENT];
         static void *descriptors[ARRAY_LENGTH(operation->parts)];
         size_t count = padding ? 3 : operation->bytes ? 2 : 1;
@@ -195,7 +210,7 @@ static ssize_t post_packet(struct queue *queue, struct operation *operation)
 static ssize_t post_tagged(struct queue *queue, struct operation *operation)
 {
     struct fid_ep *ep = queue->resources->ep;
-    fi_addr_t address = queue->routes[operation->peer].address;
+    fi_addr_t address = operation->route->address;
     bool sends = operation->kind == OPERATION_TAGGED_SEND;
 
     if (queue->resources->registers && !region_is_registered(operation->region) &&
@@ -261,74 +276,119 @@ static bool attempt(struct queue *queue, struct operation *operation)
         return false;
     if (is_refusal(result)) {
         if (is_send(operation))
-            note_refusal(&queue->routes[operation->peer]);
+            note_refusal(operation->route);
         return false;
     }
-    if (is_send(operation)) {
-        queue->routes[operation->peer].refused_ns = 0;
-        queue->sends_posted += result == 0;
-    }
+    if (is_send(operation))
+        operation->route->refused_ns = 0;
+    queue->transfers_posted += result == 0 && operation->transfer;
     if (result != 0)
-        queue->client.ended(queue->client.context, operation, 0,
-                            result == INJECTED ? 0 : (int)-result);
+        operation->client->ended(operation->client->context, operation, 0,
+                                 result == INJECTED ? 0 : (int)-result);
     else if (operation->kind == OPERATION_TAGGED_RECV)
-        queue->client.posted(queue->client.context, operation);
+        operation->client->posted(operation->client->context, operation);
     return true;
 }
 
 void queue_submit(struct queue *queue, struct operation *operation)
 {
-    bool must_wait = is_send(operation) && queue->routes[operation->peer].refused_ns;
+    struct route *route = operation->route;
+    bool sends = is_send(operation);
     bool is_tagged =
         operation->kind == OPERATION_TAGGED_SEND || operation->kind == OPERATION_TAGGED_RECV;
 
     if (is_tagged && !queue_register(queue, operation))
         operation->bytes = MIN(operation->bytes, (size_t)BOUNCE_BYTES);
-    if (!must_wait && attempt(queue, operation))
+    if (sends)
+        queue_use_route(queue, route);
+    if ((!sends || TAILQ_EMPTY(&route->refused)) && attempt(queue, operation))
         return;
-    /* Tagged receives must not keep the packets' buffers out of a full queue. */
-    if (operation->kind == OPERATION_RECV_PACKET)
-        TAILQ_INSERT_HEAD(&queue->refused, operation, link);
-    else
-        TAILQ_INSERT_TAIL(&queue->refused, operation, link);
+    if (sends) {
+        TAILQ_INSERT_TAIL(&route->refused, operation, link);
+        if (!route->is_blocked)
+            LIST_INSERT_HEAD(&queue->blocked, route, link);
+        route->is_blocked = true;
+    } else if (operation->kind == OPERATION_RECV_PACKET) {
+        /* Tagged receives must not keep the packets' buffers out of a full queue. */
+        TAILQ_INSERT_HEAD(&queue->refused_receives, operation, link);
+    } else {
+        TAILQ_INSERT_TAIL(&queue->refused_receives, operation, link);
+    }
+}
+
+void queue_retract(struct queue *queue, struct operation *operation)
+{
+    struct operation_list *list =
+        is_send(operation) ? &operation->route->refused : &queue->refused_receives;
+
+    TAILQ_REMOVE(list, operation, link);
+}
+
+void queue_cancel(struct queue *queue, struct operation *receive)
+{
+    if (!queue->failure)
+        fi_cancel(&queue->resources->ep->fid, receive);
+}
+
+bool queue_is_copied(const struct queue *queue, const struct operation *operation)
+{
+    return operation->bounce ||
+           (operation->kind == OPERATION_SEND_PACKET && !gathers(queue->resources));
+}
+
+struct transfer *queue_detach(struct queue *queue, struct operation *operation)
+{
+    struct transfer *transfer = operation->transfer;
+
+    queue->transfers_posted -= operation->is_with_provider;
+    operation->transfer = NULL;
+    return transfer;
+}
+
+/* Up to the first that is refused again. */
+static bool retry_list(struct queue *queue, struct operation_list *list)
+{
+    bool any = false;
+
+    for (struct operation *operation; (operation = TAILQ_FIRST(list)); any = true) {
+        TAILQ_REMOVE(list, operation, link);
+        if (!attempt(queue, operation)) {
+            TAILQ_INSERT_HEAD(list, operation, link);
+            break;
+        }
+    }
+    return any;
 }
 
 /* A peer that is refused holds up no other. */
 static bool retry(struct queue *queue)
 {
-    struct operation_list waiting = TAILQ_HEAD_INITIALIZER(waiting);
-    struct operation *operation;
+    bool any = retry_list(queue, &queue->refused_receives);
     int64_t now = clock_now_ns();
-    bool any = false, receives_fit = true;
 
-    TAILQ_CONCAT(&waiting, &queue->refused, link);
-    while ((operation = TAILQ_FIRST(&waiting))) {
-        bool sends = is_send(operation);
-        const struct route *route = &queue->routes[sends ? operation->peer : 0];
-        bool is_due = sends ? !route->refused_ns || route->retry_ns < now : receives_fit;
-
-        TAILQ_REMOVE(&waiting, operation, link);
-        if (is_due && attempt(queue, operation)) {
-            any = true;
-            continue;
+    for (struct route *route = LIST_FIRST(&queue->blocked), *next; route; route = next) {
+        next = LIST_NEXT(route, link);
+        if (route->retry_ns < now)
+            any |= retry_list(queue, &route->refused);
+        if (TAILQ_EMPTY(&route->refused)) {
+            LIST_REMOVE(route, link);
+            route->is_blocked = false;
+            route->refused_ns = 0;
         }
-        receives_fit &= sends;
-        TAILQ_INSERT_TAIL(&queue->refused, operation, link);
     }
     return any;
 }
 
 static void complete(struct queue *queue, struct operation *operation, size_t bytes, int failure)
 {
-    if (is_send(operation)) {
-        queue->sends_posted--;
-        queue->routes[operation->peer].retry_ns = 0;
-    }
-    if (operation->bounce && !is_send(operation) && !failure)
+    queue->transfers_posted -= operation->transfer != NULL;
+    if (is_send(operation))
+        operation->route->retry_ns = 0;
+    if (operation->bounce && operation->transfer && !is_send(operation) && !failure)
         memcpy(operation->data, operation->bounce, MIN(bytes, operation->bytes));
     return_bounce(queue, operation);
     operation->is_with_provider = false;
-    queue->client.ended(queue->client.context, operation, bytes, failure);
+    operation->client->ended(operation->client->context, operation, bytes, failure);
 }
 
 struct error queue_explain(const struct queue *queue, int failure)
@@ -429,17 +489,16 @@ bool queue_progress(struct queue *queue)
         any = read_failure(queue);
     if (count == -FI_EAGAIN && queue->resources->eq)
         any = read_event(queue);
-    if (!TAILQ_EMPTY(&queue->refused))
+    if (queue_has_refused(queue))
         any |= retry(queue);
     return any;
 }
 
 int64_t queue_next_retry_ns(const struct queue *queue)
 {
-    const struct operation *operation;
-    int64_t next = INT64_MAX;
+    int64_t next = TAILQ_EMPTY(&queue->refused_receives) ? INT64_MAX : 0;
 
-    TAILQ_FOREACH(operation, &queue->refused, link)
-    next = MIN(next, is_send(operation) ? queue->routes[operation->peer].retry_ns : 0);
+    for (const struct route *each = LIST_FIRST(&queue->blocked); each; each = LIST_NEXT(each, link))
+        next = MIN(next, each->retry_ns);
     return next;
 }

@@ -4,13 +4,27 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    POSTED_RECEIVES = 8
-};
-
 static size_t data_bytes(const struct packet *packet)
 {
     return packet->kind == PACKET_EAGER ? packet->bytes : 0;
+}
+
+struct operation *ordered_acquire(struct ordered *ordered, int rank)
+{
+    struct operation *operation = queue_acquire(ordered->queue, &ordered->client.queue_client);
+
+    if (operation) {
+        operation->peer = rank;
+        operation->route = ordered->peers[rank].route;
+        ordered->operation_count++;
+    }
+    return operation;
+}
+
+void ordered_release(struct ordered *ordered, struct operation *operation)
+{
+    ordered->operation_count--;
+    queue_release(ordered->queue, operation);
 }
 
 void ordered_submit(struct ordered *ordered, struct operation *operation)
@@ -20,22 +34,28 @@ void ordered_submit(struct ordered *ordered, struct operation *operation)
     operation->kind = OPERATION_SEND_PACKET;
     operation->packet.key = peer->key;
     operation->packet.rank = (uint32_t)ordered->rank;
-    operation->packet.sequence = peer->sent++;
+    operation->packet.sequence = peer->sent;
+    peer->sent += operation->packet.kind < PACKET_ECHO;
     operation->bytes = data_bytes(&operation->packet);
     queue_submit(ordered->queue, operation);
 }
 
 void ordered_send_control(struct ordered *ordered, int rank, struct packet packet)
 {
-    struct operation *operation = queue_acquire(ordered->queue);
+    struct operation *operation = ordered_acquire(ordered, rank);
 
     if (!operation) {
         ordered->client.on_lost(ordered->client.context, FI_ENOMEM);
         return;
     }
-    operation->peer = rank;
     operation->packet = packet;
     ordered_submit(ordered, operation);
+}
+
+static void send_count(struct ordered *ordered, int rank, enum packet_kind kind)
+{
+    ordered_send_control(ordered, rank,
+                         (struct packet){.kind = kind, .bytes = ordered->peers[rank].tagged_sent});
 }
 
 void ordered_store_copy(struct ordered *ordered, struct match_table *table, uint64_t key,
@@ -69,8 +89,9 @@ void ordered_begin_close(struct ordered *ordered, enum packet_kind kind)
             continue;
         peer->is_active = false;
         peer->owes_close_ack = true;
+        peer->was_told_closing = kind == PACKET_CLOSING;
         ordered->close_acks_due++;
-        ordered_send_control(ordered, rank, (struct packet){.kind = kind});
+        send_count(ordered, rank, kind);
     }
 }
 
@@ -85,44 +106,65 @@ bool ordered_is_closed(const struct ordered *ordered)
     return ordered->close_acks_due == 0;
 }
 
-static void handle_close(struct ordered *ordered, int rank, enum packet_kind kind)
+static void handle_close(struct ordered *ordered, const struct packet *packet)
 {
+    int rank = (int)packet->rank;
     struct ordered_peer *peer = &ordered->peers[rank];
 
-    /* In a simultaneous close, each side's packet acknowledges the other's. */
-    if (!peer->owes_close_ack)
-        ordered_send_control(ordered, rank, (struct packet){.kind = PACKET_CLOSE_ACK});
+    if (packet->kind != PACKET_CLOSE_ACK) {
+        /* In a simultaneous close, each side's packet acknowledges the other's. */
+        if (!peer->owes_close_ack)
+            send_count(ordered, rank, PACKET_CLOSE_ACK);
+        peer->is_active = false;
+        peer->has_closed = packet->kind == PACKET_CLOSING;
+    }
     ordered_cancel_close_ack(ordered, rank);
-    peer->is_active = false;
-    peer->has_closed = kind == PACKET_CLOSING;
+    if (peer->has_closed || (packet->kind == PACKET_CLOSE_ACK && peer->was_told_closing)) {
+        peer->is_finished = true;
+        peer->tagged_total = (uint32_t)packet->bytes;
+        ordered->client.on_finished(ordered->client.context, rank);
+    }
+}
+
+void ordered_verify(struct ordered *ordered, int rank)
+{
+    if (!ordered->peers[rank].has_closed)
+        send_count(ordered, rank, PACKET_VERIFY);
+}
+
+static void handle_unnumbered(struct ordered *ordered, const struct packet *packet)
+{
+    int rank = (int)packet->rank;
+    const struct ordered_peer *peer = &ordered->peers[rank];
+
+    peer->route->is_pinged = false;
+    if (packet->kind == PACKET_ECHO || packet->kind == PACKET_VERIFY)
+        send_count(ordered, rank,
+                   packet->kind == PACKET_ECHO ? PACKET_ECHO_REPLY : PACKET_VERIFY_REPLY);
+    if (packet->kind >= PACKET_VERIFY &&
+        (packet->sequence != peer->received || packet->bytes != peer->tagged_received))
+        ordered->client.on_gap(ordered->client.context, rank);
 }
 
 static void deliver(struct ordered *ordered, const struct packet *packet, const char *data)
 {
-    int rank = (int)packet->rank;
+    struct ordered_peer *peer = &ordered->peers[packet->rank];
 
-    ordered->peers[rank].received++;
+    peer->received++;
+    peer->route->is_pinged = false;
+    queue_use_route(ordered->queue, peer->route);
     if (packet->kind < PACKET_EXITING)
         ordered->client.on_packet(ordered->client.context, packet, data);
-    else if (packet->kind == PACKET_CLOSE_ACK)
-        ordered_cancel_close_ack(ordered, rank);
     else
-        handle_close(ordered, rank, packet->kind);
+        handle_close(ordered, packet);
 }
 
-static void reorder(struct ordered *ordered, const struct packet *packet)
+static void deliver_copies(struct ordered *ordered, int rank)
 {
-    const struct ordered_peer *peer = &ordered->peers[packet->rank];
-    const char *data = (const char *)(packet + 1);
     struct ordered_copy *copy;
 
-    if (packet->sequence != peer->received) {
-        ordered_store_copy(ordered, &ordered->out_of_order, packet->sequence, packet, data);
-        return;
-    }
-    deliver(ordered, packet, data);
-    while ((copy = (struct ordered_copy *)match_take(&ordered->out_of_order, (int)packet->rank,
-                                                     peer->received))) {
+    while ((copy = (struct ordered_copy *)match_take(&ordered->out_of_order, rank,
+                                                     ordered->peers[rank].received))) {
         deliver(ordered, &copy->packet, copy->data);
         free(copy);
     }
@@ -130,23 +172,26 @@ static void reorder(struct ordered *ordered, const struct packet *packet)
 
 static bool is_valid(const struct ordered *ordered, const struct packet *packet, size_t bytes)
 {
-    return bytes >= sizeof *packet && packet->key == ordered->key &&
-           packet->rank < (uint32_t)ordered->size && ordered->peers[packet->rank].is_known &&
-           packet->kind <= PACKET_CLOSE_ACK && bytes - sizeof *packet >= data_bytes(packet);
+    return packet->rank < (uint32_t)ordered->size &&
+           (ordered->peers[packet->rank].route || !ordered->is_started) &&
+           packet->kind <= PACKET_VERIFY_REPLY && bytes - sizeof *packet >= data_bytes(packet);
 }
 
-void ordered_on_receive(struct ordered *ordered, struct operation *receive, size_t bytes,
-                        int failure)
+void ordered_receive(struct ordered *ordered, const struct packet *packet, size_t bytes)
 {
-    const struct packet *packet = (const struct packet *)receive->buffer;
+    const char *data = (const char *)(packet + 1);
 
-    if (failure && !receive->was_posted) {
-        ordered->client.on_lost(ordered->client.context, failure);
+    if (!is_valid(ordered, packet, bytes))
         return;
+    if (packet->kind >= PACKET_ECHO) {
+        if (ordered->is_started)
+            handle_unnumbered(ordered, packet);
+    } else if (!ordered->is_started || packet->sequence != ordered->peers[packet->rank].received) {
+        ordered_store_copy(ordered, &ordered->out_of_order, packet->sequence, packet, data);
+    } else {
+        deliver(ordered, packet, data);
+        deliver_copies(ordered, (int)packet->rank);
     }
-    if (!failure && is_valid(ordered, packet, bytes))
-        reorder(ordered, packet);
-    queue_submit(ordered->queue, receive);
 }
 
 int ordered_init(struct ordered *ordered, struct queue *queue, int rank, int size,
@@ -157,17 +202,12 @@ int ordered_init(struct ordered *ordered, struct queue *queue, int rank, int siz
     return ordered->peers ? 0 : -1;
 }
 
-int ordered_post_receives(struct ordered *ordered)
+void ordered_start(struct ordered *ordered)
 {
-    for (int i = 0; i < POSTED_RECEIVES; i++) {
-        struct operation *receive = queue_acquire(ordered->queue);
-
-        if (!receive)
-            return -1;
-        receive->kind = OPERATION_RECV_PACKET;
-        queue_submit(ordered->queue, receive);
-    }
-    return 0;
+    ordered->is_started = true;
+    for (int rank = 0; rank < ordered->size; rank++)
+        if (ordered->peers[rank].route)
+            deliver_copies(ordered, rank);
 }
 
 void ordered_destroy(struct ordered *ordered)

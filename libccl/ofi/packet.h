@@ -14,14 +14,22 @@ enum packet_kind {
     PACKET_ACK,     /* a send that wants one has arrived whole */
     PACKET_PING,    /* asks for a PACKET_CREDIT, to see whether the fabric works */
 
-    /* The close handshake, handled by ofi/ordered_packets.c alone. */
+    /* The rest are handled by ofi/ordered_packets.c alone, and have in `bytes` how many tagged
+     * messages their sender has sent. First the close handshake. */
     PACKET_EXITING, /* the process exits soon; acknowledge when all before this has come */
     PACKET_CLOSING, /* the same, and it reads nothing but the acknowledgement */
     PACKET_CLOSE_ACK,
+
+    /* For ofi/withdrawal.h. They take no sequence number, so that their loss does no harm, but show
+     * the next. */
+    PACKET_ECHO,
+    PACKET_ECHO_REPLY,
+    PACKET_VERIFY,
+    PACKET_VERIFY_REPLY,
 };
 
 struct packet {
-    uint64_t key; /* the receiver's, so that what is meant for another is dropped */
+    uint64_t key; /* names the receiver's communicator; a packet with an unknown one is dropped */
     uint64_t tag;
     uint64_t bytes;
     union {

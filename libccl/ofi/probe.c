@@ -30,13 +30,13 @@ static void count_socket(int fd, void *context)
 
 /* Returns whether bytes have passed to or from the peer's address. A ping may be queued behind a
  * large fragment on a slow link. */
-static bool inspect_sockets(struct probe *probe, const struct queue *queue, int rank,
+static bool inspect_sockets(struct probe *probe, const struct ordered *ordered, int rank,
                             double host_timeout)
 {
-    struct socket_count count = {&queue->routes[rank].ip, host_timeout};
+    struct socket_count count = {&ordered->peers[rank].route->ip, host_timeout};
     uint64_t former = probe->socket_bytes;
 
-    provider_fds_visit(queue->resources->wait_fd, count_socket, &count);
+    provider_fds_visit(ordered->queue->resources->wait_fd, count_socket, &count);
     probe->socket_bytes = count.bytes;
     return count.bytes > former;
 }
@@ -45,7 +45,7 @@ static void check(struct probe *probe, struct protocol *protocol, struct detecto
                   int rank, int64_t elapsed_ns)
 {
     uint32_t arrivals =
-        protocol->ordered.peers[rank].received + protocol->flows[rank].fragments_received;
+        protocol->ordered.peers[rank].received + protocol->ordered.peers[rank].tagged_received;
     uint64_t progress = detector_ping(detector, rank);
 
     if (!probe->has_pinged || arrivals != probe->arrivals) {
@@ -53,10 +53,11 @@ static void check(struct probe *probe, struct protocol *protocol, struct detecto
         probe->arrivals = arrivals;
         probe->silence_ns = 0;
         protocol_ping(protocol, rank);
-    } else if (inspect_sockets(probe, &protocol->queue, rank, detector_host_timeout(detector))) {
+    } else if (inspect_sockets(probe, &protocol->ordered, rank, detector_host_timeout(detector))) {
         probe->silence_ns = 0;
     } else if (progress != probe->peer_progress) {
         probe->silence_ns += elapsed_ns;
+        demux_add_buffer(protocol->demux);
     }
     probe->peer_progress = progress;
 }
@@ -88,9 +89,9 @@ bool probe_step(struct probe *probe, struct protocol *protocol, struct detector 
 void probe_explain(const struct protocol *protocol, int rank, int64_t silence_ns,
                    struct error *error)
 {
-    const struct route *own = &protocol->queue.routes[protocol->ordered.rank];
-    const struct route *peer = &protocol->queue.routes[rank];
-    const char *description = protocol->queue.resources->description;
+    const struct route *own = protocol->ordered.peers[protocol->ordered.rank].route;
+    const struct route *peer = protocol->ordered.peers[rank].route;
+    const char *description = protocol->demux->queue.resources->description;
     double seconds = (double)silence_ns / (double)NS_PER_SECOND;
 
     if (own->ip.any.sa_family == AF_UNSPEC)

@@ -11,11 +11,9 @@
 static const int64_t STANDBY_NS = 5 * NS_PER_MS;
 
 void progress_thread_init(struct progress_thread *progress,
-                          struct progress_wait (*work)(void *context), void (*wake)(void *context),
-                          void *context)
+                          struct progress_wait (*work)(void *context), void *context)
 {
-    *progress =
-        (struct progress_thread){.work = work, .wake = wake, .context = context, .wake_fd = -1};
+    *progress = (struct progress_thread){.work = work, .context = context, .wake_fd = -1};
     pthread_mutex_init(&progress->lock, NULL);
 }
 
@@ -37,15 +35,9 @@ static void *progress_main(void *argument)
         unsigned polls = atomic_load_explicit(&progress->polls, memory_order_relaxed);
         struct progress_wait wait = {.fd = -1, .ns = STANDBY_NS};
 
-        if (polls == seen || atomic_load(&progress->is_wanted)) {
-            pthread_mutex_lock(&progress->lock);
+        if (polls == seen || atomic_load(&progress->sleepers) > 0)
             wait = progress->work(progress->context);
-            progress->is_watching = true;
-            pthread_mutex_unlock(&progress->lock);
-        }
         seen = polls;
-        if (wait.wakes_owner)
-            progress->wake(progress->context);
         progress_thread_sleep(wait, progress->wake_fd);
     }
     return NULL;
@@ -96,12 +88,6 @@ void progress_thread_note_poll(struct progress_thread *progress)
     unsigned polls = atomic_load_explicit(&progress->polls, memory_order_relaxed);
 
     atomic_store_explicit(&progress->polls, polls + 1, memory_order_relaxed);
-    atomic_store_explicit(&progress->is_wanted, false, memory_order_relaxed);
-    progress_thread_notify(progress);
-}
-
-void progress_thread_request(struct progress_thread *progress)
-{
-    atomic_store(&progress->is_wanted, true);
-    progress_thread_signal(progress);
+    if (atomic_load_explicit(&progress->sleepers, memory_order_relaxed) == 0)
+        progress_thread_notify(progress);
 }

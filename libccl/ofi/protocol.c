@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "ofi/completion.h"
 #include "ofi/ep_address.h"
+#include "ofi/wire_tag.h"
 
 enum {
     TRANSFER_TAG_BITS = 48
@@ -23,19 +24,19 @@ static struct operation *operation_of(struct match *match)
 static void set_state(struct protocol *protocol, struct transfer *transfer,
                       enum transfer_state state)
 {
-    protocol->has_ended = true;
     completion_report(transfer);
     atomic_store_explicit(&transfer->state, state, memory_order_release);
+    protocol->on_end(protocol);
 }
 
 void protocol_break(struct protocol *protocol, struct transfer *transfer, int failure)
 {
-    const struct ofi_resources *resources = protocol->queue.resources;
+    const struct ofi_resources *resources = protocol->demux->queue.resources;
 
     if (!protocol->has_fault)
         error_format(&protocol->fault, "libfabric: %s: a transfer with rank %d failed: %s",
                      resources->description, transfer->peer,
-                     queue_explain(&protocol->queue, failure).text);
+                     queue_explain(&protocol->demux->queue, failure).text);
     protocol->has_fault = true;
     set_state(protocol, transfer, TRANSFER_BROKEN);
 }
@@ -44,7 +45,8 @@ static void finish(struct protocol *protocol, struct operation *operation, int f
 {
     struct transfer *transfer = operation->transfer;
 
-    queue_release(&protocol->queue, operation);
+    ordered_release(&protocol->ordered, operation);
+    protocol->pending_count -= transfer != NULL;
     if (transfer && failure)
         protocol_break(protocol, transfer, failure);
     else if (transfer)
@@ -89,15 +91,9 @@ static void send_unless_closed(struct protocol *protocol, int rank, struct packe
 }
 
 /* A ping or its answer may make a connection, but needs no close handshake. */
-static void send_for_ping(struct protocol *protocol, int rank, enum packet_kind kind)
-{
-    protocol->ordered.contact_count += !protocol->ordered.peers[rank].is_active;
-    send_unless_closed(protocol, rank, (struct packet){.kind = kind});
-}
-
 void protocol_ping(struct protocol *protocol, int rank)
 {
-    send_for_ping(protocol, rank, PACKET_PING);
+    send_unless_closed(protocol, rank, (struct packet){.kind = PACKET_PING});
 }
 
 static void on_lost(void *context, int failure)
@@ -168,49 +164,103 @@ bool protocol_grant_credit(struct protocol *protocol)
     return any;
 }
 
-static uint64_t tag_mask(const struct protocol *protocol)
+static bool is_drained(const struct protocol *protocol, int rank)
 {
-    return UINT64_MAX >> (64 - protocol->tag_bits);
+    const struct ordered_peer *peer = &protocol->ordered.peers[rank];
+
+    return peer->has_ended || (peer->is_finished && peer->tagged_received == peer->tagged_total);
 }
 
-/* The tag is combined with the receiver's key, so that another process that can connect to the
- * provider has to guess that, as for a packet. */
+struct operation *protocol_next_operation(const struct protocol *protocol,
+                                          const struct operation *previous)
+{
+    struct operation *each = previous ? previous->older : protocol->demux->queue.newest;
+
+    if (protocol->ordered.operation_count == 0)
+        return NULL;
+    while (each && each->client != &protocol->ordered.client.queue_client)
+        each = each->older;
+    return each;
+}
+
+/* Those that are not posted yet are cancelled by on_posted(). */
+static void cancel_needless_discards(void *context, int rank)
+{
+    struct protocol *protocol = context;
+
+    if (protocol->flows[rank].discards == 0 || !is_drained(protocol, rank))
+        return;
+    for (struct operation *each = NULL; (each = protocol_next_operation(protocol, each));)
+        if (each->peer == rank && each->kind == OPERATION_TAGGED_RECV && each->is_with_provider &&
+            !each->transfer)
+            queue_cancel(&protocol->demux->queue, each);
+}
+
+/* Breaks the transfer of a tagged receive that is not in the queue, and makes that a discard. */
+static void discard(struct protocol *protocol, struct operation *receive)
+{
+    receive->owned_data =
+        is_drained(protocol, receive->peer) ? NULL : registry_allocate(receive->bytes + 1);
+    if (!receive->owned_data) {
+        finish(protocol, receive, FI_ECANCELED);
+        return;
+    }
+    protocol->pending_count--;
+    protocol_break(protocol, receive->transfer, FI_ECANCELED);
+    region_release(&receive->region);
+    receive->transfer = NULL;
+    receive->data = receive->owned_data;
+    receive->needs_cts = false;
+    protocol->flows[receive->peer].discards++;
+    queue_submit(&protocol->demux->queue, receive);
+}
+
+/* `tag` is as on the wire. A peer that has closed takes no more, so the send stays pending until
+ * the failure detector has explained why. */
 static void submit_fragment(struct protocol *protocol, struct operation *operation,
                             enum operation_kind kind, uint64_t tag, size_t room)
 {
     const struct transfer *transfer = operation->transfer;
-    const struct ordered *ordered = &protocol->ordered;
-    uint64_t key =
-        kind == OPERATION_TAGGED_SEND ? ordered->peers[operation->peer].key : ordered->key;
+    struct ordered_peer *peer = &protocol->ordered.peers[operation->peer];
+    bool sends = kind == OPERATION_TAGGED_SEND;
 
+    if (sends && peer->has_closed) {
+        match_put(&protocol->awaiting_cts, &operation->match, operation->peer, UINT64_MAX);
+        return;
+    }
     operation->kind = kind;
-    operation->tag = (tag ^ key) & tag_mask(protocol);
+    operation->tag = tag;
     operation->data = operation->moved ? transfer->data + operation->moved : transfer->data;
     operation->bytes = MIN(transfer->bytes - operation->moved, room);
-    if (kind == OPERATION_TAGGED_SEND && transfer->wants_ack && operation->moved == 0)
+    if (sends && transfer->wants_ack && operation->moved == 0)
         expect_ack(protocol, operation->peer);
-    queue_submit(&protocol->queue, operation);
+    peer->tagged_sent += sends;
+    queue_submit(&protocol->demux->queue, operation);
 }
 
-/* The tags of fragments are odd, and those of deliveries even. */
 static void receive_fragment(struct protocol *protocol, struct operation *operation)
 {
+    struct demux *demux = protocol->demux;
+
     operation->needs_cts = true;
-    submit_fragment(protocol, operation, OPERATION_TAGGED_RECV, protocol->next_token++ << 1 | 1,
+    submit_fragment(protocol, operation, OPERATION_TAGGED_RECV,
+                    wire_tag_of_fragment(protocol->flows[operation->peer].tag_bits, demux->tag_key,
+                                         demux->fragment_count++),
                     protocol->fragment_bytes);
 }
 
 static void on_posted(void *context, struct operation *receive)
 {
     struct protocol *protocol = context;
-    uint64_t tag = receive->tag ^ protocol->ordered.key; /* the sender combines them again */
 
     if (receive->needs_cts)
         ordered_send_control(&protocol->ordered, receive->peer,
                              (struct packet){.kind = PACKET_CTS,
                                              .tag = receive->transfer_tag,
-                                             .bytes = tag,
+                                             .bytes = receive->tag,
                                              .room = (uint32_t)receive->bytes});
+    else if (!receive->transfer && is_drained(protocol, receive->peer))
+        queue_cancel(&protocol->demux->queue, receive);
 }
 
 static void accept_send(struct protocol *protocol, struct operation *receive,
@@ -250,7 +300,8 @@ static void handle_send(struct protocol *protocol, const struct packet *packet, 
         return;
     }
     ordered_store_copy(&protocol->ordered, &protocol->unexpected, packet->tag, packet, data);
-    protocol->has_ended |= protocol->awaits_unexpected;
+    if (protocol->awaits_unexpected)
+        protocol->on_end(protocol);
     protocol->awaits_unexpected = false;
 }
 
@@ -302,12 +353,16 @@ static void handle_reply(struct protocol *protocol, const struct packet *packet,
 
 static void on_packet(void *context, const struct packet *packet, const char *data)
 {
+    const struct protocol *protocol = context;
+
+    if (protocol->is_withdrawn && packet->kind != PACKET_PING)
+        return;
     if (packet->kind == PACKET_EAGER || packet->kind == PACKET_RTS)
         handle_send(context, packet, data);
     else if (packet->kind == PACKET_ACK)
         handle_acks(context, (int)packet->rank, 1);
     else if (packet->kind == PACKET_PING)
-        send_for_ping(context, (int)packet->rank, PACKET_CREDIT);
+        send_unless_closed(context, (int)packet->rank, (struct packet){.kind = PACKET_CREDIT});
     else if (packet->kind != PACKET_CREDIT)
         handle_reply(context, packet, data);
     if (packet->credit)
@@ -355,7 +410,6 @@ static void end_fragment(struct protocol *protocol, struct operation *operation,
     operation->moved += operation->bytes;
 
     bool is_whole = operation->moved == operation->transfer->bytes;
-    protocol->flows[operation->peer].fragments_received += receives && !failure;
     if (receives && !failure && is_whole && operation->transfer->wants_ack)
         send_unless_closed(protocol, operation->peer, (struct packet){.kind = PACKET_ACK});
     if (failure || is_whole)
@@ -366,14 +420,31 @@ static void end_fragment(struct protocol *protocol, struct operation *operation,
         send_next_fragment(protocol, operation);
 }
 
+static void end_withdrawn(struct protocol *protocol, struct operation *operation, int failure)
+{
+    bool receives = operation->kind == OPERATION_TAGGED_RECV;
+    int rank = operation->peer;
+
+    if (receives && operation->transfer && failure == FI_ECANCELED) {
+        discard(protocol, operation);
+        return;
+    }
+    protocol->flows[rank].discards -= receives && !operation->transfer;
+    finish(protocol, operation, FI_ECANCELED);
+    if (receives && !failure)
+        cancel_needless_discards(protocol, rank);
+}
+
 static void on_ended(void *context, struct operation *operation, size_t bytes, int failure)
 {
     struct protocol *protocol = context;
 
-    if (operation->kind == OPERATION_RECV_PACKET)
-        ordered_on_receive(&protocol->ordered, operation, bytes, failure);
-    else if (operation->kind == OPERATION_SEND_PACKET)
+    protocol->ordered.peers[operation->peer].tagged_received +=
+        operation->kind == OPERATION_TAGGED_RECV && !failure;
+    if (operation->kind == OPERATION_SEND_PACKET)
         end_packet(protocol, operation, failure);
+    else if (protocol->is_withdrawn)
+        end_withdrawn(protocol, operation, failure);
     else
         end_fragment(protocol, operation, bytes, failure);
 }
@@ -382,21 +453,22 @@ static void on_ended(void *context, struct operation *operation, size_t bytes, i
 static struct operation *begin(struct protocol *protocol, struct transfer *transfer, uint64_t tag)
 {
     bool is_known = transfer->peer >= 0 && transfer->peer < protocol->ordered.size &&
-                    protocol->ordered.peers[transfer->peer].is_known;
+                    protocol->ordered.peers[transfer->peer].route;
     int failure = is_known ? protocol->lost : FI_EADDRNOTAVAIL;
-    struct operation *operation = failure ? NULL : queue_acquire(&protocol->queue);
+    struct operation *operation =
+        failure ? NULL : ordered_acquire(&protocol->ordered, transfer->peer);
 
     if (!operation) {
         protocol_break(protocol, transfer, failure ? failure : FI_ENOMEM);
         return NULL;
     }
     atomic_store_explicit(&transfer->state, TRANSFER_PENDING, memory_order_relaxed);
-    operation->peer = transfer->peer;
+    protocol->pending_count++;
     operation->transfer = transfer;
     operation->transfer_tag = tag;
     operation->moved = 0;
     operation->needs_cts = false;
-    queue_use_buffer(&protocol->queue, operation, transfer->buffer);
+    queue_use_buffer(&protocol->demux->queue, operation, transfer->buffer);
     return operation;
 }
 
@@ -467,7 +539,7 @@ void protocol_receive(struct protocol *protocol, struct transfer *transfer)
 static void expect_with_cts(struct protocol *protocol, struct operation *receive)
 {
     receive->kind = OPERATION_TAGGED_RECV;
-    if (queue_register(&protocol->queue, receive)) {
+    if (queue_register(&protocol->demux->queue, receive)) {
         receive_fragment(protocol, receive);
         return;
     }
@@ -494,26 +566,39 @@ static void move_registered(struct protocol *protocol, struct transfer *transfer
     (sends ? send_next_fragment : expect_with_cts)(protocol, operation);
 }
 
+static bool find_delivery_tag(const struct protocol *protocol, int rank, bool sends, uint64_t *tag)
+{
+    const struct peer_flow *flow = &protocol->flows[rank];
+    uint32_t own = protocol->entry.slot;
+
+    return sends ? wire_tag_of_delivery(flow->tag_bits, flow->tag_key, own, flow->slot, tag)
+                 : wire_tag_of_delivery(flow->tag_bits, protocol->demux->tag_key, flow->slot, own,
+                                        tag);
+}
+
 /* A delivery that no one tagged message can carry goes the way of a send. */
 static void move_directly(struct protocol *protocol, struct transfer *transfer,
                           enum operation_kind kind)
 {
-    uint64_t tag = transfer->tag & (DELIVERY - 1);
+    uint64_t tag = transfer->tag & (DELIVERY - 1), wire_tag = tag;
+    bool sends = kind == OPERATION_TAGGED_SEND;
     struct operation *operation;
 
-    if (protocol->queue.resources->registers) {
-        move_registered(protocol, transfer, kind == OPERATION_TAGGED_SEND);
+    if (protocol->demux->queue.resources->registers) {
+        move_registered(protocol, transfer, sends);
         return;
     }
-    if (transfer->bytes > protocol->fragment_bytes || protocol->tag_bits <= TRANSFER_TAG_BITS) {
-        (kind == OPERATION_TAGGED_SEND ? send_as : receive_as)(protocol, transfer, tag | DELIVERY);
+    if (transfer->bytes > protocol->fragment_bytes ||
+        (unsigned)transfer->peer >= (unsigned)protocol->ordered.size ||
+        !find_delivery_tag(protocol, transfer->peer, sends, &wire_tag)) {
+        (sends ? send_as : receive_as)(protocol, transfer, tag | DELIVERY);
         return;
     }
     operation = begin(protocol, transfer, tag);
     if (!operation)
         return;
     ordered_mark_active(&protocol->ordered, transfer->peer);
-    submit_fragment(protocol, operation, kind, tag << 1, protocol->fragment_bytes);
+    submit_fragment(protocol, operation, kind, wire_tag, protocol->fragment_bytes);
 }
 
 void protocol_expect(struct protocol *protocol, struct transfer *transfer)
@@ -536,26 +621,134 @@ void protocol_flush(struct protocol *protocol, struct transfer *transfer)
     handle_acks(protocol, transfer->peer, 0);
 }
 
-int protocol_init(struct protocol *protocol, struct ofi_resources *resources, int rank, int size,
-                  struct endpoint_address *own, struct error *error)
+static void break_detached(struct protocol *protocol, struct operation *operation)
 {
-    struct queue_client client = {on_posted, on_ended, protocol};
-    struct ordered_client reader = {on_packet, on_lost, protocol};
-    struct ep_address header;
+    protocol->flows[operation->peer].discards += operation->kind == OPERATION_TAGGED_RECV;
+    protocol->pending_count--;
+    protocol_break(protocol, queue_detach(&protocol->demux->queue, operation), FI_ECANCELED);
+}
 
-    *protocol = (struct protocol){.flows = calloc((size_t)size, sizeof *protocol->flows)};
-    if (queue_init(&protocol->queue, resources, size, client) < 0 ||
-        ordered_init(&protocol->ordered, &protocol->queue, rank, size, reader) < 0 ||
-        !protocol->flows)
-        return error_no_memory(error);
-    for (int peer = 0; peer < size; peer++) {
-        protocol->flows[peer].credit = credit_open();
-        TAILQ_INIT(&protocol->flows[peer].held);
-        TAILQ_INIT(&protocol->flows[peer].flushes);
+/* It has its sequence number, so it must still be sent. Without memory it is sent empty. */
+static void copy_refused_packet(struct protocol *protocol, struct operation *send)
+{
+    send->owned_data = send->bytes ? malloc(send->bytes) : NULL;
+    if (send->owned_data) {
+        send->data = memcpy(send->owned_data, send->data, send->bytes);
+    } else if (send->bytes) {
+        send->packet.kind = PACKET_CREDIT;
+        send->bytes = 0;
     }
-    if (ep_address_make(resources, &header, own, error) < 0)
+    break_detached(protocol, send);
+}
+
+static void withdraw_submitted(struct protocol *protocol, struct operation *operation)
+{
+    struct queue *queue = &protocol->demux->queue;
+    bool receives = operation->kind == OPERATION_TAGGED_RECV;
+
+    if (operation->is_with_provider) {
+        if (queue_is_copied(queue, operation))
+            break_detached(protocol, operation);
+        else if (receives)
+            queue_cancel(queue, operation);
+    } else if (operation->kind == OPERATION_SEND_PACKET) {
+        copy_refused_packet(protocol, operation);
+    } else {
+        queue_retract(queue, operation);
+        protocol->ordered.peers[operation->peer].tagged_sent -= !receives;
+        if (receives && !operation->needs_cts)
+            discard(protocol, operation);
+        else
+            finish(protocol, operation, FI_ECANCELED);
+    }
+}
+
+void protocol_withdraw(struct protocol *protocol)
+{
+    if (protocol->is_withdrawn)
+        return;
+    protocol->is_withdrawn = true;
+    on_lost(protocol, FI_ECANCELED);
+    ordered_free_copies(&protocol->unexpected);
+    ordered_free_copies(&protocol->early_cts);
+    for (struct operation *each = NULL;
+         protocol->pending_count > 0 && (each = protocol_next_operation(protocol, each));)
+        if (each->transfer)
+            withdraw_submitted(protocol, each);
+    for (int rank = 0; rank < protocol->ordered.size; rank++)
+        cancel_needless_discards(protocol, rank);
+}
+
+static void on_gap(void *context, int rank)
+{
+    struct protocol *protocol = context;
+
+    if (!protocol->has_fault)
+        error_format(
+            &protocol->fault,
+            "libfabric: %s: a message from rank %d was lost when the connection was reset, "
+            "after another communicator had failed",
+            protocol->demux->queue.resources->description, rank);
+    protocol->has_fault = true;
+    protocol_withdraw(protocol);
+}
+
+void protocol_forget(struct protocol *protocol, int rank)
+{
+    struct ordered_peer *peer = &protocol->ordered.peers[rank];
+
+    if (peer->has_ended)
+        return;
+    for (struct operation *each = NULL; (each = protocol_next_operation(protocol, each));)
+        if (each->peer == rank && each->transfer)
+            break_detached(protocol, each);
+    peer->has_ended = true;
+    cancel_needless_discards(protocol, rank);
+}
+
+void protocol_drop_refused(struct protocol *protocol)
+{
+    for (struct operation *each = NULL; (each = protocol_next_operation(protocol, each));) {
+        if (each->kind == OPERATION_SEND_PACKET && !each->is_with_provider) {
+            queue_retract(&protocol->demux->queue, each);
+            finish(protocol, each, 0);
+        }
+    }
+}
+
+void protocol_stop(struct protocol *protocol)
+{
+    protocol->is_withdrawn = true;
+    on_lost(protocol, FI_ECANCELED);
+    for (struct operation *each = NULL; (each = protocol_next_operation(protocol, each));)
+        finish(protocol, each, FI_ECANCELED);
+}
+
+int protocol_init(struct protocol *protocol, struct demux *demux, int rank, int size,
+                  void (*on_end)(struct protocol *protocol), struct endpoint_address *own,
+                  struct error *error)
+{
+    struct ordered_client client = {
+        on_packet, on_lost, on_gap, cancel_needless_discards, {on_posted, on_ended, protocol},
+        protocol};
+    struct peer_flow *flows = calloc((size_t)size, sizeof *flows);
+
+    *protocol = (struct protocol){.demux = demux, .flows = flows, .on_end = on_end};
+    if (!flows || ordered_init(&protocol->ordered, &demux->queue, rank, size, client) < 0) {
+        protocol->ordered.size = 0;
+        return error_no_memory(error);
+    }
+    for (int peer = 0; peer < size; peer++) {
+        flows[peer].credit = credit_open();
+        TAILQ_INIT(&flows[peer].held);
+        TAILQ_INIT(&flows[peer].flushes);
+    }
+    if (demux_add(demux, &protocol->entry, &protocol->ordered, error) < 0)
         return -1;
-    protocol->ordered.key = header.key;
+
+    struct ep_address header = {protocol->entry.match.tag, demux->tag_key, protocol->entry.slot};
+    if (ep_address_make(demux->queue.resources, &header, own, error) < 0)
+        return -1;
     protocol->fragment_bytes = header.fragment_bytes;
     protocol->tag_bits = header.tag_bits;
     return 0;
@@ -564,47 +757,37 @@ int protocol_init(struct protocol *protocol, struct ofi_resources *resources, in
 static int add_peer(struct protocol *protocol, int rank, const struct endpoint_address *address,
                     struct error *error)
 {
-    struct queue *queue = &protocol->queue;
+    struct peer_flow *flow = &protocol->flows[rank];
     struct ep_address header;
+    struct route *route = ep_address_read(&protocol->demux->queue, address, &header, error);
 
-    if (ep_address_read(queue->resources, address, &header, &queue->routes[rank], error) < 0)
+    if (!route)
         return -1;
-    protocol->ordered.peers[rank] = (struct ordered_peer){.key = header.key, .is_known = true};
+    protocol->ordered.peers[rank] = (struct ordered_peer){route, header.key};
     protocol->fragment_bytes = MIN(protocol->fragment_bytes, header.fragment_bytes);
-    protocol->tag_bits = MIN(protocol->tag_bits, header.tag_bits);
+    flow->tag_key = header.tag_key;
+    flow->slot = header.slot;
+    flow->tag_bits = MIN(protocol->tag_bits, header.tag_bits);
     return 0;
 }
 
 int protocol_add_peers(struct protocol *protocol, const struct endpoint_address *addresses,
                        struct error *error)
 {
-    const struct ofi_resources *resources = protocol->queue.resources;
-
     for (int rank = 0; rank < protocol->ordered.size; rank++)
         if (addresses[rank].bytes && add_peer(protocol, rank, &addresses[rank], error) < 0)
             return error_prefix(error, "rank %d's address", rank);
-    if (ordered_post_receives(&protocol->ordered) < 0)
-        return error_no_memory(error);
-    if (protocol->lost)
-        return error_set(error, "%s: cannot post buffers: %s", resources->description,
-                         resources->library->strerror(protocol->lost));
+    ordered_start(&protocol->ordered);
     return 0;
 }
 
 void protocol_destroy(struct protocol *protocol)
 {
-    if (!protocol->queue.resources)
-        return;
-    ofi_resources_stop(protocol->queue.resources);
-    match_drain(&protocol->receives);
-    match_drain(&protocol->awaiting_cts);
+    demux_remove(protocol->demux, &protocol->entry);
+    match_clear(&protocol->receives);
+    match_clear(&protocol->awaiting_cts);
     ordered_free_copies(&protocol->unexpected);
     ordered_free_copies(&protocol->early_cts);
-    for (struct operation *each = protocol->queue.newest; each; each = each->older)
-        if (each->transfer)
-            protocol_break(protocol, each->transfer, FI_ECANCELED);
-    queue_destroy(&protocol->queue);
     ordered_destroy(&protocol->ordered);
     free(protocol->flows);
-    protocol->flows = NULL;
 }

@@ -5,47 +5,76 @@
  * each fragment the receiver then posts a tagged receive, and sends a CTS. An eager send under flow
  * control is held back while it lacks credit.
  *
- * Acknowledgements are counted for each peer, and only a flush waits for them. */
+ * Acknowledgements are counted for each peer, and only a flush waits for them.
+ *
+ * A tagged message without a receive would stay in the provider for good, and on TCP block the
+ * connection for all communicators. So a tagged receive that is withdrawn is posted again as a
+ * discard, with a buffer of its own, until the close handshake shows that no message is coming. */
 #ifndef OFI_PROTOCOL_H
 #define OFI_PROTOCOL_H
 
 #include "ofi/credit.h"
-#include "ofi/ordered_packets.h"
+#include "ofi/demux.h"
 
 struct peer_flow {
     struct credit credit;
     struct operation_list held; /* sends that wait for credit, the oldest first */
     struct operation_list flushes;
     unsigned acks_due;
-    uint32_t fragments_received;
+    unsigned discards;
+
+    /* For tags; see ofi/wire_tag.h. */
+    uint64_t tag_key;
+    uint32_t slot;
+    int tag_bits; /* that both providers can match */
 };
 
 struct protocol {
-    struct queue queue;
+    struct demux *demux;
+    struct demux_entry entry;
     struct ordered ordered;
     struct peer_flow *flows;                   /* by rank */
     unsigned acks_due;                         /* from all */
     size_t fragment_bytes;                     /* that all providers can carry */
-    int tag_bits;                              /* that all can match */
-    uint64_t next_token;                       /* for the tags of fragments */
+    int tag_bits;                              /* that this one can match */
+    unsigned pending_count;                    /* of transfers */
     struct match_table receives, awaiting_cts; /* operations that wait for a packet */
     struct match_table unexpected, early_cts;  /* copies of packets that wait for an operation */
-    bool has_ended;                            /* a transfer has completed; the caller clears it */
+    void (*on_end)(struct protocol *protocol); /* a transfer has completed */
     bool awaits_unexpected; /* so the next unexpected send counts as a completion */
     int last_found;         /* the peer that protocol_find_unexpected() has returned */
     int lost; /* the libfabric error that has cost a packet, and breaks all later transfers */
+    bool is_withdrawn;
     bool has_fault;
     struct error fault;
 };
 
-/* Whether it succeeds or not, protocol_destroy() follows. */
-int protocol_init(struct protocol *protocol, struct ofi_resources *resources, int rank, int size,
-                  struct endpoint_address *own, struct error *error);
+/* Whether it succeeds or not, protocol_destroy() follows. From here on its packets are kept. */
+int protocol_init(struct protocol *protocol, struct demux *demux, int rank, int size,
+                  void (*on_end)(struct protocol *protocol), struct endpoint_address *own,
+                  struct error *error);
 int protocol_add_peers(struct protocol *protocol, const struct endpoint_address *addresses,
                        struct error *error);
 
-/* Stops the libfabric endpoint, and breaks the pending transfers. */
+/* Breaks all later transfers, and the pending ones but for those that the provider is moving. These
+ * stay pending until it ends them. It may be called again. */
+void protocol_withdraw(struct protocol *protocol);
+
+/* After that, for a rank whose process has ended: breaks those too, and cancels the discards. */
+void protocol_forget(struct protocol *protocol, int rank);
+
+/* After that: drops the packets that the provider has not taken. */
+void protocol_drop_refused(struct protocol *protocol);
+
+/* The libfabric endpoint has been stopped: breaks all transfers, and lets go of the operations. */
+void protocol_stop(struct protocol *protocol);
+
+/* It must have no operation left. */
 void protocol_destroy(struct protocol *protocol);
+
+/* The next of its operations after `previous`, or the first after NULL. */
+struct operation *protocol_next_operation(const struct protocol *protocol,
+                                          const struct operation *previous);
 
 void protocol_send(struct protocol *protocol, struct transfer *transfer);
 void protocol_receive(struct protocol *protocol, struct transfer *transfer);

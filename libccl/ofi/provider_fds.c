@@ -1,5 +1,8 @@
 #include "ofi/provider_fds.h"
 
+#include <dirent.h>
+#include <limits.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,4 +37,31 @@ void provider_fds_visit(int wait_fd, void (*visit)(int fd, void *context), void 
             provider_fds_visit(watched, visit, context);
     }
     fclose(file);
+}
+
+static bool listens_at(int fd, const struct address *address)
+{
+    struct address own;
+    int listens = 0;
+
+    getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
+    return listens && address_of_socket(fd, &own) == 0 && address_equal(&own, address) &&
+           address_port(&own) == address_port(address);
+}
+
+/* The listener of a layered provider is not among what its CQ's descriptor watches. The kernel
+ * shortens the time to several hours. */
+void provider_fds_defer_accept(const struct address *address)
+{
+    DIR *directory = opendir("/proc/thread-self/fd");
+
+    if (!directory)
+        return;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+
+        if (listens_at(fd, address))
+            setsockopt(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){INT_MAX}, sizeof(int));
+    }
+    closedir(directory);
 }

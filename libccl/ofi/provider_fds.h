@@ -4,7 +4,13 @@
 #ifndef OFI_PROVIDER_FDS_H
 #define OFI_PROVIDER_FDS_H
 
+#include "wire/address.h"
+
 /* Visits `wait_fd`, unless it is -1, and all that it watches at any depth. */
 void provider_fds_visit(int wait_fd, void (*visit)(int fd, void *context), void *context);
+
+/* Has the kernel hold back connections to the provider's listener at that address until they have
+ * sent something. Providers accept any, and never close a silent one. */
+void provider_fds_defer_accept(const struct address *address);
 
 #endif

@@ -18,7 +18,7 @@
 #include "wire/signature.h"
 
 enum {
-    LAYOUT_VERSION = 3,
+    LAYOUT_VERSION = 4,
     APART = 128, /* processors fetch cache lines in pairs */
 
     CALL_HEADER_COUNT = 32,

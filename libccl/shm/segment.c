@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/memfd.h"
+#include "shm/lock_file.h"
 
 enum {
     AREA_ALIGNMENT = 64 << 10 /* the largest page of either architecture */
@@ -50,8 +51,10 @@ int segment_create(int size, struct error *error)
 int segment_map(struct segment *segment, int fd, struct error *error)
 {
     struct segment_header header;
+    struct stat file;
 
-    if (pread(fd, &header, offsetof(struct segment_header, first_error), 0) < 0)
+    if (pread(fd, &header, offsetof(struct segment_header, first_error), 0) < 0 ||
+        fstat(fd, &file) < 0)
         return error_errno(error, "cannot read shared memory");
     if (header.version != LAYOUT_VERSION)
         return error_set(error, "another rank runs a different version of libccl\n"
@@ -63,6 +66,7 @@ int segment_map(struct segment *segment, int fd, struct error *error)
         return -1;
     segment->header = (struct segment_header *)memory;
     segment->bytes = bytes;
+    segment->id = file.st_ino;
     segment->slots = memory + slots_offset(header.size);
     segment->p2p_areas = (struct p2p_area *)(memory + p2p_areas_offset(header.size));
     segment->pool = memory + pool_offset(header.size);
@@ -71,34 +75,35 @@ int segment_map(struct segment *segment, int fd, struct error *error)
     return 0;
 }
 
-int segment_attach(struct segment *segment, int fd, int rank, struct error *error)
+static int64_t lock_byte(const struct segment *segment, int rank)
 {
-    struct control_block *control = segment_control(segment, rank);
+    return (int64_t)rank << 40 | (int64_t)(segment->id & ((UINT64_C(1) << 40) - 1));
+}
 
-    segment->lock_fd = memfd_file_reopen(fd, error);
+static void release_lock(struct segment *segment)
+{
+    if (segment->lock_fd >= 0)
+        lock_file_release(segment->lock_fd, lock_byte(segment, segment->rank));
+    segment->lock_fd = -1;
+}
 
-    int locked = segment->lock_fd < 0 ? -1 : memfd_file_lock(segment->lock_fd, rank, error);
-    if (locked < 0)
+int segment_attach(struct segment *segment, int lock_file, int rank, struct error *error)
+{
+    segment->rank = rank;
+    segment->lock_fd = lock_file_acquire(lock_file, lock_byte(segment, rank), error);
+    if (segment->lock_fd < 0 && errno != EEXIST)
         return -1;
-    if (!locked || control->presence != RANK_ABSENT) {
-        segment_drop_lock(segment);
+    if (segment->lock_fd < 0 || segment_control(segment, rank)->presence != RANK_ABSENT) {
+        release_lock(segment);
         errno = EEXIST;
         return error_set(error, "two callers say that they are rank %d", rank);
     }
     return 0;
 }
 
-uint64_t segment_id(const struct segment *segment)
-{
-    struct stat file = {0};
-
-    fstat(segment->lock_fd, &file);
-    return file.st_ino;
-}
-
 bool segment_rank_is_dead(const struct segment *segment, int rank)
 {
-    return memfd_file_is_unlocked(segment->lock_fd, rank);
+    return lock_file_is_free(segment->lock_fd, lock_byte(segment, rank));
 }
 
 bool segment_rank_is_gone(const struct segment *segment, int rank)
@@ -108,16 +113,9 @@ bool segment_rank_is_gone(const struct segment *segment, int rank)
     return presence == RANK_PRESENT ? segment_rank_is_dead(segment, rank) : presence == RANK_LEFT;
 }
 
-void segment_drop_lock(struct segment *segment)
-{
-    if (segment->lock_fd >= 0)
-        close(segment->lock_fd);
-    segment->lock_fd = -1;
-}
-
 void segment_close(struct segment *segment)
 {
-    segment_drop_lock(segment);
+    release_lock(segment);
     if (segment->header)
         munmap(segment->header, segment->bytes);
     *segment = SEGMENT_NONE;

@@ -2,8 +2,8 @@
  * which the others know that it is alive.
  *
  * The memory is a memfd, so it needs no /dev/shm and goes with its last user. Each rank locks one
- * byte of it. The kernel drops the lock when the process ends, and not when it is stopped; and
- * unlike a process id, a lock means the same in every namespace. */
+ * byte of a lock file (shm/lock_file.h). The kernel drops the lock when the process ends, and not
+ * when it is stopped; and unlike a process id, a lock means the same in every namespace. */
 #ifndef SHM_SEGMENT_H
 #define SHM_SEGMENT_H
 
@@ -15,7 +15,9 @@ struct segment {
     char *slots;
     struct p2p_area *p2p_areas;
     char *pool;
-    int lock_fd; /* -1 until attached */
+    uint64_t id; /* the same on all its ranks, and on no other communicator's; never 0 */
+    int lock_fd; /* borrowed; -1 until attached */
+    int rank;
 };
 
 #define SEGMENT_NONE ((struct segment){.lock_fd = -1})
@@ -26,12 +28,9 @@ int segment_create(int size, struct error *error);
 /* Maps the memory behind `fd`, for however many ranks its header says. */
 int segment_map(struct segment *segment, int fd, struct error *error);
 
-/* Fails with errno EEXIST if another process has attached as that rank. The caller then fills in
- * its control block, and marks it present. */
-int segment_attach(struct segment *segment, int fd, int rank, struct error *error);
-
-/* The same on all its ranks, and on no other communicator's; never 0. It must be attached. */
-uint64_t segment_id(const struct segment *segment);
+/* `lock_file` is the one that the first rank offers. Fails with errno EEXIST if another caller has
+ * attached as that rank. The caller then fills in its control block, and marks it present. */
+int segment_attach(struct segment *segment, int lock_file, int rank, struct error *error);
 
 /* Whether a rank that has attached has left or ended. Costs a system call. */
 bool segment_rank_is_gone(const struct segment *segment, int rank);
@@ -39,8 +38,11 @@ bool segment_rank_is_gone(const struct segment *segment, int rank);
 /* The same, but a rank that has aborted counts only once it has released its lock. */
 bool segment_rank_is_dead(const struct segment *segment, int rank);
 
-/* Releases the lock alone, as a forked child must. Safe in a fork handler. */
-void segment_drop_lock(struct segment *segment);
+/* The lock is the parent's. Safe in a fork handler. */
+static inline void segment_disown_lock(struct segment *segment)
+{
+    segment->lock_fd = -1;
+}
 
 void segment_close(struct segment *segment);
 

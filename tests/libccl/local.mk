@@ -57,9 +57,11 @@ tests_libccl_ofi_ofi_test_SOURCES = \
 	tests/libccl/ofi/choice.c \
 	tests/libccl/ofi/departure.c \
 	tests/libccl/ofi/fixture.c tests/libccl/ofi/fixture.h \
+	tests/libccl/ofi/isolation.c \
 	tests/libccl/ofi/loading.c \
 	tests/libccl/ofi/providers.c \
 	tests/libccl/ofi/registration.c \
+	tests/libccl/ofi/sharing.c \
 	tests/libccl/ofi/transfers.c
 tests_libccl_ofi_ofi_test_LDADD = libccl/libcore.a $(CORE_NEEDS) $(SUITE_LIBS) $(CHECK_LIBS) -lm
 

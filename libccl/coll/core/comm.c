@@ -20,8 +20,7 @@ static void unlock_all_comms(void)
     pthread_mutex_unlock(&all_comms_lock);
 }
 
-/* A child that kept the locks would make a dead parent look alive, and one that used or destroyed a
- * communicator would act as its parent. */
+/* A child that used or destroyed a communicator would act as its parent. */
 static void invalidate_in_child(void)
 {
     static const struct error inherited = {
@@ -29,7 +28,7 @@ static void invalidate_in_child(void)
         "make communicators after the fork"};
 
     for (struct onecclComm *comm = LIST_FIRST(&all_comms); comm; comm = LIST_NEXT(comm, link)) {
-        segment_drop_lock(&comm->segment);
+        segment_disown_lock(&comm->segment);
         status_disown(&comm->status);
         if (comm->host_map)
             host_map_disown(comm->host_map);
@@ -126,9 +125,9 @@ void comm_destroy(struct onecclComm *comm)
     pthread_mutex_lock(&visit_lock);
     lock_all_comms();
     LIST_REMOVE(comm, link);
-    segment_close(&comm->segment);
     unlock_all_comms();
     pthread_mutex_unlock(&visit_lock);
+    segment_close(&comm->segment);
     status_free_comm_entry(&comm->status);
     if (comm->host_map && comm->host_map->endpoint && comm_state(comm) != onecclSuccess)
         endpoint_abandon(comm->host_map->endpoint);

@@ -23,6 +23,7 @@ struct host_map_host {
 struct host_map_route {
     char provider[PROVIDER_NAME_BYTES];
     struct address_text local_address;
+    uint64_t host_key; /* see bootstrap/host_id.h */
 };
 
 enum {

@@ -25,6 +25,7 @@ int fabric_side_open(struct fabric_side *side, const char *provider, const char 
 {
     struct endpoint_options options = {provider, local_address, side->rank, 2, ignore_wakeup, NULL};
 
+    options.host_key = (uint64_t)side->rank; /* so that two sides in one process share nothing */
     side->endpoint = endpoint_open(&options, &addresses[side->rank], error);
     return side->endpoint ? 0 : -1;
 }

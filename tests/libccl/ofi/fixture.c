@@ -84,6 +84,7 @@ struct endpoint *fixture_open_one(struct fixture *fixture, const char *provider,
                                        FIXTURE_RANKS, wake,        &fixture->woken};
     struct error error;
 
+    options.host_key = 1 + (uint64_t)rank;
     sem_init(&fixture->woken, 0, 0);
     fixture->ranks[rank] = endpoint_open(&options, own, &error);
     ck_assert_msg(fixture->ranks[rank], "%s", error.text);
