@@ -55,3 +55,10 @@ bench_lines_LDFLAGS = -Wl,--whole-archive,bench/libcounted.a,--no-whole-archive
 bench_lines_LDADD = libccl/libcore.a $(CORE_NEEDS)
 EXTRA_bench_lines_DEPENDENCIES = bench/libcounted.a
 CLEANFILES += bench/lines bench/libcounted.a
+
+# Likewise, by `make bench/schedules`.
+EXTRA_PROGRAMS += bench/schedules
+bench_schedules_SOURCES = bench/schedules.c
+bench_schedules_CPPFLAGS = $(libccl_libcore_a_CPPFLAGS)
+bench_schedules_LDADD = libccl/libcore.a src/base/libbase.a
+CLEANFILES += bench/schedules

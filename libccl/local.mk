@@ -82,6 +82,10 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/inter/alltoall_gather_scatter.c \
 	libccl/coll/inter/bcast.c \
 	libccl/coll/inter/call_buffers.c libccl/coll/inter/call_buffers.h \
+	libccl/coll/inter/bruck_binomial.c \
+	libccl/coll/inter/cost_model.c libccl/coll/inter/cost_model.h \
+	libccl/coll/inter/rsag_rounds.c libccl/coll/inter/rsag_rounds.h \
+	libccl/coll/inter/schedule.c libccl/coll/inter/schedule.h \
 	libccl/coll/inter/hier.c libccl/coll/inter/hier.h \
 	libccl/coll/inter/p2p.c libccl/coll/inter/p2p.h \
 	libccl/coll/inter/peer_watch.c libccl/coll/inter/peer_watch.h \

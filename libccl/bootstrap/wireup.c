@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "bootstrap/host_id.h"
 #include "bootstrap/rdv_client.h"
+#include "driver/ofi/select.h"
 
 /* A rank's entry in the first round. */
 struct identity {
@@ -218,6 +219,7 @@ static onecclResult_t choose_provider(struct exchange *exchange)
 
     bool is_chosen = names && provider_choose(exchange->providers, names, host_map->host_count,
                                               host_map->route.provider, &error) == 0;
+    host_map->route.uses_sockets = is_chosen && fabric_uses_sockets(host_map->route.provider);
     free((void *)names);
     return is_chosen ? onecclSuccess
                      : rdv_client_fail(&exchange->client, onecclSystemError, &error);

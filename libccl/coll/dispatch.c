@@ -82,15 +82,35 @@ static inline bool can_serve(enum algorithm_id id, const struct op *op)
            (!ALGORITHMS[id]->can_serve || ALGORITHMS[id]->can_serve(op));
 }
 
+static inline bool suits(enum algorithm_id id, const struct op *op)
+{
+    return can_serve(id, op) && (!ALGORITHMS[id]->suits || ALGORITHMS[id]->suits(op));
+}
+
+static enum algorithm_id find_cheapest(const struct op *op, enum algorithm_id cheapest)
+{
+    double least = ALGORITHMS[cheapest]->cost(op);
+
+    for (enum algorithm_id id = cheapest + 1; id < ALGORITHM_COUNT; id++) {
+        double cost = ALGORITHMS[id]->cost && suits(id, op) ? ALGORITHMS[id]->cost(op) : least;
+
+        if (cost < least) {
+            least = cost;
+            cheapest = id;
+        }
+    }
+    return cheapest;
+}
+
 /* The table ends each kind of call with a row that always suits. */
 static inline enum algorithm_id find_default(const struct op *op, enum algorithm_id id)
 {
-    while (!can_serve(id, op) || (ALGORITHMS[id]->suits && !ALGORITHMS[id]->suits(op)))
+    while (!suits(id, op))
         id++;
-    return id;
+    return ALGORITHMS[id]->cost ? find_cheapest(op, id) : id;
 }
 
-static inline enum algorithm_id choose_algorithm(const struct op *op)
+inline enum algorithm_id op_choose_algorithm(const struct op *op)
 {
     const struct tuning_rules *rules = &op->comm->settings.rules;
 
@@ -122,7 +142,7 @@ inline void op_begin(struct op *op)
     op->awaited.count = 0;
     op->await.end = 0;
     op->stall.since_ns = op->checked_ns = 0;
-    set_algorithm(op, choose_algorithm(op));
+    set_algorithm(op, op_choose_algorithm(op));
     if (op->call.factor_source)
         memcpy(&op->call.factor, op->call.factor_source, element_bytes(op->call.type));
     if (comm->settings.traces)

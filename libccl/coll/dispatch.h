@@ -18,6 +18,9 @@ static inline bool op_may_begin(const struct op *op)
     return op_traits(op)->is_p2p || op->sequence == comm_ended(op->comm);
 }
 
+/* By CCL_TUNING, or else the default. Pure. */
+enum algorithm_id op_choose_algorithm(const struct op *op);
+
 /* In whichever thread holds the communicator. A call that has begun must be ended. */
 void op_begin(struct op *op);
 void op_end(struct op *op);

@@ -23,6 +23,7 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/coll/store_policy.c \
 	tests/libccl/coll/tagged.c \
 	tests/libccl/coll/contention.c \
+	tests/libccl/coll/schedule.c \
 	tests/libccl/coll/tuning.c \
 	tests/libccl/coll/two_level.c \
 	tests/libccl/coll/watchdog.c \

@@ -23,6 +23,8 @@ struct algorithm {
     bool may_decline;
     bool takes_device_buffers;
     struct access_pattern (*access)(const struct op *op); /* NULL if it needs the buffers whole */
+    /* Of the rows that have one, the cheapest is the default; see coll/inter/cost_model.h. */
+    double (*cost)(const struct op *op);
 };
 
 #define ALGORITHM(id, ...) extern const struct algorithm ALGORITHM_##id;

@@ -24,6 +24,7 @@ struct host_map_route {
     char provider[PROVIDER_NAME_BYTES];
     struct address_text local_address;
     uint64_t host_key; /* see bootstrap/host_id.h */
+    bool uses_sockets; /* the provider runs on the kernel's */
 };
 
 enum {

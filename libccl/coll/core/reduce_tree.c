@@ -10,13 +10,32 @@ static int first_host_of(int part, int pairs)
     return part < pairs ? 2 * part : part + pairs;
 }
 
+static int part_of(int host, int pairs)
+{
+    return host < 2 * pairs ? host / 2 : host - pairs;
+}
+
+int reduce_tree_part_count(int host_count)
+{
+    return 1 << count_levels(host_count);
+}
+
+void reduce_tree_subtree(int host, int host_count, int level, int *first, int *end)
+{
+    int pairs = host_count - reduce_tree_part_count(host_count);
+    int part = part_of(host, pairs) >> level << level;
+
+    *first = first_host_of(part, pairs);
+    *end = first_host_of(part + (1 << level), pairs);
+}
+
 /* The first host of a pair represents both. */
 bool reduce_tree_step(int host, int host_count, int index, struct reduce_tree_step *step)
 {
     int levels = count_levels(host_count);
     int pairs = host_count - (1 << levels);
     bool is_paired = host < 2 * pairs;
-    int part = is_paired ? host / 2 : host - pairs;
+    int part = part_of(host, pairs);
     int level = index - is_paired;
 
     if (is_paired && host % 2) {
@@ -36,7 +55,7 @@ bool reduce_tree_step(int host, int host_count, int index, struct reduce_tree_st
 void reduce_tree_walk(int host_count,
                       void (*join)(void *context, int left, int right, bool is_root), void *context)
 {
-    int parts = 1 << count_levels(host_count);
+    int parts = reduce_tree_part_count(host_count);
     int pairs = host_count - parts;
 
     for (int pair = 0; pair < pairs; pair++)

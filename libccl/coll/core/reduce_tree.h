@@ -18,6 +18,12 @@ struct reduce_tree_step {
 /* Returns false after the host's last step. There are at most log2(host_count) + 2. */
 bool reduce_tree_step(int host, int host_count, int index, struct reduce_tree_step *step);
 
+/* The leaves of the perfect tree, each of which is a host or a pair. */
+int reduce_tree_part_count(int host_count);
+
+/* The hosts of the 2^level parts that have been combined with this host's before that level. */
+void reduce_tree_subtree(int host, int host_count, int level, int *first, int *end);
+
 /* For a rank that has every host's part. Calls `join` for each inner node, children first, with the
  * first hosts of the node's two halves; the last call is for the root. */
 void reduce_tree_walk(int host_count,

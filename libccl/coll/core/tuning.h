@@ -20,7 +20,6 @@ enum {
 
     /* Across hosts. */
     UNACKNOWLEDGED_MAX_BYTES = 32 << 10, /* of a collective; ccl(7) states it */
-    DOUBLING_MAX_WORK_BYTES = 256 << 10, /* that a leader reduces without the other ranks */
     /* Over TCP, smaller segments cost more for each byte, and larger ones no less. With many
      * hosts, memory comes first. */
     RSAG_MAX_SEGMENT_BYTES = 512 << 10,
@@ -28,7 +27,9 @@ enum {
     RSAG_ROUND_BYTES = 2 << 20,
     RSAG_MIN_SLICE_BYTES = 32 << 10,
     RSAG_WINDOW = 2, /* rounds in flight: one going out while the other comes back */
-    BCAST_SEGMENT_BYTES = 512 << 10,
+    MAX_PEERS_AT_ONCE = 8, /* to which a rank has sends under way, in one round */
+    AGGREGATE_MAX_BYTES = 16 << 20, /* that a leader holds for its host */
+ BCAST_SEGMENT_BYTES = 512 << 10,
     BCAST_WINDOW = 4,
     SCRATCH_MAX_KEPT_BYTES = 32 << 20,
 

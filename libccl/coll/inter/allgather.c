@@ -7,6 +7,7 @@
  * A host lists all ranks by host, beginning with its own. Its local ranks take them round-robin, a
  * pass at a time, so the first pass is the host's own blocks, and needs nothing from the fabric. */
 #include "coll/core/blocks.h"
+#include "coll/inter/cost_model.h"
 #include "coll/inter/hier.h"
 
 /* The transfers are the receives by pass, and then the sends. */
@@ -14,6 +15,8 @@ struct plan {
     size_t pass_count;
     uint64_t steps_per_pass;
     size_t forwarded; /* passes; only in the ring */
+    int sent_count;   /* only if direct */
+    const char *own_block;
 };
 
 static struct plan *plan_of(const struct op *op)
@@ -94,14 +97,14 @@ static void prepare(struct op *op)
     for (int rank = 0; rank < comm->size; rank++)
         longest = MAX(longest, range_bytes(blocks_from(op, rank)));
     *plan = (struct plan){howmany((size_t)comm->size, (size_t)comm->local_size),
-                          howmany(longest, comm->tuning.chunk_bytes)};
+                          howmany(longest, comm->tuning.chunk_bytes), .own_block = op->call.send};
     hier_reserve_transfers(op, 2 * plan->pass_count + (size_t)comm->host_map->host_count);
 }
 
 static struct transfer *describe(const struct op *op, size_t index, int peer, int origin)
 {
     struct range block = blocks_from(op, origin);
-    const char *data = origin == op->comm->rank ? op->call.send : op->call.recv + block.begin;
+    const char *data = origin == op->comm->rank ? plan_of(op)->own_block : op->call.recv + block.begin;
 
     return transfers_describe(&op->transfers.items[index], op, peer, CHANNEL_BLOCK,
                               (uint64_t)origin, data, range_bytes(block));
@@ -123,27 +126,70 @@ static void start(struct op *op, bool is_ring)
             endpoint_receive(
                 endpoint, describe(op, pass, is_ring ? holder_of(op, origin, 1) : origin, origin));
     }
-    /* The host before ours has us first in its list. */
-    for (int shift = 1; !is_ring && range_bytes(own) && shift < comm->host_map->host_count; shift++)
-        endpoint_send(endpoint, describe(op, plan->pass_count + (size_t)shift,
-                                         holder_of(op, comm->rank, -shift), comm->rank));
+    
     copy_bytes(comm->kernels, op->call.recv + own.begin, op->call.send, range_bytes(own), false);
     if (comm->local_size > 1)
         pipeline_start(op, PIPELINE_MAIN, &ops,
                        plan->pass_count * plan->steps_per_pass * chunk_bytes, chunk_bytes);
 }
 
+static bool has_sent_all(const struct op *op)
+{
+    return plan_of(op)->sent_count == op->comm->host_map->host_count - 1 ||
+           range_bytes(blocks_from(op, op->comm->rank)) == 0;
+}
+
+/* The host before ours has us first in its list. */
+static bool send_own_block(struct op *op)
+{
+    struct plan *plan = plan_of(op);
+    const struct transfer *sends = op->transfers.items + plan->pass_count;
+    int rank = op->comm->rank, before = plan->sent_count;
+
+    for (; !has_sent_all(op) && transfers_have_room(sends, plan->sent_count); plan->sent_count++)
+        endpoint_send(op->comm->host_map->endpoint,
+                      describe(op, plan->pass_count + (size_t)plan->sent_count,
+                               holder_of(op, rank, -1 - plan->sent_count), rank));
+    return plan->sent_count > before;
+}
+
+/* An eager block leaves while the signatures are compared, and so from a copy. */
+static void prepare_direct(struct op *op)
+{
+    prepare(op);
+    if (comm_state(op->comm) != onecclSuccess)
+        return;
+
+    size_t bytes = range_bytes(blocks_from(op, op->comm->rank));
+    char *copy = bytes <= ENDPOINT_EAGER_BYTES ? scratch_reserve(op, SCRATCH_DATA, bytes) : NULL;
+    if (!copy)
+        return;
+    copy_bytes(op->comm->kernels, copy, op->call.send, bytes, false);
+    plan_of(op)->own_block = copy;
+    send_own_block(op);
+}
+
 static void start_direct(struct op *op)
 {
+    send_own_block(op);
     start(op, false);
 }
 
 static enum progress advance_direct(struct op *op)
 {
-    return hier_advance(op, &(const struct hier_ops){prepare, start_direct});
+    return hier_advance(op, &(const struct hier_ops){prepare_direct, start_direct, send_own_block, has_sent_all});
 }
 
-const struct algorithm ALGORITHM_ALLGATHER_DIRECT = {advance_direct};
+static double cost_direct(const struct op *op)
+{
+    int hosts = op->comm->host_map->host_count;
+    size_t bytes = op_larger_bytes(op), block_bytes = bytes / (size_t)op->comm->size;
+    double cost = cost_of_direct_sends(op, hosts - 1, block_bytes, (double)bytes * (hosts - 1) / hosts);
+
+    return block_bytes > ENDPOINT_EAGER_BYTES ? cost : cost - cost_of_traffic(op, (struct traffic){1});
+}
+
+const struct algorithm ALGORITHM_ALLGATHER_DIRECT = {advance_direct, .cost = cost_direct};
 
 static void start_ring(struct op *op)
 {

@@ -3,6 +3,7 @@
  *
  *     chain         each host sends the data once, and the last gets it after H-1 segment times
  *     binary-tree   each sends it twice, and the last gets it after log2(H) */
+#include "coll/inter/cost_model.h"
 #include "coll/inter/hier.h"
 
 enum {
@@ -158,13 +159,21 @@ static enum progress advance_chain(struct op *op)
         op, &(const struct hier_ops){prepare_chain, start, advance_transfers, has_begun_all});
 }
 
-static bool fills_chain(const struct op *op)
+/* The first segment goes down `depth` hosts, and the others follow it. */
+static double cost(const struct op *op, int depth, int children)
 {
-    return howmany(op->block_bytes, BCAST_SEGMENT_BYTES) >= (size_t)op->comm->host_map->host_count;
+    double segments = (double)howmany(op->block_bytes, BCAST_SEGMENT_BYTES);
+    size_t bytes = MIN(op->block_bytes, (size_t)BCAST_SEGMENT_BYTES);
+
+    return (depth - 1 + MAX(segments, 1)) * cost_of_direct_sends(op, children, bytes, children * (double)bytes);
 }
 
-const struct algorithm ALGORITHM_BCAST_CHAIN = {advance_chain, .suits = fills_chain,
-                                                .access = access_pattern};
+static double cost_chain(const struct op *op)
+{
+    return cost(op, op->comm->host_map->host_count - 1, 1);
+}
+
+const struct algorithm ALGORITHM_BCAST_CHAIN = {advance_chain, .access = access_pattern, .cost = cost_chain};
 
 static void prepare_tree(struct op *op)
 {
@@ -177,4 +186,11 @@ static enum progress advance_tree(struct op *op)
         op, &(const struct hier_ops){prepare_tree, start, advance_transfers, has_begun_all});
 }
 
-const struct algorithm ALGORITHM_BCAST_TREE = {advance_tree, .access = access_pattern};
+static double cost_tree(const struct op *op)
+{
+    int hosts = op->comm->host_map->host_count;
+
+    return cost(op, 31 - __builtin_clz((unsigned)hosts), MIN(hosts - 1, MAX_CHILDREN));
+}
+
+const struct algorithm ALGORITHM_BCAST_TREE = {advance_tree, .access = access_pattern, .cost = cost_tree};

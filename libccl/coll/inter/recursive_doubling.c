@@ -4,11 +4,13 @@
 
 #include "base/number.h"
 #include "coll/core/algorithm.h"
+#include "coll/core/blocks.h"
 #include "coll/core/failure.h"
 #include "coll/core/reduce_tree.h"
 #include "coll/core/scratch.h"
 #include "coll/core/step.h"
 #include "coll/core/sync.h"
+#include "coll/inter/cost_model.h"
 #include "coll/inter/transfers.h"
 
 enum {
@@ -31,7 +33,8 @@ _Static_assert(sizeof(struct packet) <= ENDPOINT_EAGER_BYTES, "a packet needs no
 
 struct doubling {
     size_t bytes;   /* of the call's whole input, or 0 if only signatures are compared */
-    int step_index; /* -1 until the leader has read the call headers */
+    size_t data_bytes; /* in our packet */
+ int step_index; /* -1 until the leader has read the call headers */
     struct reduce_tree_step step;
     struct transfer transfers[2];
     alignas(LINE_BYTES) struct packet ours;
@@ -58,15 +61,12 @@ static struct range input_range(const struct op *op, int rank)
     size_t bytes = input_blocks(op) * op->block_bytes;
     size_t begin = 0;
 
-    if (traits->is_vcoll) {
-        for (int each = 0; each < rank; each++)
-            begin += op->call.recv_counts[each] * element_bytes(op->call.type);
-        bytes = op->call.recv_counts[rank] * element_bytes(op->call.type);
-    } else if (traits->gathers) {
+    if (traits->is_vcoll)
+        return blocks_from(op, rank);
+    if (traits->gathers)
         begin = (size_t)rank * bytes;
-    } else if (traits->from_root && rank != op->call.root) {
+    else if (traits->from_root && rank != op->call.root)
         bytes = 0;
-    }
     return (struct range){begin, begin + bytes};
 }
 
@@ -94,10 +94,11 @@ void doubling_begin(struct op *op, bool with_data)
     struct onecclComm *comm = op->comm;
     struct doubling *doubling = scratch_reserve(op, SCRATCH_DOUBLING, sizeof *doubling);
 
-    if (!doubling)
-        return;
+    if (!doubling || (with_data && op_traits(op)->is_vcoll && !blocks_build(op)))
+ return;
     doubling->bytes = with_data ? image_blocks(op) * op->block_bytes : 0;
-    doubling->step_index = -1;
+    doubling->data_bytes = 0;
+ doubling->step_index = -1;
     if (op->call.kind == CALL_ALLGATHERV)
         sync_header_of(op, comm->local_rank)->factor = digest_counts(op);
     else if (op->call.op == REDUCE_PREMUL_SUM)
@@ -148,22 +149,28 @@ static void read_inputs(const struct op *op, struct doubling *doubling)
         sync_gather_factors(op);
         reduce.result = doubling->ours.data;
         partial_reduce(comm->kernels, &reduce, 0, doubling->bytes);
+ doubling->data_bytes = partial_bytes(op->call.type, doubling->bytes);
         return;
     }
-    memset(doubling->ours.data, 0, doubling->bytes);
+    
     for (int local_rank = 0; local_rank < comm->local_size; local_rank++) {
-        struct range range = input_range(op, comm_rank_at(comm, local_rank));
+        size_t bytes = range_bytes(input_range(op, comm_rank_at(comm, local_rank)));
 
-        copy_bytes(comm->kernels, doubling->ours.data + range.begin, inputs[local_rank],
-                   range_bytes(range), false);
+        copy_bytes(comm->kernels, doubling->ours.data + doubling->data_bytes, inputs[local_rank], bytes, false);
+        doubling->data_bytes += bytes;
     }
 }
 
-static size_t packet_bytes(const struct op *op, const struct doubling *doubling)
+static void concatenate(struct doubling *doubling)
 {
-    return offsetof(struct packet, data) + (op_traits(op)->reduces
-                                                ? partial_bytes(op->call.type, doubling->bytes)
-                                                : doubling->bytes);
+    size_t bytes = doubling->transfers[1].bytes - offsetof(struct packet, data);
+    char *data = doubling->ours.data;
+
+    bytes = MIN(bytes, doubling->bytes - doubling->data_bytes);
+    if (doubling->step.is_left)
+        memmove(data + bytes, data, doubling->data_bytes);
+    memcpy(data + (doubling->step.is_left ? 0 : doubling->data_bytes), doubling->theirs.data, bytes);
+    doubling->data_bytes += bytes;
 }
 
 static void merge(const struct op *op, struct doubling *doubling)
@@ -184,8 +191,7 @@ static void merge(const struct op *op, struct doubling *doubling)
 
         partial_combine(&reduction, ours->data, left->data, right->data, doubling->bytes);
     } else {
-        for (size_t i = 0; i < doubling->bytes; i++)
-            ours->data[i] = (char)(ours->data[i] | doubling->theirs.data[i]);
+        concatenate(doubling);
     }
 }
 
@@ -201,7 +207,7 @@ static bool begin_step(struct op *op, struct doubling *doubling)
     int peer = host_map_rank_at(host_map, doubling->step.host, LEADER);
     struct packet *room = doubling->step.is_whole ? &doubling->ours : &doubling->theirs;
     transfers_describe(&doubling->transfers[0], op, peer, CHANNEL_DOUBLING, 0,
-                       (char *)&doubling->ours, packet_bytes(op, doubling));
+                       (char *)&doubling->ours, offsetof(struct packet, data) + doubling->data_bytes);
     transfers_describe(&doubling->transfers[1], op, peer, CHANNEL_DOUBLING, 0, (char *)room,
                        sizeof *room);
     /* In a reduction, the segments from that host show that the packet has arrived. */
@@ -247,6 +253,18 @@ static void take_output(const struct op *op, const struct doubling *doubling, co
                    result + (from * (size_t)comm->size + (size_t)comm->rank) * bytes, bytes, false);
 }
 
+static void write_image(const struct op *op, char *image, const char *inputs)
+{
+    const struct onecclComm *comm = op->comm;
+
+    for (int place = 0; place < comm->size; place++) {
+        struct range range = input_range(op, comm->host_map->by_host[place]);
+
+        memcpy(image + range.begin, inputs, range_bytes(range));
+        inputs += range_bytes(range);
+    }
+}
+
 static void post_result(struct op *op, struct doubling *doubling)
 {
     char *data = posted_data(op, doubling, LEADER);
@@ -261,8 +279,8 @@ static void post_result(struct op *op, struct doubling *doubling)
         if (op->comm->local_size == 1 && op->call.kind == CALL_ALLREDUCE)
             data = op->call.recv;
         partial_finish(&reduction, data, doubling->ours.data, NULL, doubling->bytes);
-    } else {
-        copy_bytes(op->comm->kernels, data, doubling->ours.data, doubling->bytes, false);
+    } else if (doubling->bytes > 0) {
+        write_image(op, data, doubling->ours.data);
     }
     sync_post(op);
     take_output(op, doubling, data);
@@ -329,15 +347,20 @@ static bool can_serve(const struct op *op)
     return op->block_bytes <= max_bytes(op) / image_blocks(op);
 }
 
-/* Each step sends all the data, where the other algorithms send it about twice in all. */
-static bool suits(const struct op *op)
+/* Its steps and messages are those of the comparison. The leader works alone, and each step of a
+ * reduction has all the data. */
+static double cost(const struct op *op)
 {
     const struct host_map *map = op->comm->host_map;
-    size_t bytes = max_bytes(op) / (size_t)(32 - __builtin_clz((unsigned)map->host_count - 1));
+    double bytes = (double)(image_blocks(op) * op->block_bytes), copied_bytes = bytes;
 
-    if (op_traits(op)->reduces)
-        bytes = MIN(bytes, DOUBLING_MAX_WORK_BYTES / (size_t)map->most_local_size);
-    return op->block_bytes <= bytes / image_blocks(op);
+    if (op_traits(op)->reduces) {
+        bytes *= (double)partial_bytes(op->call.type, 1);
+        copied_bytes *= map->most_local_size;
+    }
+    if (!op_traits(op)->gathers)
+        bytes = schedule_traffic(&SCHEDULE_DOUBLING, 0, map->host_count, bytes).bytes;
+    return cost_of_traffic(op, (struct traffic){.bytes = bytes}) + cost_of_copy(bytes + copied_bytes);
 }
 
-const struct algorithm ALGORITHM_RECURSIVE_DOUBLING = {advance, can_serve, suits};
+const struct algorithm ALGORITHM_RECURSIVE_DOUBLING = {advance, can_serve, .cost = cost};

@@ -7,8 +7,8 @@
  * (coll/core/reduce_tree.h). Each leader then posts the result. If two ranks disagree, every leader
  * learns of the same two.
  *
- * The data of a reduction is its partial result. That of another call is an image of all inputs,
- * in which each host leaves zeros for what it does not have. */
+ * The data of a reduction is its partial result. That of another call is the inputs of a run of
+ * hosts, host by host; the result is an image of all inputs in rank order. */
 #ifndef COLL_INTER_RECURSIVE_DOUBLING_H
 #define COLL_INTER_RECURSIVE_DOUBLING_H
 
