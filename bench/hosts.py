@@ -7,7 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from launchers import Command
-from libraries import KEEP_HEAP, SOURCE, Ccl, Library, Mpich, OpenMpi, Placement, comma_list
+from libraries import (
+    KEEP_HEAP,
+    SOURCE,
+    Ccl,
+    DebianOpenMpi,
+    Library,
+    Mpich,
+    OpenMpi,
+    Placement,
+    comma_list,
+)
 from machine import output_of
 
 SCRIPT = SOURCE / "tests/cluster"
@@ -41,9 +51,11 @@ NAP = {
 
 
 def transports(library: Library, placement: Placement) -> Mapping[str, Mapping[str, str]]:
+    if isinstance(library, DebianOpenMpi):
+        return {"ob1": TRANSPORTS[OpenMpi]["ob1"]}
     if isinstance(library, Mpich) and placement.shares_cores:
         return {"OFI": {**TRANSPORTS[Mpich]["OFI"], **NAP}}
-    return TRANSPORTS[type(library)]
+    return next(ways for kind, ways in TRANSPORTS.items() if isinstance(library, kind))
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,9 @@ class Hosts:
 
     def bytes_sent(self) -> list[int]:
         return [int(output_of([SCRIPT, "sent", self.directory, name])) for name in self.names]
+
+    def delay(self, milliseconds: int) -> None:
+        output_of([SCRIPT, "delay", self.directory, milliseconds])
 
     def place(self, ranks_per_host: int) -> Placement:
         return Placement([own[i % len(own)] for own in self.cpus for i in range(ranks_per_host)])

@@ -188,7 +188,7 @@ class OpenMpi(Mpi):
 
 
 class DebianOpenMpi(OpenMpi):
-    name = "debian-openmpi"
+    name, title = "debian-openmpi", "Debian's Open MPI"
 
     def __init__(self) -> None:
         self.use_debian("openmpi")

@@ -20,7 +20,8 @@ EXTRA_DIST += \
 	bench/once.c \
 	bench/placement \
 	bench/streaming_copy.h \
-	bench/torch bench/torch_calls.py bench/torch_loop.py
+	bench/torch bench/torch_calls.py bench/torch_loop.py \
+	bench/traffic.c
 
 # This one times the project's own code, so it is built here, when bench/placement asks for it.
 EXTRA_PROGRAMS = bench/plan
@@ -59,6 +60,5 @@ CLEANFILES += bench/lines bench/libcounted.a
 # Likewise, by `make bench/schedules`.
 EXTRA_PROGRAMS += bench/schedules
 bench_schedules_SOURCES = bench/schedules.c
-bench_schedules_CPPFLAGS = $(libccl_libcore_a_CPPFLAGS)
 bench_schedules_LDADD = libccl/libcore.a src/base/libbase.a
 CLEANFILES += bench/schedules

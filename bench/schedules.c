@@ -58,12 +58,13 @@ static void print_row(const struct row *row, int hosts)
         struct traffic traffic = schedule_traffic(row->schedule, place, hosts, 1);
         int own_peers = count_peers(row->schedule, place, hosts, last_seen_by);
 
-        most = (struct traffic){MAX(most.steps, traffic.steps), MAX(most.messages, traffic.messages),
-                                MAX(most.bytes, traffic.bytes)};
+        most =
+            (struct traffic){MAX(most.steps, traffic.steps), MAX(most.messages, traffic.messages),
+                             MAX(most.bytes, traffic.bytes)};
         peers = MAX(peers, own_peers);
     }
-    printf("| %s | %s | %d | %.0f | %.0f | %d | %d | %.2f | %.2f |\n", row->collective, row->algorithm,
-           hosts, row->passes * most.steps, row->passes * most.messages, peers,
+    printf("| %s | %s | %d | %.0f | %.0f | %d | %d | %.2f | %.2f |\n", row->collective,
+           row->algorithm, hosts, row->passes * most.steps, row->passes * most.messages, peers,
            32 - __builtin_clz((unsigned)hosts - 1), row->passes * most.bytes,
            row->bound_passes * (hosts - 1.0) / hosts);
     free(last_seen_by);

@@ -11,7 +11,7 @@
 #include "wire/signature.h"
 
 enum {
-    TRIAL_MAX_RANKS = 16,
+    TRIAL_MAX_RANKS = 20,
     TRIAL_PARTS = 3, /* the input, the output and the factor */
 };
 

@@ -26,10 +26,10 @@ enum {
     RSAG_MIN_SEGMENT_BYTES = 8 << 10,
     RSAG_ROUND_BYTES = 2 << 20,
     RSAG_MIN_SLICE_BYTES = 32 << 10,
-    RSAG_WINDOW = 2, /* rounds in flight: one going out while the other comes back */
-    MAX_PEERS_AT_ONCE = 8, /* to which a rank has sends under way, in one round */
+    RSAG_WINDOW = 2,                /* rounds in flight: one going out while the other comes back */
+    MAX_PEERS_AT_ONCE = 8,          /* to which a rank has sends under way, in one round */
     AGGREGATE_MAX_BYTES = 16 << 20, /* that a leader holds for its host */
- BCAST_SEGMENT_BYTES = 512 << 10,
+    BCAST_SEGMENT_BYTES = 512 << 10,
     BCAST_WINDOW = 4,
     SCRATCH_MAX_KEPT_BYTES = 32 << 20,
 

@@ -104,7 +104,8 @@ static void prepare(struct op *op)
 static struct transfer *describe(const struct op *op, size_t index, int peer, int origin)
 {
     struct range block = blocks_from(op, origin);
-    const char *data = origin == op->comm->rank ? plan_of(op)->own_block : op->call.recv + block.begin;
+    const char *data =
+        origin == op->comm->rank ? plan_of(op)->own_block : op->call.recv + block.begin;
 
     return transfers_describe(&op->transfers.items[index], op, peer, CHANNEL_BLOCK,
                               (uint64_t)origin, data, range_bytes(block));
@@ -126,7 +127,7 @@ static void start(struct op *op, bool is_ring)
             endpoint_receive(
                 endpoint, describe(op, pass, is_ring ? holder_of(op, origin, 1) : origin, origin));
     }
-    
+
     copy_bytes(comm->kernels, op->call.recv + own.begin, op->call.send, range_bytes(own), false);
     if (comm->local_size > 1)
         pipeline_start(op, PIPELINE_MAIN, &ops,
@@ -177,16 +178,19 @@ static void start_direct(struct op *op)
 
 static enum progress advance_direct(struct op *op)
 {
-    return hier_advance(op, &(const struct hier_ops){prepare_direct, start_direct, send_own_block, has_sent_all});
+    return hier_advance(
+        op, &(const struct hier_ops){prepare_direct, start_direct, send_own_block, has_sent_all});
 }
 
 static double cost_direct(const struct op *op)
 {
     int hosts = op->comm->host_map->host_count;
     size_t bytes = op_larger_bytes(op), block_bytes = bytes / (size_t)op->comm->size;
-    double cost = cost_of_direct_sends(op, hosts - 1, block_bytes, (double)bytes * (hosts - 1) / hosts);
+    double cost =
+        cost_of_direct_sends(op, hosts - 1, block_bytes, (double)bytes * (hosts - 1) / hosts);
 
-    return block_bytes > ENDPOINT_EAGER_BYTES ? cost : cost - cost_of_traffic(op, (struct traffic){1});
+    return block_bytes > ENDPOINT_EAGER_BYTES ? cost
+                                              : cost - cost_of_traffic(op, (struct traffic){1});
 }
 
 const struct algorithm ALGORITHM_ALLGATHER_DIRECT = {advance_direct, .cost = cost_direct};

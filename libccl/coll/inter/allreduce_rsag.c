@@ -16,22 +16,14 @@
 #include "coll/inter/cost_model.h"
 #include "coll/inter/rsag_rounds.h"
 
-static struct range range_in_step(const struct rsag_plan *plan, enum pipeline_index pipeline, int slice,
-                                  uint64_t step)
+static struct range range_in_step(const struct rsag_plan *plan, enum pipeline_index pipeline,
+                                  int slice, uint64_t step)
 {
     uint64_t steps = plan->steps_per_round[pipeline];
 
     return range_at(rsag_round_range(plan, slice, step / steps), step % steps,
                     plan->step_bytes[pipeline]);
 }
-
-
-
-
-
-
-
-
 
 /* Whether the round's place in the window is free. */
 static bool has_room(const struct op *op, uint64_t round)
@@ -50,7 +42,8 @@ static bool has_room(const struct op *op, uint64_t round)
 static bool has_input(const struct op *op, uint64_t step)
 {
     return !op->watermark ||
-           watermark_admits(op->watermark, range_in_step(rsag_plan_of(op), PIPELINE_MAIN, 0, step).end);
+           watermark_admits(op->watermark,
+                            range_in_step(rsag_plan_of(op), PIPELINE_MAIN, 0, step).end);
 }
 
 static void copy_in_input(const struct step *step)
@@ -172,7 +165,6 @@ static void report_output(const struct op *op)
             : rsag_round_range(plan, 0, plan->ended).begin);
 }
 
-
 static bool advance_transfers(struct op *op)
 {
     const struct rsag_plan *plan = rsag_plan_of(op);
@@ -201,13 +193,15 @@ static struct rsag_plan decide(const struct op *op, const struct schedule *sched
     int slices =
         (int)MIN(howmany(bytes, RSAG_MIN_SLICE_BYTES), (size_t)comm->host_map->fewest_local_size);
     size_t slice_bytes = range_part(bytes, 0, slices).end;
-    size_t most =
-        MAX(MIN(RSAG_ROUND_BYTES / segments, (size_t)RSAG_MAX_SEGMENT_BYTES), RSAG_MIN_SEGMENT_BYTES) /
-        partial_bytes(op->call.type, 1);
+    size_t most = MAX(MIN(RSAG_ROUND_BYTES / segments, (size_t)RSAG_MAX_SEGMENT_BYTES),
+                      RSAG_MIN_SEGMENT_BYTES) /
+                  partial_bytes(op->call.type, 1);
     uint64_t rounds = howmany(slice_bytes, segments * most);
     size_t segment_bytes = roundup(howmany(slice_bytes, rounds * segments), LINE_BYTES);
     struct rsag_plan plan = {
-        schedule, bytes, segments * segment_bytes,
+        schedule,
+        bytes,
+        segments * segment_bytes,
         segment_bytes,
         slices,
         rounds,
@@ -264,7 +258,8 @@ static void start(struct op *op)
 
     if (!rsag_plan_of(op)->sends_input)
         start_pipeline(op, PIPELINE_MAIN, &inputs);
-    if (rsag_host_needs(op, comm->host_map->host, (struct range){0, rsag_plan_of(op)->input_bytes}) &&
+    if (rsag_host_needs(op, comm->host_map->host,
+                        (struct range){0, rsag_plan_of(op)->input_bytes}) &&
         (comm->local_size > 1 || !has_whole_output(op)))
         start_pipeline(op, PIPELINE_RESULTS, &results);
 }
@@ -273,10 +268,12 @@ static void start(struct op *op)
 static double cost(const struct op *op, const struct schedule *schedule)
 {
     struct rsag_plan plan = decide(op, schedule);
-    struct traffic half = schedule_traffic(schedule, 0, op->comm->host_map->host_count, (double)plan.input_bytes);
+    struct traffic half =
+        schedule_traffic(schedule, 0, op->comm->host_map->host_count, (double)plan.input_bytes);
     size_t widths = partial_bytes(op->call.type, 1) + !op_traits(op)->scatters;
     struct traffic whole = {2 * half.steps * (double)howmany(plan.round_count, RSAG_WINDOW),
-                            2 * half.messages * (double)plan.round_count, half.bytes * (double)widths};
+                            2 * half.messages * (double)plan.round_count,
+                            half.bytes * (double)widths};
 
     return cost_of_traffic(op, whole) + cost_of_acks(op, half.messages);
 }
@@ -288,7 +285,8 @@ static void prepare_pairwise(struct op *op)
 
 static enum progress advance_pairwise(struct op *op)
 {
-    return hier_advance(op, &(const struct hier_ops){prepare_pairwise, start, advance_transfers, has_ended_all});
+    return hier_advance(
+        op, &(const struct hier_ops){prepare_pairwise, start, advance_transfers, has_ended_all});
 }
 
 static double cost_pairwise(const struct op *op)
@@ -296,7 +294,8 @@ static double cost_pairwise(const struct op *op)
     return cost(op, &SCHEDULE_PAIRWISE);
 }
 
-const struct algorithm ALGORITHM_RSAG = {advance_pairwise, op_has_data, .access = access_pattern, .cost = cost_pairwise};
+const struct algorithm ALGORITHM_RSAG = {advance_pairwise, op_has_data, .access = access_pattern,
+                                         .cost = cost_pairwise};
 
 static void prepare_halving(struct op *op)
 {
@@ -305,7 +304,8 @@ static void prepare_halving(struct op *op)
 
 static enum progress advance_halving(struct op *op)
 {
-    return hier_advance(op, &(const struct hier_ops){prepare_halving, start, advance_transfers, has_ended_all});
+    return hier_advance(
+        op, &(const struct hier_ops){prepare_halving, start, advance_transfers, has_ended_all});
 }
 
 static double cost_halving(const struct op *op)
@@ -313,4 +313,5 @@ static double cost_halving(const struct op *op)
     return cost(op, &SCHEDULE_HALVING);
 }
 
-const struct algorithm ALGORITHM_HALVING_DOUBLING = {advance_halving, op_has_data, .access = access_pattern, .cost = cost_halving};
+const struct algorithm ALGORITHM_HALVING_DOUBLING = {
+    advance_halving, op_has_data, .access = access_pattern, .cost = cost_halving};

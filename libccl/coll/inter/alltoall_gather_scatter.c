@@ -35,7 +35,6 @@ static struct transfer *describe(const struct op *op, int index, int peer, const
                               range_bytes(block) ? buffer + block.begin : NULL, range_bytes(block));
 }
 
-
 static void start(struct op *op)
 {
     const struct onecclComm *comm = op->comm;
@@ -60,12 +59,14 @@ static bool send_blocks(struct op *op)
     struct plan *plan = plan_of(op);
     int before = plan->shift;
 
-    while (!has_sent_all(op) && transfers_have_room(op->transfers.items + comm->size, plan->sent_count)) {
+    while (!has_sent_all(op) &&
+           transfers_have_room(op->transfers.items + comm->size, plan->sent_count)) {
         int to = (comm->rank + plan->shift++) % comm->size;
 
         if (comm_local_rank_of(comm, to) < 0 && blocks_exist(op, comm->rank, to))
             endpoint_send(comm->host_map->endpoint,
-                describe(op, comm->size + plan->sent_count++, to, blocks_of(op)->input, blocks_to(op, to)));
+                          describe(op, comm->size + plan->sent_count++, to, blocks_of(op)->input,
+                                   blocks_to(op, to)));
     }
     return plan->shift > before;
 }
@@ -82,8 +83,8 @@ static void check_remote_counts(struct op *op)
 
 static enum progress advance(struct op *op)
 {
-    return hier_advance(op,
-                        &(const struct hier_ops){prepare, start, send_blocks, has_sent_all, check_remote_counts});
+    return hier_advance(op, &(const struct hier_ops){prepare, start, send_blocks, has_sent_all,
+                                                     check_remote_counts});
 }
 
 static double cost(const struct op *op)
@@ -92,7 +93,8 @@ static double cost(const struct op *op)
     double peers = op->comm->size - map->fewest_local_size;
     double senders = op->call.kind == CALL_ALLTOALL ? map->most_local_size : 1;
 
-    return cost_of_direct_sends(op, peers, op->block_bytes, senders * peers * (double)op->block_bytes);
+    return cost_of_direct_sends(op, peers, op->block_bytes,
+                                senders * peers * (double)op->block_bytes);
 }
 
 const struct algorithm ALGORITHM_LINEAR = {advance, .cost = cost};

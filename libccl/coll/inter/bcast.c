@@ -165,7 +165,8 @@ static double cost(const struct op *op, int depth, int children)
     double segments = (double)howmany(op->block_bytes, BCAST_SEGMENT_BYTES);
     size_t bytes = MIN(op->block_bytes, (size_t)BCAST_SEGMENT_BYTES);
 
-    return (depth - 1 + MAX(segments, 1)) * cost_of_direct_sends(op, children, bytes, children * (double)bytes);
+    return (depth - 1 + MAX(segments, 1)) *
+           cost_of_direct_sends(op, children, bytes, children * (double)bytes);
 }
 
 static double cost_chain(const struct op *op)
@@ -173,7 +174,8 @@ static double cost_chain(const struct op *op)
     return cost(op, op->comm->host_map->host_count - 1, 1);
 }
 
-const struct algorithm ALGORITHM_BCAST_CHAIN = {advance_chain, .access = access_pattern, .cost = cost_chain};
+const struct algorithm ALGORITHM_BCAST_CHAIN = {advance_chain, .access = access_pattern,
+                                                .cost = cost_chain};
 
 static void prepare_tree(struct op *op)
 {
@@ -193,4 +195,5 @@ static double cost_tree(const struct op *op)
     return cost(op, 31 - __builtin_clz((unsigned)hosts), MIN(hosts - 1, MAX_CHILDREN));
 }
 
-const struct algorithm ALGORITHM_BCAST_TREE = {advance_tree, .access = access_pattern, .cost = cost_tree};
+const struct algorithm ALGORITHM_BCAST_TREE = {advance_tree, .access = access_pattern,
+                                               .cost = cost_tree};

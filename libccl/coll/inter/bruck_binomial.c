@@ -118,7 +118,8 @@ static bool takes_part(const struct op *op, enum direction direction, int local_
 }
 
 /* Between the buffer and `data`, which holds the step's part of a local rank's input or output. */
-static void copy_blocks(const struct step *step, enum direction direction, int local_rank, char *data)
+static void copy_blocks(const struct step *step, enum direction direction, int local_rank,
+                        char *data)
 {
     const struct op *op = step->op;
 
@@ -184,14 +185,16 @@ static struct exchange exchange_at(const struct op *op, int index)
     const struct host_map *map = op->comm->host_map;
     struct exchange exchange;
 
-    schedule_of(op)->exchange(hosts_between(op, root_host(op), map->host), map->host_count, index, &exchange);
+    schedule_of(op)->exchange(hosts_between(op, root_host(op), map->host), map->host_count, index,
+                              &exchange);
     return exchange;
 }
 
 /* No exchange of an alltoall moves more than half of the units. */
 static char *packed_at(const struct op *op, int transfer)
 {
-    return plan_of(op)->packed + (size_t)transfer * unit_offset(op, op->comm->host_map->host_count / 2);
+    return plan_of(op)->packed +
+           (size_t)transfer * unit_offset(op, op->comm->host_map->host_count / 2);
 }
 
 static void pack_or_unpack(const struct op *op, int index, bool packs)
@@ -268,7 +271,10 @@ static void prepare(struct op *op)
     *plan = (struct plan){0};
     if (op->comm->local_rank != LEADER)
         return;
-    plan->exchange_count = (int)schedule_traffic(schedule_of(op), hosts_between(op, root_host(op), map->host), map->host_count, 0).messages;
+    plan->exchange_count =
+        (int)schedule_traffic(schedule_of(op), hosts_between(op, root_host(op), map->host),
+                              map->host_count, 0)
+            .messages;
 
     size_t count = (size_t)plan->exchange_count, bytes = buffer_bytes(op);
     plan->buffer = scratch_reserve(op, SCRATCH_DATA, bytes * (is_alltoall(op) ? 1 + count : 1));
@@ -310,18 +316,21 @@ static void start(struct op *op)
 
 static enum progress advance(struct op *op)
 {
-    return hier_advance(op, &(const struct hier_ops){prepare, start, advance_transfers, has_ended_all});
+    return hier_advance(op,
+                        &(const struct hier_ops){prepare, start, advance_transfers, has_ended_all});
 }
 
 static bool can_serve(const struct op *op)
 {
-    return op_has_data(op) && op->block_bytes <= AGGREGATE_MAX_BYTES && buffer_bytes(op) <= AGGREGATE_MAX_BYTES;
+    return op_has_data(op) && op->block_bytes <= AGGREGATE_MAX_BYTES &&
+           buffer_bytes(op) <= AGGREGATE_MAX_BYTES;
 }
 
 static double cost(const struct op *op)
 {
     double bytes = (double)buffer_bytes(op);
-    struct traffic traffic = schedule_traffic(schedule_of(op), 0, op->comm->host_map->host_count, bytes);
+    struct traffic traffic =
+        schedule_traffic(schedule_of(op), 0, op->comm->host_map->host_count, bytes);
 
     return cost_of_traffic(op, traffic) + cost_of_acks(op, traffic.messages) +
            cost_of_copy(is_alltoall(op) ? 2 * (bytes + traffic.bytes) : bytes);

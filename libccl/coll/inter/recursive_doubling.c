@@ -32,9 +32,9 @@ struct packet {
 _Static_assert(sizeof(struct packet) <= ENDPOINT_EAGER_BYTES, "a packet needs no rendezvous");
 
 struct doubling {
-    size_t bytes;   /* of the call's whole input, or 0 if only signatures are compared */
+    size_t bytes;      /* of the call's whole input, or 0 if only signatures are compared */
     size_t data_bytes; /* in our packet */
- int step_index; /* -1 until the leader has read the call headers */
+    int step_index;    /* -1 until the leader has read the call headers */
     struct reduce_tree_step step;
     struct transfer transfers[2];
     alignas(LINE_BYTES) struct packet ours;
@@ -95,10 +95,10 @@ void doubling_begin(struct op *op, bool with_data)
     struct doubling *doubling = scratch_reserve(op, SCRATCH_DOUBLING, sizeof *doubling);
 
     if (!doubling || (with_data && op_traits(op)->is_vcoll && !blocks_build(op)))
- return;
+        return;
     doubling->bytes = with_data ? image_blocks(op) * op->block_bytes : 0;
     doubling->data_bytes = 0;
- doubling->step_index = -1;
+    doubling->step_index = -1;
     if (op->call.kind == CALL_ALLGATHERV)
         sync_header_of(op, comm->local_rank)->factor = digest_counts(op);
     else if (op->call.op == REDUCE_PREMUL_SUM)
@@ -149,14 +149,15 @@ static void read_inputs(const struct op *op, struct doubling *doubling)
         sync_gather_factors(op);
         reduce.result = doubling->ours.data;
         partial_reduce(comm->kernels, &reduce, 0, doubling->bytes);
- doubling->data_bytes = partial_bytes(op->call.type, doubling->bytes);
+        doubling->data_bytes = partial_bytes(op->call.type, doubling->bytes);
         return;
     }
-    
+
     for (int local_rank = 0; local_rank < comm->local_size; local_rank++) {
         size_t bytes = range_bytes(input_range(op, comm_rank_at(comm, local_rank)));
 
-        copy_bytes(comm->kernels, doubling->ours.data + doubling->data_bytes, inputs[local_rank], bytes, false);
+        copy_bytes(comm->kernels, doubling->ours.data + doubling->data_bytes, inputs[local_rank],
+                   bytes, false);
         doubling->data_bytes += bytes;
     }
 }
@@ -169,7 +170,8 @@ static void concatenate(struct doubling *doubling)
     bytes = MIN(bytes, doubling->bytes - doubling->data_bytes);
     if (doubling->step.is_left)
         memmove(data + bytes, data, doubling->data_bytes);
-    memcpy(data + (doubling->step.is_left ? 0 : doubling->data_bytes), doubling->theirs.data, bytes);
+    memcpy(data + (doubling->step.is_left ? 0 : doubling->data_bytes), doubling->theirs.data,
+           bytes);
     doubling->data_bytes += bytes;
 }
 
@@ -207,7 +209,8 @@ static bool begin_step(struct op *op, struct doubling *doubling)
     int peer = host_map_rank_at(host_map, doubling->step.host, LEADER);
     struct packet *room = doubling->step.is_whole ? &doubling->ours : &doubling->theirs;
     transfers_describe(&doubling->transfers[0], op, peer, CHANNEL_DOUBLING, 0,
-                       (char *)&doubling->ours, offsetof(struct packet, data) + doubling->data_bytes);
+                       (char *)&doubling->ours,
+                       offsetof(struct packet, data) + doubling->data_bytes);
     transfers_describe(&doubling->transfers[1], op, peer, CHANNEL_DOUBLING, 0, (char *)room,
                        sizeof *room);
     /* In a reduction, the segments from that host show that the packet has arrived. */
@@ -360,7 +363,8 @@ static double cost(const struct op *op)
     }
     if (!op_traits(op)->gathers)
         bytes = schedule_traffic(&SCHEDULE_DOUBLING, 0, map->host_count, bytes).bytes;
-    return cost_of_traffic(op, (struct traffic){.bytes = bytes}) + cost_of_copy(bytes + copied_bytes);
+    return cost_of_traffic(op, (struct traffic){.bytes = bytes}) +
+           cost_of_copy(bytes + copied_bytes);
 }
 
 const struct algorithm ALGORITHM_RECURSIVE_DOUBLING = {advance, can_serve, .cost = cost};

@@ -69,7 +69,9 @@ static char *inbox_at(const struct op *op, uint64_t round, int segment)
 /* The lengths of halving's spans are distinct powers of two, so each can be its own offset. */
 static char *inbox_of(const struct op *op, uint64_t round, const struct exchange *exchange)
 {
-    return inbox_at(op, round, rsag_plan_of(op)->schedule->is_flat ? exchange->from : span_length(exchange->received));
+    return inbox_at(op, round,
+                    rsag_plan_of(op)->schedule->is_flat ? exchange->from
+                                                        : span_length(exchange->received));
 }
 
 /* Our partial result before an exchange. In halving it has replaced what was last received. */
@@ -146,12 +148,15 @@ static void begin_transfer(const struct op *op, uint64_t round, enum role role, 
     }
 
     struct transfer *transfer = transfers_describe(
-        &transfers_of(op, round, role)[index], op, host_map_rank_at(map, host, op->comm->local_rank),
+        &transfers_of(op, round, role)[index], op,
+        host_map_rank_at(map, host, op->comm->local_rank),
         role < RESULTS_IN ? CHANNEL_PARTIAL : CHANNEL_RESULT, round, data, bytes);
     /* A host's results show that it has our partial results, and its partial results that it has
      * our results of a window earlier. */
-    transfer->wants_ack &= role >= RESULTS_IN && round + RSAG_WINDOW >= rsag_plan_of(op)->round_count;
-    (role == PARTIALS_IN || role == RESULTS_IN ? endpoint_expect : endpoint_deliver)(map->endpoint, transfer);
+    transfer->wants_ack &=
+        role >= RESULTS_IN && round + RSAG_WINDOW >= rsag_plan_of(op)->round_count;
+    (role == PARTIALS_IN || role == RESULTS_IN ? endpoint_expect : endpoint_deliver)(map->endpoint,
+                                                                                     transfer);
 }
 
 static void expect_partials(const struct op *op, uint64_t round)
@@ -209,7 +214,8 @@ static void reduce_received(const struct op *op, uint64_t round, int index)
     const char *own = own_partial_at(op, round, index, range.begin);
     char *theirs = inbox_of(op, round, &exchange);
     if (plan->schedule->is_flat)
-        reduce_tree_walk(op->comm->host_map->host_count, join, &(struct tree_walk){op, round, range, own});
+        reduce_tree_walk(op->comm->host_map->host_count, join,
+                         &(struct tree_walk){op, round, range, own});
     else if (exchange.from < op->comm->host_map->host)
         combine(op, round, range, theirs, theirs, own, is_last);
     else
@@ -236,7 +242,8 @@ static bool advance_reduce_scatter(const struct op *op, uint64_t round, struct r
         reduce_received(op, round, state->received++);
     } else if (state->received == plan->exchange_count &&
                /* Halving sends from the inbox. */
-               (is_flat || transfers_are_done(transfers_of(op, round, PARTIALS_OUT), (size_t)plan->exchange_count))) {
+               (is_flat || transfers_are_done(transfers_of(op, round, PARTIALS_OUT),
+                                              (size_t)plan->exchange_count))) {
         expect_partials(op, round + RSAG_WINDOW);
         state->is_reduced = true;
     } else {
@@ -250,9 +257,9 @@ static bool advance_allgather(const struct op *op, uint64_t round, struct rsag_r
     const struct rsag_plan *plan = rsag_plan_of(op);
     int index = plan->exchange_count - 1 - state->returned;
 
-    if (index < 0 || !(plan->schedule->is_flat
-                           ? is_done(op, round, RESULTS_OUT, index + MAX_PEERS_AT_ONCE)
-                           : is_done(op, round, RESULTS_IN, index + 1)))
+    if (index < 0 ||
+        !(plan->schedule->is_flat ? is_done(op, round, RESULTS_OUT, index + MAX_PEERS_AT_ONCE)
+                                  : is_done(op, round, RESULTS_IN, index + 1)))
         return false;
     begin_transfer(op, round, RESULTS_OUT, index);
     state->returned++;
@@ -296,9 +303,11 @@ void rsag_rounds_prepare(struct op *op, bool has_whole_output)
     size_t partials_bytes = partial_bytes(op->call.type, results_bytes);
     size_t inboxes_bytes = partial_bytes(op->call.type, rounds * inbox_bytes(plan));
 
-    plan->exchange_count = (int)schedule_traffic(plan->schedule, map->host, map->host_count, 0).messages;
+    plan->exchange_count =
+        (int)schedule_traffic(plan->schedule, map->host, map->host_count, 0).messages;
     plan->inbox = scratch_reserve(op, SCRATCH_DATA, inboxes_bytes + partials_bytes + results_bytes);
-    if (!plan->inbox || !hier_reserve_transfers(op, rounds * ROLE_COUNT * (size_t)plan->exchange_count))
+    if (!plan->inbox ||
+        !hier_reserve_transfers(op, rounds * ROLE_COUNT * (size_t)plan->exchange_count))
         return;
     plan->partials = plan->inbox + inboxes_bytes;
     plan->results = has_whole_output ? NULL : plan->partials + partials_bytes;

@@ -1,6 +1,7 @@
 /* The part of allreduce_rsag.c that is between hosts: a reduce-scatter by a schedule, and then an
- * allgather by the same schedule backwards, for each round of a slice. Several rounds are in flight.
- * A result is trimmed to what its receiver needs, for itself or to pass on, and may be empty.
+ * allgather by the same schedule backwards, for each round of a slice. Several rounds are in
+ * flight. A result is trimmed to what its receiver needs, for itself or to pass on, and may be
+ * empty.
  *
  * No transfer needs a rendezvous. A rank posts the receive for a peer's results before it sends its
  * partial results, and those for a later round's before it sends its results or its signature. */

@@ -42,7 +42,8 @@ static inline bool transfers_are_done(const struct transfer *transfers, size_t c
 /* Whether one more of these sends may begin, after `begun_count` of them. */
 static inline bool transfers_have_room(const struct transfer *sends, int begun_count)
 {
-    return begun_count < MAX_PEERS_AT_ONCE || transfers_are_done(&sends[begun_count - MAX_PEERS_AT_ONCE], 1);
+    return begun_count < MAX_PEERS_AT_ONCE ||
+           transfers_are_done(&sends[begun_count - MAX_PEERS_AT_ONCE], 1);
 }
 
 #endif

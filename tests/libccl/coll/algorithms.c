@@ -11,6 +11,10 @@
 #include "libccl/trial.h"
 #include "support/random.h"
 
+enum {
+    MAX_HOSTS = 17
+};
+
 struct forced {
     enum algorithm_id id;
     uint64_t seed;
@@ -26,14 +30,14 @@ static void try_random_calls(onecclComm_t comm, int rank, void *context)
     comm->tuning.unsliced_reduce_bytes = 512;
     if (!comm->host_map)
         team_plan_tree(comm, "ab-ab");
-    for (int call = 0; call < 40; call++) {
+    for (int call = 0; call < (comm->size > 6 ? 8 : 40); call++) {
         enum call_kind kind;
 
         do
             kind = trial_draw_kind(&seed);
         while (call % 4 && !(ALGORITHM_NAMES[forced->id].calls & 1U << kind));
 
-        size_t bytes = random_below(&seed, 2U << random_below(&seed, 17));
+        size_t bytes = random_below(&seed, 2U << random_below(&seed, comm->size > 6 ? 16 : 17));
         struct trial trial = trial_draw(kind, bytes, comm->size, &seed);
         trial.shared[0] = trial.shared[1] = random_below(&seed, 2);
         expect_success(trial_start(&trial, comm, NULL));
@@ -63,9 +67,26 @@ static bool trace_names(const char *directory, const char *algorithm)
     return is_named;
 }
 
+/* Up to three more ranks join random hosts, and about half of the ranks change places. */
+static void try_hosts(enum algorithm_id id, int hosts)
+{
+    uint64_t seed = (uint64_t)id * MAX_HOSTS + (uint64_t)hosts;
+    int size = hosts + (int)random_below(&seed, 4);
+    char spread[MAX_HOSTS + 4] = "";
+
+    for (int rank = 0; rank < size; rank++) {
+        int other = random_below(&seed, 2) ? rank : (int)random_below(&seed, (size_t)rank + 1);
+
+        spread[rank] = spread[other];
+        spread[other] =
+            (char)('a' + (rank < hosts ? rank : (int)random_below(&seed, (size_t)hosts)));
+    }
+    team_run(team_spread(spread), try_random_calls, &(struct forced){id, seed});
+}
+
 static void force(enum algorithm_id id)
 {
-    static const char *const SPREADS[] = {"ab", "baab", "abaca", "abcde"};
+
     static const int SIZES[] = {1, 2, 3, 5};
     const struct algorithm_name *row = &ALGORITHM_NAMES[id];
     char directory[] = "/tmp/ccl-trace-XXXXXX";
@@ -75,9 +96,10 @@ static void force(enum algorithm_id id)
         error_append(&value, "%s=%s,", CALL_TRAITS[kind].name, row->name);
     setenv("CCL_TUNING", value.text, 1);
     setenv("CCL_TRACE", mkdtemp(directory), 1);
-    for (size_t i = 0; i < ARRAY_LENGTH(SIZES); i++)
-        team_run(row->scope == SCOPE_INTER_HOST ? team_spread(SPREADS[i]) : SIZES[i],
-                 try_random_calls, &(struct forced){id, id * ARRAY_LENGTH(SIZES) + i});
+    for (size_t i = 0; row->scope == SCOPE_INTRA_HOST && i < ARRAY_LENGTH(SIZES); i++)
+        team_run(SIZES[i], try_random_calls, &(struct forced){id, id * ARRAY_LENGTH(SIZES) + i});
+    for (int hosts = 2; row->scope == SCOPE_INTER_HOST && hosts <= MAX_HOSTS; hosts++)
+        try_hosts(id, hosts);
     /* Without a GPU, cuda-ipc must decline every call. */
     ck_assert(trace_names(directory, row->name) == (id != ALGORITHM_ID_CUDA_IPC));
 }

@@ -61,6 +61,27 @@ START_TEST(calls_longer_than_any_window_match_the_reference)
 }
 END_TEST
 
+static void try_long_reductions(onecclComm_t comm, int rank, void *context)
+{
+    uint64_t seed = *(uint64_t *)context;
+
+    (void)rank;
+    for (int kind = CALL_ALLREDUCE; kind <= CALL_REDUCE_SCATTER; kind++)
+        trial_run(comm, kind,
+                  ((9 << 20) + random_below(&seed, 4096)) /
+                      (kind == CALL_REDUCE_SCATTER ? (size_t)comm->size : 1),
+                  &seed);
+}
+
+START_TEST(halving_and_doubling_of_many_rounds_matches_the_reference)
+{
+    setenv("CCL_TUNING",
+           "allreduce=halving-doubling,reduce=halving-doubling,reduce-scatter=halving-doubling", 1);
+    for (uint64_t seed = 3; seed < ARRAY_LENGTH(SPREADS); seed++)
+        team_run(team_spread(SPREADS[seed]), try_long_reductions, &seed);
+}
+END_TEST
+
 static void try_every_reduction(onecclComm_t comm, int rank, void *context)
 {
     (void)rank, (void)context;
@@ -186,6 +207,7 @@ END_TEST
 
 SUITE(inter_host, random_collectives_match_the_reference,
       calls_longer_than_any_window_match_the_reference,
+      halving_and_doubling_of_many_rounds_matches_the_reference,
       every_type_and_operation_gives_the_same_bits_small_and_large,
       hosts_are_ordered_by_their_lowest_rank, counts_that_differ_are_an_error,
       what_a_rank_sent_before_it_left_arrives_and_nothing_more_is_awaited)

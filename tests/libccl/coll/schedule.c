@@ -17,7 +17,8 @@ static const struct schedule *const SCHEDULES[] = {
     &SCHEDULE_GATHER,   &SCHEDULE_SCATTER, &SCHEDULE_BRUCK_ALLTOALL,
 };
 
-static int count_receives(const struct schedule *schedule, int place, int hosts, int from, int units)
+static int count_receives(const struct schedule *schedule, int place, int hosts, int from,
+                          int units)
 {
     struct exchange exchange;
     int count = 0;
@@ -35,7 +36,8 @@ static void check_schedule(const struct schedule *schedule, int hosts)
     for (int place = 0; place < hosts; place++) {
         for (int index = 0; schedule->exchange(place, hosts, index, &exchange); index++) {
             unmatched += (exchange.from >= 0) - (exchange.to >= 0);
-            if (exchange.to >= 0 && count_receives(schedule, exchange.to, hosts, place, span_length(exchange.sent)) != 1)
+            if (exchange.to >= 0 && count_receives(schedule, exchange.to, hosts, place,
+                                                   span_length(exchange.sent)) != 1)
                 ck_abort_msg("%s on %d hosts: %d to %d", schedule->name, hosts, place, exchange.to);
         }
     }
@@ -60,7 +62,8 @@ START_TEST(steps_are_logarithmic_and_no_byte_goes_twice)
             ck_assert(schedule_traffic(SCHEDULES[i], 0, hosts + 1, 1).steps <= levels + 2);
         }
         ck_assert(schedule_traffic(&SCHEDULE_HALVING, 0, hosts, hosts).bytes == hosts - 1);
-        ck_assert(schedule_traffic(&SCHEDULE_BRUCK_ALLGATHER, 0, hosts + 1, hosts + 1).bytes == hosts);
+        ck_assert(schedule_traffic(&SCHEDULE_BRUCK_ALLGATHER, 0, hosts + 1, hosts + 1).bytes ==
+                  hosts);
     }
 }
 END_TEST
@@ -74,7 +77,9 @@ static const char *choice(enum call_kind kind, int hosts, size_t bytes, bool use
     for (int rank = 0; rank < hosts; rank++)
         host_of_rank[rank] = rank;
 
-    struct onecclComm comm = {.size = hosts, .local_size = 1, .tuning.chunk_bytes = 1 << 17,
+    struct onecclComm comm = {.size = hosts,
+                              .local_size = 1,
+                              .tuning.chunk_bytes = 1 << 17,
                               .host_map = host_map_create(0, hosts, host_of_rank)};
     struct op op = {.comm = &comm, .call = {kind, onecclFloat32}};
     op.block_bytes = bytes / (traits->scatters || traits->gathers ? (size_t)hosts : 1);
