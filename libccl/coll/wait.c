@@ -143,7 +143,7 @@ static void pause_by_clock(struct wait *wait, struct op *blocked, struct futex *
     if (longest_ns <= 0)
         return;
 
-    blocked->comm->skips_spinning = contention->is_shared && !is_contended;
+    blocked->comm->skips_spinning = contention_is_shared(contention) && !is_contended;
 
     bool spins = may_spin(blocked->comm) && now_ns - wait->since_ns < SPIN_NS;
     bool is_awake =

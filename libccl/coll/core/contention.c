@@ -7,8 +7,9 @@
 
 enum {
     YIELDS_PER_SAMPLE = 32,
-    /* A yield need not switch even when another thread is ready. */
+    /* A yield need not switch even when another thread is ready, nor need a long run of them. */
     SWITCHES_IF_SHARED = YIELDS_PER_SAMPLE / 4,
+    SAMPLES_TO_FORGET = 16,
     PERIOD_GROWTH = 4,
     /* After this many times a lost yield's length in prompt ones, it was a single event. */
     PROMPT_RATIO = 4,
@@ -24,7 +25,10 @@ static void sample_switches(struct contention *contention)
 
     if (getrusage(RUSAGE_THREAD, &usage) < 0)
         return;
-    contention->is_shared = usage.ru_nivcsw - contention->switch_count >= SWITCHES_IF_SHARED;
+    if (usage.ru_nivcsw - contention->switch_count >= SWITCHES_IF_SHARED)
+        contention->shared_samples = SAMPLES_TO_FORGET;
+    else if (contention->shared_samples > 0)
+        contention->shared_samples--;
     contention->switch_count = usage.ru_nivcsw;
 }
 

@@ -12,17 +12,23 @@
 
 #include "base/clock.h"
 
-/* Linux gives a thread at least 0.7 ms. */
-#define CONTENTION_SLICE_NS (500 * NS_PER_US)
+/* With two CPUs or more, Linux gives a thread at least 1.4 ms. Several threads that only wait for
+ * the fabric can take half of that together, and yielding to those is faster than sleeping. */
+#define CONTENTION_SLICE_NS NS_PER_MS
 
 /* It starts as zeros. */
 struct contention {
     int64_t until_ns, period_ns; /* of the last period without yields */
     int64_t prompt_ns;           /* spent in yields since one was last lost */
     unsigned yield_count;
-    long switch_count; /* of the thread, when it was last read */
-    bool is_shared;
+    long switch_count;  /* of the thread, when it was last read */
+    int shared_samples; /* still to be taken before the CPU counts as the thread's own */
 };
+
+static inline bool contention_is_shared(const struct contention *contention)
+{
+    return contention->shared_samples > 0;
+}
 
 static inline bool contention_is_high(const struct contention *contention, int64_t now_ns)
 {
