@@ -25,6 +25,8 @@ void queue_init(struct queue *queue, struct ofi_resources *resources)
     *queue = (struct queue){.resources = resources};
     TAILQ_INIT(&queue->free);
     TAILQ_INIT(&queue->refused_receives);
+    TAILQ_INIT(&queue->awaiting_bounce[false]);
+    TAILQ_INIT(&queue->awaiting_bounce[true]);
 }
 
 void queue_stop(struct queue *queue)
@@ -130,7 +132,11 @@ static int need_buffer(struct queue *queue, struct operation *operation)
 
 static bool take_bounce(struct queue *queue, struct operation *operation)
 {
-    operation->bounce = registry_take_bounce(&queue->resources->registry, is_send(operation));
+    struct registry *registry = &queue->resources->registry;
+
+    operation->bounce = is_send(operation) || operation->transfer
+                            ? registry_take_bounce(registry, is_send(operation))
+                            : registry_discard_bounce(registry);
     return operation->bounce;
 }
 
@@ -263,8 +269,8 @@ static bool is_refusal(ssize_t result)
            result == -FI_ENETDOWN;
 }
 
-/* Returns false if it must wait. It does so without a bounce buffer, which another may need to get
- * ahead of it. */
+/* Returns false if the provider cannot take it now. It then waits without a bounce buffer, which
+ * another may need to get ahead of it. */
 static bool attempt(struct queue *queue, struct operation *operation)
 {
     ssize_t result = post(queue, operation);
@@ -272,8 +278,11 @@ static bool attempt(struct queue *queue, struct operation *operation)
     operation->was_posted = operation->is_with_provider = result == 0;
     if (result != 0)
         return_bounce(queue, operation);
-    if (result == NO_BOUNCE)
-        return false;
+    if (result == NO_BOUNCE) {
+        operation->awaits_bounce = true;
+        TAILQ_INSERT_TAIL(&queue->awaiting_bounce[is_send(operation)], operation, link);
+        return true;
+    }
     if (is_refusal(result)) {
         if (is_send(operation))
             note_refusal(operation->route);
@@ -321,6 +330,9 @@ void queue_retract(struct queue *queue, struct operation *operation)
     struct operation_list *list =
         is_send(operation) ? &operation->route->refused : &queue->refused_receives;
 
+    if (operation->awaits_bounce)
+        list = &queue->awaiting_bounce[is_send(operation)];
+    operation->awaits_bounce = false;
     TAILQ_REMOVE(list, operation, link);
 }
 
@@ -332,7 +344,7 @@ void queue_cancel(struct queue *queue, struct operation *receive)
 
 bool queue_is_copied(const struct queue *queue, const struct operation *operation)
 {
-    return operation->bounce ||
+    return (operation->bounce && is_send(operation)) ||
            (operation->kind == OPERATION_SEND_PACKET && !gathers(queue->resources));
 }
 
@@ -379,16 +391,30 @@ static bool retry(struct queue *queue)
     return any;
 }
 
+static void resubmit_for_bounce(struct queue *queue, bool sends)
+{
+    struct operation *operation;
+
+    while ((operation = TAILQ_FIRST(&queue->awaiting_bounce[sends])) &&
+           registry_has_bounce(&queue->resources->registry, sends)) {
+        queue_retract(queue, operation);
+        queue_submit(queue, operation);
+    }
+}
+
 static void complete(struct queue *queue, struct operation *operation, size_t bytes, int failure)
 {
+    bool sends = is_send(operation);
+
     queue->transfers_posted -= operation->transfer != NULL;
-    if (is_send(operation))
+    if (sends)
         operation->route->retry_ns = 0;
-    if (operation->bounce && operation->transfer && !is_send(operation) && !failure)
+    if (operation->bounce && operation->transfer && !sends && !failure)
         memcpy(operation->data, operation->bounce, MIN(bytes, operation->bytes));
     return_bounce(queue, operation);
     operation->is_with_provider = false;
     operation->client->ended(operation->client->context, operation, bytes, failure);
+    resubmit_for_bounce(queue, sends);
 }
 
 struct error queue_explain(const struct queue *queue, int failure)

@@ -44,6 +44,7 @@ struct operation {
     char *owned_data; /* freed on release; or NULL */
     bool was_posted;  /* so a failure is of this one message */
     bool is_with_provider;
+    bool awaits_bounce;
     struct iovec parts[3]; /* opx reads them until the completion (FI_ASYNC_IOV) */
     struct region *region; /* that holds the transfer's data, from one fragment to the next */
     char *bounce;          /* only while it is with the provider; or NULL */
@@ -86,6 +87,7 @@ struct queue {
     unsigned used_routes;
     LIST_HEAD(, route) blocked; /* that may have refused sends */
     struct operation_list free, refused_receives;
+    struct operation_list awaiting_bounce[2]; /* receives, and sends; they hold up nothing else */
     struct operation *newest;
     unsigned transfers_posted; /* operations in the provider that have a transfer */
     int failure;      /* the positive libfabric error that has stopped the provider; or 0 */
@@ -122,7 +124,7 @@ void queue_retract(struct queue *queue, struct operation *operation);
 /* Of a posted receive. It ends with FI_ECANCELED, unless a message has matched it. */
 void queue_cancel(struct queue *queue, struct operation *receive);
 
-/* Whether the provider has a posted operation's data in a buffer of ours. */
+/* Whether the provider has a posted send's data in a buffer of ours. */
 bool queue_is_copied(const struct queue *queue, const struct operation *operation);
 
 /* Takes the transfer from a submitted operation, which goes on without it. */

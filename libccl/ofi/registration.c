@@ -94,16 +94,34 @@ void registry_close(struct registry *registry)
     *registry = (struct registry){0};
 }
 
+static int find_bounce(const struct registry *registry, bool sends)
+{
+    int first = sends ? 0 : BOUNCE_COUNT;
+
+    for (int i = first; i < first + BOUNCE_COUNT; i++)
+        if (!registry->is_taken[i])
+            return i;
+    return -1;
+}
+
 char *registry_take_bounce(struct registry *registry, bool sends)
 {
-    size_t first = sends ? 0 : BOUNCE_COUNT;
+    int index = find_bounce(registry, sends);
 
-    for (size_t i = first; i < first + BOUNCE_COUNT; i++)
-        if (!registry->is_taken[i]) {
-            registry->is_taken[i] = true;
-            return registry->bounces + i * BOUNCE_BYTES;
-        }
-    return NULL;
+    if (index < 0)
+        return NULL;
+    registry->is_taken[index] = true;
+    return registry->bounces + (size_t)index * BOUNCE_BYTES;
+}
+
+bool registry_has_bounce(const struct registry *registry, bool sends)
+{
+    return find_bounce(registry, sends) >= 0;
+}
+
+char *registry_discard_bounce(const struct registry *registry)
+{
+    return registry->bounces + (ARRAY_LENGTH(registry->is_taken) - 1) * BOUNCE_BYTES;
 }
 
 void registry_return_bounce(struct registry *registry, const char *bounce)

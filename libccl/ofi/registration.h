@@ -31,7 +31,7 @@ struct registry {
     LIST_HEAD(, region) regions;
     char *bounces;
     struct region *bounce_region;
-    bool is_taken[2 * BOUNCE_COUNT];
+    bool is_taken[2 * BOUNCE_COUNT + 1]; /* the last is never taken: it is for discards */
 };
 
 /* Registers the bounce buffers, which could not be done once the memlock limit has been reached.
@@ -68,6 +68,11 @@ void *registry_allocate(size_t bytes);
 /* NULL while all are taken. Receives cannot take those of sends, for which the peers' receives may
  * be waiting. */
 char *registry_take_bounce(struct registry *registry, bool sends);
+bool registry_has_bounce(const struct registry *registry, bool sends);
+
+/* One buffer for all receives whose data nobody reads, since they may stay posted for long. */
+char *registry_discard_bounce(const struct registry *registry);
+
 void registry_return_bounce(struct registry *registry, const char *bounce);
 
 #endif

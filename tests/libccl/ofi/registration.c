@@ -173,6 +173,34 @@ START_TEST(receives_that_wait_hold_no_bounce_buffer)
 }
 END_TEST
 
-SUITE(registration, a_buffer_is_registered_once_and_only_for_its_call,
-      a_send_buffer_may_be_read_only, every_algorithm_works_at_a_memlock_limit,
-      receives_that_wait_hold_no_bounce_buffer)
+/* As after a shrink: the failed communicator's receives stay posted until it is destroyed. */
+START_TEST(discards_leave_the_bounce_buffers_to_other_communicators)
+{
+    size_t bytes = BOUNCE_BYTES + 1;
+    struct transfer withdrawn[BOUNCE_COUNT];
+    struct transfer out = fixture_outgoing(0, 1, bytes), in = fixture_incoming(1, 1, bytes);
+    struct fixture failed, going_on;
+
+    use_strict(1);
+    fixture_open(&failed, fixture_tcp());
+    fixture_open(&going_on, fixture_tcp());
+    for (int i = 0; i < BOUNCE_COUNT; i++) {
+        withdrawn[i] = fixture_incoming(1, (uint64_t)i, bytes);
+        endpoint_expect(failed.ranks[0], &withdrawn[i]);
+    }
+    strict->lock_limit = 1;
+    endpoint_shut(failed.ranks[0]);
+    endpoint_receive(going_on.ranks[0], &in);
+    endpoint_send(going_on.ranks[1], &out);
+    fixture_received(&going_on, 0, &in, bytes);
+    fixture_sent(&going_on, 1, &out);
+    fixture_close(&going_on);
+    fixture_close(&failed);
+    for (int i = 0; i < BOUNCE_COUNT; i++)
+        free(withdrawn[i].data);
+}
+END_TEST
+
+SUITE(registration, discards_leave_the_bounce_buffers_to_other_communicators,
+      a_buffer_is_registered_once_and_only_for_its_call, a_send_buffer_may_be_read_only,
+      every_algorithm_works_at_a_memlock_limit, receives_that_wait_hold_no_bounce_buffer)
