@@ -56,6 +56,16 @@ static void equal_tags_stay_apart(struct fixture comms[2])
     }
 }
 
+/* Where memory is registered, a delivery needs the CTS that follows the posting of its receive. */
+static void await_posting(struct endpoint *endpoint)
+{
+    for (bool waits = true; waits; endpoint_poll(endpoint)) {
+        shared_lock(endpoint->shared);
+        waits = queue_has_refused(&endpoint->shared->demux.queue);
+        shared_unlock(endpoint->shared);
+    }
+}
+
 /* One delivery comes after the shut, and the other never. */
 static void a_shut_endpoint_discards_late_deliveries(struct fixture comms[2])
 {
@@ -64,6 +74,7 @@ static void a_shut_endpoint_discards_late_deliveries(struct fixture comms[2])
 
     endpoint_expect(comms[0].ranks[1], &in[0]);
     endpoint_expect(comms[0].ranks[1], &in[1]);
+    await_posting(comms[0].ranks[1]);
     endpoint_shut(comms[0].ranks[1]);
     ck_assert_int_eq(transfer_state(&in[0]), TRANSFER_BROKEN);
     ck_assert_int_eq(transfer_state(&in[1]), TRANSFER_BROKEN);
