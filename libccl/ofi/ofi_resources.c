@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/settings.h"
+#include "base/sysfs.h"
 #include "driver/ofi/select.h"
 #include "driver/ofi/variables.h"
 #include "wire/address.h"
@@ -29,17 +30,31 @@ static bool is_provider(const struct ofi_resources *resources, const char *name)
     return strcmp(resources->info->fabric_attr->prov_name, name) == 0;
 }
 
+void ofi_resources_explain_memlock(const struct ofi_resources *resources, bool is_refused,
+                                   struct error *error)
+{
+    enum {
+        POOL_KIB = 32 << 10 /* rxm pins its buffers 17 MiB at a time, and may fail silently */
+    };
+    struct rlimit limit;
+
+    if ((!resources->registers && !is_provider(resources, "efa")) ||
+        getrlimit(RLIMIT_MEMLOCK, &limit) < 0 || limit.rlim_cur == RLIM_INFINITY)
+        return;
+
+    long long limit_kib = (long long)(limit.rlim_cur >> 10);
+    if (is_refused || sysfs_read_number("/proc/self/status", "VmPin:") + POOL_KIB > limit_kib)
+        error_format_line(error, "raise the limit on locked memory (ulimit -l), which is %lld KiB",
+                          limit_kib);
+}
+
 static int fail(const struct ofi_resources *resources, const char *call, int result,
                 struct error *error)
 {
-    struct rlimit limit;
-
     error_format(error, "%s: %s failed: %s", resources->description, call,
                  resources->library->strerror(-result));
-    if (result == -FI_ENOMEM && (resources->registers || is_provider(resources, "efa")) &&
-        getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-        error_format_line(error, "raise the limit on locked memory (ulimit -l), which is %ju KiB",
-                          (uintmax_t)limit.rlim_cur >> 10);
+    if (result == -FI_ENOMEM)
+        ofi_resources_explain_memlock(resources, true, error);
     return -1;
 }
 

@@ -45,6 +45,11 @@ int ofi_resources_name(struct ofi_resources *resources, void *name, size_t *byte
 int ofi_resources_insert(struct ofi_resources *resources, const void *name, fi_addr_t *address,
                          struct error *error);
 
+/* Adds a line that names the limit on locked memory, if the provider is subject to one, and either
+ * `is_refused` says that it got no memory or the limit is nearly reached. */
+void ofi_resources_explain_memlock(const struct ofi_resources *resources, bool is_refused,
+                                   struct error *error);
+
 /* How many of a tag's low bits the provider matches. */
 int ofi_resources_tag_bits(const struct ofi_resources *resources);
 

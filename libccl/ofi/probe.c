@@ -101,6 +101,7 @@ void probe_explain(const struct protocol *protocol, int rank, int64_t silence_ns
         error_format(error, "libfabric: %s, at %s, has had no answer from %s at %s for %.0f s",
                      description, address_format(&own->ip).text, peer->nic,
                      address_format(&peer->ip).text, seconds);
+    ofi_resources_explain_memlock(protocol->demux->queue.resources, false, error);
 }
 
 int probe_close_acks(struct probe *probes, struct protocol *protocol, struct detector *detector,

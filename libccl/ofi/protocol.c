@@ -37,6 +37,8 @@ void protocol_break(struct protocol *protocol, struct transfer *transfer, int fa
         error_format(&protocol->fault, "libfabric: %s: a transfer with rank %d failed: %s",
                      resources->description, transfer->peer,
                      queue_explain(&protocol->demux->queue, failure).text);
+    if (!protocol->has_fault && failure == FI_ENOMEM)
+        ofi_resources_explain_memlock(resources, true, &protocol->fault);
     protocol->has_fault = true;
     set_state(protocol, transfer, TRANSFER_BROKEN);
 }
