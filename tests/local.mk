@@ -1,7 +1,7 @@
 # `make check` runs the Check suites, one program for each directory of the source.
 # `make check-installed` installs into stage/ and runs the end-to-end tests on that.
 
-EXTRA_DIST += tests/cluster tests/e2e tests/installcheck
+EXTRA_DIST += tests/cluster tests/e2e tests/installcheck tests/rdma/run
 TEST_EXTENSIONS = .test
 AM_TESTS_ENVIRONMENT = export CCLTEST_SOURCE_DIR='$(abs_top_srcdir)';
 
@@ -21,6 +21,7 @@ include tests/launcher/local.mk
 include tests/bench/local.mk
 include tests/info/local.mk
 include tests/libccl/local.mk
+include tests/rdma/local.mk
 else
 check-local:
 	@echo "The tests need Check: install check (Debian) or check-devel (Fedora)." >&2; exit 1

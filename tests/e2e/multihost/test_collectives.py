@@ -6,6 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from conda import conda_environment
 from harness import CCLRUN, ROOT, TIMEOUT
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -18,6 +19,15 @@ def test_every_collective_verifies_with_unequal_ranks_a_host(cluster):
     sizes = ("--sizes", "8,40K,3M", "--iters", 1, "--warmup", 0, "--root", 3)
     output = cluster.cclrun("-H", "h1:2,h2:3,h3:1", BENCH, "all", *sizes).ok()
     assert "alltoall" in output
+
+
+@pytest.mark.unsanitized
+def test_every_collective_verifies_on_psm3(cluster):
+    """Intel MPI's libfabric has it, over sockets. It moves data only while it is polled."""
+    root = conda_environment("impi")
+    env = {"LIBFABRIC_ROOT": root, "FI_PROVIDER_PATH": root / "lib", "FI_PROVIDER": "psm3"}
+    sizes = ("--sizes", "8,1M", "--iters", 1, "--warmup", 0)
+    assert "alltoall" in cluster.cclrun("-H", "h1:2,h2:1", BENCH, "all", *sizes, env=env).ok()
 
 
 def test_tuning_times_the_algorithms_between_hosts(cluster):

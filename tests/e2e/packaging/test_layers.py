@@ -25,7 +25,7 @@ EXCEPTIONS = {
 
 MAX_C_FILES = 20
 PRODUCT = [SOURCE / "src", SOURCE / "libccl"]
-UNMIRRORED = {"e2e", "fuzz", "level_zero", "support"}
+UNMIRRORED = {"e2e", "fuzz", "level_zero", "rdma", "support"}
 
 
 def resolve(header, includer):
