@@ -1,4 +1,5 @@
 /* Communicators that share a libfabric endpoint. Each fixture is one communicator. */
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -199,7 +200,10 @@ static void exchange(struct fixture *comm, int rank)
 
 static void await_stop(pid_t child)
 {
-    ck_assert_int_eq(waitpid(child, NULL, WUNTRACED), child);
+    int status;
+
+    ck_assert_int_eq(waitpid(child, &status, WUNTRACED), child);
+    ck_assert_msg(WIFSTOPPED(status), "the child has ended with %#x", status);
 }
 
 /* It stops in the middle of a delivery, behind which the other communicator may have a packet. */
@@ -237,9 +241,9 @@ static void shut_during_a_stopped_peers_message(bool loses_packet)
     shared_lock(comms[0].ranks[0]->shared);
     kill(child, SIGCONT);
     await_stop(child);
+    while (*in.data == '\xff')
+        shared_work(comms[0].ranks[0]->shared);
     shared_unlock(comms[0].ranks[0]->shared);
-    while (*(volatile char *)in.data == '\xff')
-        endpoint_poll(comms[0].ranks[0]);
 
     endpoint_shut(comms[0].ranks[0]);
     ck_assert_int_eq(transfer_state(&in), TRANSFER_BROKEN);
@@ -291,6 +295,28 @@ static void shut_during_a_send_to(int signal_number)
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
 }
+
+/* The progress thread competes for each message. A sleep that missed one would outlast the test. */
+START_TEST(an_owner_that_sleeps_on_the_provider_misses_no_message)
+{
+    struct fixture comm;
+
+    fixture_open(&comm, fixture_tcp());
+    for (int i = 0; i < 200; i++) {
+        struct transfer out = fixture_outgoing(1, 1, 8), in = fixture_incoming(0, 1, 8);
+
+        endpoint_receive(comm.ranks[1], &in);
+        endpoint_send(comm.ranks[0], &out);
+        while (transfer_state(&in) == TRANSFER_PENDING) {
+            ck_assert(endpoint_sleep(comm.ranks[1], 3600 * NS_PER_SECOND));
+            endpoint_poll(comm.ranks[1]);
+        }
+        fixture_received(&comm, 1, &in, 8);
+        fixture_sent(&comm, 0, &out);
+    }
+    fixture_close(&comm);
+}
+END_TEST
 
 START_TEST(communicators_share_an_endpoint)
 {
@@ -372,9 +398,8 @@ START_TEST(naps_do_not_grow_while_the_provider_has_a_message)
     for (int has_message = 0; has_message < 2; has_message++) {
         if (has_message)
             endpoint_expect(comm.ranks[1], &in);
+        await_posting(comm.ranks[1]);
         shared_lock(shared);
-        while (queue_has_refused(&shared->demux.queue))
-            shared_work(shared);
 
         int64_t nap_ns = shared_plan_wait(shared, clock_now_ns() + NS_PER_SECOND).ns;
         shared_unlock(shared);
@@ -394,6 +419,15 @@ static void hold_silent_connections(const struct address *listener, int count)
     _exit(0);
 }
 
+static int count_descriptors(void)
+{
+    int count = 0;
+
+    for (int fd = 0; fd < 1024; fd++)
+        count += fcntl(fd, F_GETFD) >= 0;
+    return count;
+}
+
 START_TEST(silent_connections_take_no_descriptors)
 {
     struct fixture comm;
@@ -407,6 +441,7 @@ START_TEST(silent_connections_take_no_descriptors)
         await_stop(children[i]);
     }
     pass(&comm, 0, 1, MEDIUM);
+    ck_assert_int_lt(count_descriptors(), 200);
     for (int i = 0; i < 2; i++) {
         kill(children[i], SIGKILL);
         waitpid(children[i], NULL, 0);
@@ -415,8 +450,9 @@ START_TEST(silent_connections_take_no_descriptors)
 }
 END_TEST
 
-SUITE(sharing, communicators_share_an_endpoint_where_memory_is_registered,
-      communicators_share_an_endpoint, a_reset_connection_fails_only_those_that_lose_a_message,
+SUITE(sharing, an_owner_that_sleeps_on_the_provider_misses_no_message,
+      communicators_share_an_endpoint_where_memory_is_registered, communicators_share_an_endpoint,
+      a_reset_connection_fails_only_those_that_lose_a_message,
       deliveries_need_no_handshake_with_48_tag_bits, each_bit_of_a_delivery_has_its_own_in_48,
       naps_do_not_grow_while_the_provider_has_a_message, silent_connections_take_no_descriptors)
 SUITE_UNLESS(fixture_lacks_version_2(), sharing_2, communicators_share_an_endpoint_on_version_2)
