@@ -22,6 +22,8 @@ enum {
 static const int64_t SPIN_NS = 20 * NS_PER_US;
 static const int64_t YIELD_NS = 2 * NS_PER_MS;
 static const int64_t FIRST_SLEEP_NS = NS_PER_MS; /* short, for the reason in shm/futex.h */
+/* Longer than a tick of the scheduler, so that the kernel need not set the timer's hardware. */
+static const int64_t FABRIC_SLEEP_NS = 5 * NS_PER_MS;
 /* A device signals no futex, so sleep is time lost: it lasts this fraction of the wait so far. */
 static const int64_t DEVICE_SLEEP_DIVISOR = 64;
 
@@ -109,6 +111,22 @@ static void sleep_on_futexes(struct wait *wait, const struct op *blocked, struct
     wait->has_slept = true;
 }
 
+/* Sleeping on the provider saves waking the progress thread first, but misses the futexes. So it is
+ * only for the start of a blocking call's wait for the fabric. */
+static bool sleep_on_fabric(const struct wait *wait, const struct op *blocked, int64_t now_ns,
+                            int64_t longest_ns)
+{
+    if (blocked->next_blocked || blocked->await.awaited != AWAIT_FABRIC || wait->has_drained ||
+        now_ns - wait->since_ns >= FABRIC_SLEEP_NS)
+        return false;
+    publish_idle(blocked->comm, now_ns);
+
+    bool has_slept =
+        endpoint_sleep(blocked->comm->host_map->endpoint, MIN(longest_ns, FABRIC_SLEEP_NS));
+    publish_idle(blocked->comm, 0);
+    return has_slept;
+}
+
 static bool may_spin(const struct onecclComm *comm)
 {
     return comm->wait_style == WAIT_BY_SPINNING && !comm->skips_spinning;
@@ -137,6 +155,7 @@ static void pause_by_clock(struct wait *wait, struct op *blocked, struct futex *
         /* The rank that we wait for may be waiting for room in our receive ring. */
         if ((!op_traits(op)->is_p2p || op->await.awaited == AWAIT_DEVICE) && p2p_drain(op->comm)) {
             wait->since_ns = now_ns;
+            wait->has_drained = true;
             longest_ns = 0;
         }
     }
@@ -158,7 +177,7 @@ static void pause_by_clock(struct wait *wait, struct op *blocked, struct futex *
         wait->polls = 0;
     else if (is_awake)
         yield(blocked, contention, now_ns);
-    else
+    else if (own || !is_contended || !sleep_on_fabric(wait, blocked, now_ns, longest_ns))
         sleep_on_futexes(wait, blocked, own, longest_ns);
 }
 

@@ -11,6 +11,7 @@ struct wait {
     unsigned polls;
     int64_t since_ns; /* 0 until the clock is first read */
     bool has_slept;
+    bool has_drained;         /* its receive ring */
     bool has_had_unexpected;  /* see coll/unexpected.h */
     struct futex_set futexes; /* armed before the last poll */
 };
@@ -19,7 +20,7 @@ static inline void wait_restart(struct wait *wait)
 {
     wait->polls = 0;
     wait->since_ns = 0;
-    wait->has_slept = wait->has_had_unexpected = false;
+    wait->has_slept = wait->has_drained = wait->has_had_unexpected = false;
     wait->futexes.count = 0;
 }
 
