@@ -135,6 +135,25 @@ static void use_streams(const struct workload *workload, int count)
     free(streams);
 }
 
+/* Rank 1 has a receive from any source on each stream, and gets one message at a time. */
+static void serve(const struct workload *workload, int count)
+{
+    cclStream_t *streams = allocate((size_t)count, sizeof(cclStream_t));
+
+    for (int i = 0; rank == 1 && i < count; i++) {
+        check(cclStreamCreate(&streams[i]));
+        post(workload->matching, EAGER_BYTES, i, streams[i]);
+    }
+    for (int i = count - 1; i >= 0; i--) {
+        if (rank == 0)
+            post(workload->matching, EAGER_BYTES, i, NULL);
+        else
+            check(cclStreamDestroy(streams[i]));
+        check(cclBarrier(comm, NULL));
+    }
+    free(streams);
+}
+
 #define SENDS(size, is_large)                                                                   \
     {size " sends", send_in_group, UNTAGGED, is_large},                                         \
         {size " sends, received late", send_in_group, UNTAGGED, is_large, true},                \
@@ -154,6 +173,7 @@ static const struct workload WORKLOADS[] = {
     {"allreduces in a group", allreduce_in_group},
     {"streams with an allreduce", use_streams, UNTAGGED},
     {"streams with a send, tags in reverse", use_streams, TAGS_REVERSED},
+    {"streams with a receive from any source, served one by one", serve, ANY_SOURCE},
 };
 
 static double time_ms(const struct workload *workload, int count)

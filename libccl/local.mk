@@ -61,6 +61,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/core/extent.h \
 	libccl/coll/core/failure.c libccl/coll/core/failure.h \
 	libccl/coll/core/host_map.c libccl/coll/core/host_map.h \
+	libccl/coll/core/issue_queue.h \
 	libccl/coll/core/op.h \
 	libccl/coll/core/peer_state.c libccl/coll/core/peer_state.h \
 	libccl/coll/core/pipeline.c libccl/coll/core/pipeline.h \

@@ -33,6 +33,14 @@ onecclResult_t onecclCommDevice(onecclComm_t comm, int *device)
     return onecclSuccess;
 }
 
+onecclResult_t cclCommLastAlgorithm(onecclComm_t comm, const char **name)
+{
+    if (!comm || !name)
+        return result_bad_argument(comm, __func__, "%s is NULL", comm ? "name" : "comm");
+    *name = comm->last_algorithm ?: "";
+    return onecclSuccess;
+}
+
 onecclResult_t onecclCommGetAsyncError(onecclComm_t comm)
 {
     if (!comm)
@@ -110,7 +118,7 @@ onecclResult_t onecclCommAbort(onecclComm_t comm)
         return result;
     failure_abort(comm);
     while (comm->is_in_call || comm->grouped > 0 || comm->pending > 0) {
-        engine_cancel(comm);
+        engine_cancel();
         engine_drain(comm, 0);
         poll(NULL, 0, 1);
     }

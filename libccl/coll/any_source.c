@@ -1,6 +1,9 @@
 /* A receive from any source. It probes both transports for an unexpected message with its tag, and
- * then becomes a receive from that sender. So a receive that names the sender goes first. */
+ * then becomes a receive from that sender. So a receive that names the sender goes first.
+ *
+ * One that is polled also resumes those that are suspended, by the tags of the new arrivals. */
 #include "coll/core/failure.h"
+#include "coll/core/issue_queue.h"
 #include "coll/core/peer_state.h"
 #include "coll/dispatch.h"
 #include "coll/inter/transfers.h"
@@ -23,15 +26,54 @@ static int probe_other_hosts(const struct op *op)
     return endpoint_find_unexpected(host_map->endpoint, transfers_tag(op, CHANNEL_TAGGED, 0));
 }
 
+/* By an earlier receive that is not posted yet, as behind other calls of its stream. */
+static bool is_awaited(const struct op *op, int source)
+{
+    const struct op *named = issue_queue_first_receive(op->comm, source, op->sequence);
+
+    return named && named->issue_number < op->issue_number;
+}
+
+/* A transport gives its senders round-robin. */
+static int probe_transport(const struct op *op, bool is_local)
+{
+    for (int first = -1;;) {
+        int source = is_local ? probe_this_host(op) : probe_other_hosts(op);
+
+        if (source < 0 || source == first)
+            return -1;
+        if (!is_awaited(op, source))
+            return source;
+        first = first < 0 ? source : first;
+    }
+}
+
 /* The transports take turns to go first, so that neither starves the other. */
 static int probe(const struct op *op)
 {
     bool is_local_first = op->comm->probe_count++ % 2;
-    int source = is_local_first ? probe_this_host(op) : probe_other_hosts(op);
+    int source = probe_transport(op, is_local_first);
 
-    if (source >= 0)
-        return source;
-    return is_local_first ? probe_other_hosts(op) : probe_this_host(op);
+    return source >= 0 ? source : probe_transport(op, !is_local_first);
+}
+
+static void resume_by_tag(struct onecclComm *comm, uint64_t tag)
+{
+    struct op *op = issue_queue_first_receive(comm, CCL_ANY_SOURCE, tag);
+
+    if (op && op->resume)
+        op->resume(op);
+}
+
+static void resume_for_arrivals(struct onecclComm *comm)
+{
+    uint64_t tag;
+
+    while (p2p_take_arrival(comm, &tag))
+        resume_by_tag(comm, tag);
+    while (comm->host_map && endpoint_take_arrival(comm->host_map->endpoint, &tag))
+        if (transfers_is_tagged(tag))
+            resume_by_tag(comm, sequence_of_tag((int)tag));
 }
 
 static bool is_alone(const struct onecclComm *comm)
@@ -76,6 +118,7 @@ static enum progress advance(struct op *op)
                      op_describe(op).text);
         failure_declare(op->comm, onecclError, &cause);
     }
+    resume_for_arrivals(op->comm);
     op->await = (struct await){AWAIT_MESSAGE};
     return op_stalled(op);
 }

@@ -141,7 +141,7 @@ inline void op_begin(struct op *op)
     op->is_posted = false;
     op->awaited.count = 0;
     op->await.end = 0;
-    op->stall.since_ns = op->checked_ns = 0;
+    op->stall.suspended_ns = op->stall.since_ns = op->checked_ns = 0;
     set_algorithm(op, op_choose_algorithm(op));
     if (op->call.factor_source)
         memcpy(&op->call.factor, op->call.factor_source, element_bytes(op->call.type));
@@ -173,6 +173,9 @@ inline void op_end(struct op *op)
         atomic_store_explicit(&comm->ended, op->sequence + 1, memory_order_relaxed);
     else if (op->peer_local_rank >= 0)
         p2p_withdraw(op);
+    if (!op_traits(op)->is_p2p && op->call.kind != CALL_INIT)
+        atomic_store_explicit(&comm->last_algorithm, ALGORITHM_NAMES[op->algorithm_id].name,
+                              memory_order_relaxed);
     if (op->call.source)
         *op->call.source = op->call.root;
     status_end_call(&comm->status);

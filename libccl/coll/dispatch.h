@@ -11,13 +11,6 @@ void op_issue(struct op *op, struct onecclComm *comm, const struct call *call);
 /* The same for collective #0. Its count is a digest of CCL_TUNING, which the ranks so compare. */
 void op_issue_init(struct op *op, struct onecclComm *comm);
 
-/* Whether the collectives before it have ended. Sends and receives keep their order by themselves.
- */
-static inline bool op_may_begin(const struct op *op)
-{
-    return op_traits(op)->is_p2p || op->sequence == comm_ended(op->comm);
-}
-
 /* By CCL_TUNING, or else the default. Pure. */
 enum algorithm_id op_choose_algorithm(const struct op *op);
 

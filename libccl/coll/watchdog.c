@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/numlist.h"
@@ -109,17 +110,52 @@ static void time_out(struct op *op, int *ranks, int64_t waited_ns)
     failure_declare_timeout(op->comm, late, &text);
 }
 
+void watchdog_expire_queued(const struct op *op, const struct op *blocker)
+{
+    struct error text;
+
+    error_format(&text,
+                 "timeout: streams: %s has not begun, and waits for %s on another communicator",
+                 op_describe(op).text, op_describe(blocker).text);
+    failure_declare_timeout(op->comm, (struct numlist_text){0}, &text);
+}
+
+/* NULL unless it is a send or a receive that waits for its peer. */
+static struct peer_stall *find_peer_stall(const struct op *op)
+{
+    return op_traits(op)->is_p2p && op->await.awaited != AWAIT_DEVICE
+               ? watchdog_peer_stall(op->comm, op->call.root)
+               : NULL;
+}
+
+static enum timeout_action check_time(struct op *op, int64_t now_ns, int64_t *waited_ns)
+{
+    struct peer_stall *peer = find_peer_stall(op);
+    int64_t start_ns = op->stall.suspended_ns ?: op->stall.since_ns;
+
+    if (peer) {
+        start_ns = MAX(start_ns, peer->progress_ns);
+        op->stall.has_warned = peer->warned_ns > start_ns;
+    }
+    *waited_ns = now_ns - start_ns;
+
+    enum timeout_action action =
+        timeout_check(op->comm->settings.timeout, *waited_ns, &op->stall.has_warned);
+    if (peer && action == TIMEOUT_WARN)
+        peer->warned_ns = now_ns;
+    return action;
+}
+
 static void report(struct op *op, int64_t now_ns)
 {
     int *ranks = malloc((size_t)op->comm->size * sizeof *ranks);
-    int64_t waited_ns = now_ns - op->stall.since_ns;
+    int64_t waited_ns;
     struct error text;
 
     if (!ranks)
         return;
 
-    enum timeout_action action =
-        timeout_check(op->comm->settings.timeout, waited_ns, &op->stall.has_warned);
+    enum timeout_action action = check_time(op, now_ns, &waited_ns);
     int count = list_missing(op, ranks);
     if (action == TIMEOUT_WARN) {
         describe(op, ranks, count, waited_ns, &text);
@@ -159,10 +195,13 @@ static int find_lost_peer(const struct op *op, int64_t now_ns)
 int64_t watchdog_check(struct op *op, int64_t now_ns)
 {
     struct stall *stall = &op->stall;
+    struct peer_stall *peer = find_peer_stall(op);
 
+    if (peer && peer->has_progressed)
+        *peer = (struct peer_stall){.progress_ns = now_ns};
     if (!stall->since_ns)
         *stall = (struct stall){
-            now_ns, now_ns + TIMEOUT_FIRST_CHECK_NS, .suspect = -1,
+            stall->suspended_ns, now_ns, now_ns + TIMEOUT_FIRST_CHECK_NS, .suspect = -1,
             .news = op->comm->host_map ? detector_change_count(op->comm->host_map->detector) : 0};
     if (failure_poll(op->comm, !op_traits(op)->is_p2p))
         return 0;

@@ -27,6 +27,9 @@ onecclResult_t cclGetUniqueIdWithFlags(onecclUniqueId *id, unsigned flags);
  * CCL_JOB_SECRET. */
 onecclResult_t cclGetUniqueIdAt(onecclUniqueId *id, const char *host, int port);
 
+/* The algorithm of the last collective that has ended on this rank, as CCL_TUNING names it. */
+onecclResult_t cclCommLastAlgorithm(onecclComm_t comm, const char **name);
+
 /* Ends on no rank before it has begun on all. */
 onecclResult_t cclBarrier(onecclComm_t comm, void *stream);
 

@@ -116,6 +116,14 @@ int endpoint_find_unexpected(struct endpoint *endpoint, uint64_t tag)
     return peer;
 }
 
+bool endpoint_take_arrival(struct endpoint *endpoint, uint64_t *tag)
+{
+    shared_lock(endpoint->shared);
+    bool is_found = !endpoint->is_shut && protocol_take_arrival(&endpoint->protocol, tag);
+    shared_unlock(endpoint->shared);
+    return is_found;
+}
+
 int endpoint_find_unflushed(struct endpoint *endpoint, int first)
 {
     const struct protocol *protocol = &endpoint->protocol;

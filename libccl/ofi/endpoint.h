@@ -84,9 +84,12 @@ const char *endpoint_describe(const struct endpoint *endpoint);
 void endpoint_send(struct endpoint *endpoint, struct transfer *transfer);
 void endpoint_receive(struct endpoint *endpoint, struct transfer *transfer);
 
-/* A peer whose send with that tag awaits a receive; they take turns. Without one it returns -1, and
- * the next unexpected send counts as a completed transfer, for those who poll or sleep. */
+/* A peer whose send with that tag awaits a receive; they take turns. Without one it returns -1. The
+ * next unexpected send counts as a completed transfer, for those who poll or sleep. */
 int endpoint_find_unexpected(struct endpoint *endpoint, uint64_t tag);
+
+/* Reports each send that awaits a receive once, by its tag. False if none is left. */
+bool endpoint_take_arrival(struct endpoint *endpoint, uint64_t *tag);
 
 /* Ready mode, as MPI_Rsend: the same without a handshake, a copy or a label, for callers that know
  * that the receive is posted before the send, with the same `bytes`. These two match only each

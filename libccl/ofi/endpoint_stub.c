@@ -66,6 +66,11 @@ int endpoint_find_unexpected(struct endpoint *endpoint, uint64_t tag)
     abort();
 }
 
+bool endpoint_take_arrival(struct endpoint *endpoint, uint64_t *tag)
+{
+    abort();
+}
+
 int endpoint_find_unflushed(struct endpoint *endpoint, int first)
 {
     abort();

@@ -58,18 +58,19 @@ static void send_count(struct ordered *ordered, int rank, enum packet_kind kind)
                          (struct packet){.kind = kind, .bytes = ordered->peers[rank].tagged_sent});
 }
 
-void ordered_store_copy(struct ordered *ordered, struct match_table *table, uint64_t key,
-                        const struct packet *packet, const char *data)
+struct ordered_copy *ordered_store_copy(struct ordered *ordered, struct match_table *table,
+                                        uint64_t key, const struct packet *packet, const char *data)
 {
     struct ordered_copy *copy = malloc(sizeof *copy + data_bytes(packet));
 
     if (!copy) {
         ordered->client.on_lost(ordered->client.context, FI_ENOMEM);
-        return;
+        return NULL;
     }
     copy->packet = *packet;
     memcpy(copy->data, data, data_bytes(packet));
     match_put(table, &copy->match, (int)packet->rank, key);
+    return copy;
 }
 
 void ordered_free_copies(struct match_table *table)

@@ -46,7 +46,9 @@ struct ordered {
 
 /* A packet that must wait. Whoever takes it from its table frees it. */
 struct ordered_copy {
-    struct match match; /* first */
+    struct match match;                   /* first */
+    LIST_ENTRY(ordered_copy) in_arrivals; /* these two are the protocol's */
+    bool is_in_arrivals;
     struct packet packet;
     char data[];
 };
@@ -76,9 +78,10 @@ void ordered_receive(struct ordered *ordered, const struct packet *packet, size_
  * order of messages. */
 void ordered_verify(struct ordered *ordered, int rank);
 
-/* Puts a copy into the table, under its sender and `key`. */
-void ordered_store_copy(struct ordered *ordered, struct match_table *table, uint64_t key,
-                        const struct packet *packet, const char *data);
+/* Puts a copy into the table, under its sender and `key`. NULL without memory. */
+struct ordered_copy *ordered_store_copy(struct ordered *ordered, struct match_table *table,
+                                        uint64_t key, const struct packet *packet,
+                                        const char *data);
 void ordered_free_copies(struct match_table *table);
 
 /* Includes the peer in the close handshake. */

@@ -301,7 +301,13 @@ static void handle_send(struct protocol *protocol, const struct packet *packet, 
         accept_send(protocol, receive, packet, data);
         return;
     }
-    ordered_store_copy(&protocol->ordered, &protocol->unexpected, packet->tag, packet, data);
+
+    struct ordered_copy *copy =
+        ordered_store_copy(&protocol->ordered, &protocol->unexpected, packet->tag, packet, data);
+    if (!copy)
+        return;
+    LIST_INSERT_HEAD(&protocol->arrivals, copy, in_arrivals);
+    copy->is_in_arrivals = true;
     if (protocol->awaits_unexpected)
         protocol->on_end(protocol);
     protocol->awaits_unexpected = false;
@@ -314,9 +320,26 @@ int protocol_find_unexpected(struct protocol *protocol, uint64_t tag)
 
     if (peer >= 0)
         protocol->last_found = peer;
-    else
-        protocol->awaits_unexpected = true;
+    protocol->awaits_unexpected = true;
     return peer;
+}
+
+static void leave_arrivals(struct ordered_copy *copy)
+{
+    if (copy->is_in_arrivals)
+        LIST_REMOVE(copy, in_arrivals);
+    copy->is_in_arrivals = false;
+}
+
+bool protocol_take_arrival(struct protocol *protocol, uint64_t *tag)
+{
+    struct ordered_copy *copy = LIST_FIRST(&protocol->arrivals);
+
+    if (copy) {
+        *tag = copy->match.tag;
+        leave_arrivals(copy);
+    }
+    return copy;
 }
 
 static void request_to_send(struct protocol *protocol, struct operation *send)
@@ -521,6 +544,7 @@ static void receive_as(struct protocol *protocol, struct transfer *transfer, uin
         match_put(&protocol->receives, &operation->match, transfer->peer, tag);
         return;
     }
+    leave_arrivals(copy);
     accept_send(protocol, operation, &copy->packet, copy->data);
     free(copy);
 }
@@ -671,6 +695,7 @@ void protocol_withdraw(struct protocol *protocol)
         return;
     protocol->is_withdrawn = true;
     on_lost(protocol, FI_ECANCELED);
+    LIST_INIT(&protocol->arrivals);
     ordered_free_copies(&protocol->unexpected);
     ordered_free_copies(&protocol->early_cts);
     for (struct operation *each = NULL;

@@ -40,6 +40,7 @@ struct protocol {
     unsigned pending_count;                    /* of transfers */
     struct match_table receives, awaiting_cts; /* operations that wait for a packet */
     struct match_table unexpected, early_cts;  /* copies of packets that wait for an operation */
+    LIST_HEAD(, ordered_copy) arrivals;        /* of `unexpected`, those not yet reported */
     void (*on_end)(struct protocol *protocol); /* a transfer has completed */
     bool awaits_unexpected; /* so the next unexpected send counts as a completion */
     int last_found;         /* the peer that protocol_find_unexpected() has returned */
@@ -83,6 +84,7 @@ void protocol_deliver(struct protocol *protocol, struct transfer *transfer);
 void protocol_flush(struct protocol *protocol, struct transfer *transfer);
 
 int protocol_find_unexpected(struct protocol *protocol, uint64_t tag);
+bool protocol_take_arrival(struct protocol *protocol, uint64_t *tag);
 
 /* Expects no acknowledgement of what has been sent to the rank. */
 void protocol_cancel_acks(struct protocol *protocol, int rank);

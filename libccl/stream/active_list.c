@@ -1,13 +1,14 @@
 #include "stream/active_list.h"
 
 #include "base/clock.h"
+#include "coll/core/issue_queue.h"
 #include "coll/dispatch.h"
 #include "coll/inter/p2p.h"
 #include "coll/watchdog.h"
 
 enum {
     POLL_LIMIT = 16, /* up to this many blocked requests, polling costs less than wait queues */
-    ALL_RANKS = CCL_ANY_SOURCE - 1, /* as the peer in a key */
+    NOT_BEGUN = CCL_ANY_SOURCE - 1, /* as the peer in the key of a wait queue */
 };
 
 void active_list_init(struct active_list *active_list)
@@ -23,6 +24,8 @@ static void suspend(struct request *request)
     TAILQ_REMOVE(&request->active_list->polled, request, in_active_list);
     TAILQ_INSERT_TAIL(&request->active_list->suspended, request, in_active_list);
     request->is_suspended = true;
+    if (request->has_begun)
+        watchdog_suspend(&request->op);
 }
 
 static void poll_again(struct request *request)
@@ -57,45 +60,42 @@ static void resume_op(struct op *op)
     resume((struct request *)op);
 }
 
-static void enter_order(struct request *request, int peer)
+void active_list_issue(struct request *request)
+{
+    request->is_in_issue_queue = issue_queue_join(&request->op);
+}
+
+/* Resumes the calls that this one has held back. */
+static void leave_issue_queue(struct request *request)
 {
     struct op *op = &request->op;
 
-    match_put(&op->comm->order, &request->in_order, peer, op->sequence);
-    request->is_in_order = true;
+    request->is_in_issue_queue = false;
+    resume((struct request *)issue_queue_leave(op));
+    if (op->call.kind == CALL_RECV)
+        resume((struct request *)issue_queue_first_receive(op->comm, CCL_ANY_SOURCE, op->sequence));
 }
 
-static void leave_order(struct request *request)
+void active_list_cancel(struct request *request)
 {
-    request->is_in_order = false;
-    resume(MATCH_OWNER(match_remove(&request->op.comm->order, &request->in_order), struct request,
-                       in_order));
+    if (request->is_in_issue_queue)
+        leave_issue_queue(request);
 }
 
-/* A receiver's answer names only the tag, so sends with one peer and tag go one at a time. So do
- * receives from any source until they have found one, or a later one might find the earlier
- * message. */
 void active_list_add(struct active_list *active_list, struct request *request)
 {
-    struct op *op = &request->op;
-
     request->active_list = active_list;
-    request->is_suspended = request->is_in_wait_queue = request->is_in_order = false;
-    op->resume = resume_op;
+    request->is_admitted = true;
+    request->op.resume = resume_op;
     TAILQ_INSERT_TAIL(&active_list->polled, request, in_active_list);
-    if (op->call.tag && (op->call.kind == CALL_SEND || op->call.root == CCL_ANY_SOURCE))
-        enter_order(request, op->call.root);
 }
 
 static bool may_run(struct request *request)
 {
     struct op *op = &request->op;
 
-    if (request->has_begun || comm_state(op->comm) != onecclSuccess)
-        return true;
-    if (op->call.tag && request->is_in_order)
-        return match_find(&op->comm->order, op->call.root, op->sequence) == &request->in_order;
-    return op_may_begin(op);
+    return request->has_begun || !request->is_in_issue_queue || issue_queue_first(op) == op ||
+           comm_state(op->comm) != onecclSuccess;
 }
 
 static enum progress step(struct request *request, op_sharer *share)
@@ -103,6 +103,7 @@ static enum progress step(struct request *request, op_sharer *share)
     struct op *op = &request->op;
     struct staging *staging = request->staging;
     enum progress progress = OP_ENDED;
+    bool has_waited = request->has_begun;
 
     if (comm_state(op->comm) == onecclSuccess) {
         if (!request->has_begun) {
@@ -117,6 +118,13 @@ static enum progress step(struct request *request, op_sharer *share)
     }
     if (progress == OP_MOVED)
         watchdog_reset(op);
+    /* A send that goes out at once says nothing about its peer. */
+    if (progress != OP_BLOCKED && op_traits(op)->is_p2p &&
+        (has_waited || op->call.kind == CALL_RECV))
+        watchdog_note_peer_progress(op);
+    if (request->is_in_issue_queue &&
+        (progress == OP_ENDED || (op->call.kind == CALL_RECV && op->is_posted)))
+        leave_issue_queue(request);
     if (progress != OP_ENDED || !request->has_begun)
         return progress;
     if (staging)
@@ -124,20 +132,6 @@ static enum progress step(struct request *request, op_sharer *share)
     else
         op_end(op);
     return progress;
-}
-
-/* Resumes the call that was to begin after this one. */
-static void release_successor(struct request *request, enum progress progress)
-{
-    struct op *op = &request->op;
-    struct match_table *order = &op->comm->order;
-
-    if (request->is_in_order &&
-        (progress == OP_ENDED || (op->call.tag && request->in_order.peer != op->call.root)))
-        leave_order(request);
-    if (progress == OP_ENDED && !op_traits(op)->is_p2p)
-        resume(
-            MATCH_OWNER(match_find(order, ALL_RANKS, op->sequence + 1), struct request, in_order));
 }
 
 struct wait_key {
@@ -151,13 +145,13 @@ static bool find_wait_key(const struct request *request, struct wait_key *key)
 {
     const struct op *op = &request->op;
 
-    *key = (struct wait_key){ALL_RANKS};
+    *key = (struct wait_key){NOT_BEGUN};
     if (!request->has_begun)
         return true;
     *key = (struct wait_key){op->call.root, (uint64_t)op->phase << 16 |
                                                 (uint64_t)op->await.awaited << 8 | op->call.kind};
-    return op_traits(op)->is_p2p && op->call.root != CCL_ANY_SOURCE &&
-           op->await.awaited != AWAIT_DEVICE && !op->is_expired && !inter_p2p_is_broken(op);
+    return op_traits(op)->is_p2p && op->await.awaited != AWAIT_DEVICE && !op->is_expired &&
+           !inter_p2p_is_broken(op);
 }
 
 /* For a request that cannot go on. Returns whether it is to be suspended. */
@@ -172,30 +166,14 @@ static bool update_wait_queue(struct request *request)
     leave_wait_queue(request);
     if (!has_key)
         return false;
-    if (!request->is_in_order && !op_traits(&request->op)->is_p2p)
-        enter_order(request, ALL_RANKS);
     request->is_in_wait_queue = true;
     return match_put(&request->op.comm->wait_queues, entry, key.peer, key.reason) != entry;
 }
 
-static void expire_among(struct request_list *list, const struct request *expired)
+void active_list_expire(struct request *request)
 {
-    for (struct request *request = TAILQ_FIRST(list), *next; request; request = next) {
-        struct op *op = &request->op;
-
-        next = TAILQ_NEXT(request, in_active_list);
-        op->is_expired |=
-            request == expired || (!expired->has_begun && op->comm == expired->op.comm &&
-                                   op_traits(op)->is_p2p == op_traits(&expired->op)->is_p2p);
-        if (op->is_expired && request->has_begun)
-            resume(request);
-    }
-}
-
-void active_list_expire(struct active_list *active_list, const struct request *expired)
-{
-    expire_among(&active_list->polled, expired);
-    expire_among(&active_list->suspended, expired);
+    request->op.is_expired = true;
+    resume(request);
 }
 
 /* A request that is resumed meanwhile goes to the end of the list, and so is part of this pass. */
@@ -203,6 +181,7 @@ static bool advance_polled(struct active_list *active_list, struct request_list 
 {
     bool has_moved = false;
     int waiting_count = 0;
+    struct op **blocked_end = &active_list->blocked; /* in order, so a timeout names the oldest */
 
     for (struct request *request = TAILQ_FIRST(&active_list->polled), *next; request;
          request = next) {
@@ -210,8 +189,6 @@ static bool advance_polled(struct active_list *active_list, struct request_list 
         enum progress progress = runs ? step(request, active_list->share) : OP_BLOCKED;
 
         has_moved |= progress != OP_BLOCKED;
-        if (request->op.comm->order.count > 0)
-            release_successor(request, progress);
         if (progress != OP_BLOCKED)
             leave_wait_queue(request);
         else if (++waiting_count > POLL_LIMIT || request->is_in_wait_queue)
@@ -223,16 +200,16 @@ static bool advance_polled(struct active_list *active_list, struct request_list 
             TAILQ_REMOVE(&active_list->polled, request, in_active_list);
             TAILQ_INSERT_TAIL(ended, request, in_active_list);
         } else if (progress == OP_BLOCKED && runs) {
-            request->op.next_blocked = active_list->blocked;
-            active_list->blocked = &request->op;
+            *blocked_end = &request->op;
+            blocked_end = &request->op.next_blocked;
         }
     }
+    *blocked_end = NULL;
     return has_moved;
 }
 
 bool active_list_pass(struct active_list *active_list, struct request_list *ended)
 {
-    active_list->blocked = NULL;
     if (!advance_polled(active_list, ended) && active_list->blocked)
         return false;
     wait_restart(&active_list->wait);

@@ -5,9 +5,10 @@
  * say, the sends that need room in one peer's ring, or the calls that may not begin yet. Only the
  * first of a queue is polled, which drives the transport and the watchdog for all. The others are
  * suspended until they are the first, or until what they wait for resumes them: their message, or
- * the end of the call before them. So the cost of a pass does not grow with the blocked requests.
+ * their turn in an issue queue (coll/core/issue_queue.h). So the cost of a pass does not grow with
+ * the blocked requests.
  *
- * Waits for a device or for any source are always polled, since nothing would resume them. */
+ * Waits for a device are always polled, since nothing would resume them. */
 #ifndef STREAM_ACTIVE_LIST_H
 #define STREAM_ACTIVE_LIST_H
 
@@ -23,7 +24,11 @@ struct active_list {
 
 void active_list_init(struct active_list *active_list);
 
-/* The request must have been issued. */
+/* For each request, in the order of their issue, however much later it is added. */
+void active_list_issue(struct request *request);
+
+/* Each request that has been issued gets one of these two. */
+void active_list_cancel(struct request *request);
 void active_list_add(struct active_list *active_list, struct request *request);
 
 /* NULL only if the list is empty. */
@@ -36,9 +41,8 @@ static inline struct request *active_list_first(const struct active_list *active
  * `ended`. Returns false if all were blocked. */
 bool active_list_pass(struct active_list *active_list, struct request_list *ended);
 
-/* Makes the request fail when it is next blocked; or, if it has not begun, those that it may be
- * queued behind. */
-void active_list_expire(struct active_list *active_list, const struct request *expired);
+/* Makes a request that has been added fail when it is next blocked. */
+void active_list_expire(struct request *request);
 
 /* After a pass in which all were blocked. */
 static inline void active_list_pause(struct active_list *active_list, struct futex *own,

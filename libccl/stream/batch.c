@@ -24,6 +24,7 @@ static onecclResult_t run_here(struct request_list *requests, struct error *erro
     for (struct request *request = TAILQ_FIRST(requests), *next; request; request = next) {
         next = TAILQ_NEXT(request, in_active_list);
         request_issue(request);
+        active_list_issue(request);
         active_list_add(&active_list, request);
     }
     while (active_list_first(&active_list)) {

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "coll/core/issue_queue.h"
+#include "coll/watchdog.h"
 #include "stream/active_list.h"
 #include "stream/helper_pool.h"
 #include "stream/workers.h"
@@ -25,6 +27,8 @@ static struct engine {
     const void *_Atomic last_found;  /* one of them, or NULL; read without the lock */
     LIST_HEAD(, cclStream) busy;     /* those that have requests */
     TAILQ_HEAD(, cclStream) changed; /* those of them that admit() has to look at */
+    struct request_list issued;      /* since admit() last ran; through `in_active_list` */
+    bool has_aborts;                 /* since then */
     uint64_t submission_count;
     size_t request_count;
     atomic_bool has_workers;
@@ -60,6 +64,7 @@ static void reset(void)
     pthread_cond_init(&engine.has_work, &monotonic);
     pthread_cond_init(&engine.has_changed, &monotonic);
     TAILQ_INIT(&engine.changed);
+    TAILQ_INIT(&engine.issued);
     active_list_init(&engine.active_list);
     engine_needs_callers = false;
 }
@@ -150,33 +155,89 @@ static void release_dependents(struct cclStream *other)
     }
 }
 
+/* The stream that holds back this one's first request, or NULL. */
+static const struct cclStream *awaited_stream(const struct cclStream *stream)
+{
+    const struct dependency *dependency = TAILQ_FIRST(&stream->dependencies);
+
+    return dependency && dependency->first_ticket <= TAILQ_FIRST(&stream->queue)->ticket
+               ? dependency->other
+               : NULL;
+}
+
 /* Activates the requests that have the stream's first ticket. Returns whether that has expired. */
 static bool admit_first(struct cclStream *stream)
 {
-    const struct dependency *dependency = TAILQ_FIRST(&stream->dependencies);
     struct request *first = TAILQ_FIRST(&stream->queue);
 
-    if (dependency && dependency->first_ticket <= first->ticket)
+    if (awaited_stream(stream))
         return false;
     for (struct request *request = first;
          request && !request->is_admitted && request->ticket == first->ticket;
-         request = TAILQ_NEXT(request, in_stream)) {
-        request->is_admitted = true;
+         request = TAILQ_NEXT(request, in_stream))
         active_list_add(&engine.active_list, request);
-    }
     return first->ticket == stream->expired_ticket;
 }
 
-/* An expired stream stays on the list, since what it waits behind may be admitted later. */
-static void admit(void)
+/* The request itself if it may run, or else the one that must run for it to begin. Each step leads
+ * to a request that was issued earlier. */
+static struct request *find_blocker(struct request *request)
 {
+    for (;;) {
+        struct request *earlier = request;
+
+        if (!request->is_admitted)
+            earlier = TAILQ_FIRST(&(awaited_stream(request->stream) ?: request->stream)->queue);
+        else if (request->is_in_issue_queue)
+            earlier = (struct request *)issue_queue_first(&request->op);
+        if (earlier == request)
+            return request;
+        request = earlier;
+    }
+}
+
+/* The blocker knows which ranks are missing, but must not fail if its communicator is another. */
+static void expire(struct request *request)
+{
+    struct request *blocker = find_blocker(request);
+
+    if (blocker->op.comm == request->op.comm)
+        active_list_expire(blocker);
+    else
+        watchdog_expire_queued(&request->op, &blocker->op);
+}
+
+static void cancel_failed(struct request_list *ended)
+{
+    for (struct cclStream *stream = LIST_FIRST(&engine.busy); stream;
+         stream = LIST_NEXT(stream, in_busy)) {
+        for (struct request *request = TAILQ_FIRST(&stream->queue); request;
+             request = TAILQ_NEXT(request, in_stream)) {
+            if (!request->is_admitted && comm_state(request->op.comm) != onecclSuccess) {
+                active_list_cancel(request);
+                TAILQ_INSERT_TAIL(ended, request, in_active_list);
+            }
+        }
+    }
+}
+
+/* An expired stream stays on the list, since its blocker changes as requests end. */
+static void admit(struct request_list *ended)
+{
+    for (struct request *request = TAILQ_FIRST(&engine.issued); request;
+         request = TAILQ_NEXT(request, in_active_list))
+        active_list_issue(request);
+    TAILQ_INIT(&engine.issued);
     for (struct cclStream *stream = TAILQ_FIRST(&engine.changed), *next; stream; stream = next) {
         next = TAILQ_NEXT(stream, in_changed);
         set_changed(stream, admit_first(stream));
     }
     for (struct cclStream *stream = TAILQ_FIRST(&engine.changed); stream;
          stream = TAILQ_NEXT(stream, in_changed))
-        active_list_expire(&engine.active_list, TAILQ_FIRST(&stream->queue));
+        expire(TAILQ_FIRST(&stream->queue));
+    if (engine.has_aborts)
+        cancel_failed(ended);
+    engine.has_aborts = false;
     engine.active_list.share = engine.worker_count > 1 ? helper_pool_share : NULL;
     atomic_store_explicit(&engine.has_changes, false, memory_order_relaxed);
 }
@@ -226,7 +287,7 @@ static void run_as_owner(const struct goal *goal)
     for (bool in_time = true; in_time && !is_reached(goal) && engine.request_count > 0;) {
         struct request_list ended = TAILQ_HEAD_INITIALIZER(ended);
 
-        admit();
+        admit(&ended);
         unlock();
         in_time = work(goal, &ended);
         lock();
@@ -416,6 +477,7 @@ void engine_submit(struct request_list *requests)
         newest = request->stream;
         needs_worker |= leave_to_worker(newest);
     }
+    TAILQ_CONCAT(&engine.issued, requests, in_active_list);
     announce(newest, needs_worker);
 }
 
@@ -427,6 +489,7 @@ bool engine_submit_and_try(struct request *request)
     lock();
     engine.submission_count++;
     enqueue(request);
+    TAILQ_INSERT_TAIL(&engine.issued, request, in_active_list);
 
     bool is_idle = !engine.has_owner && engine.request_count == 1;
     if (is_idle) {
@@ -508,19 +571,10 @@ void engine_drain(struct onecclComm *comm, int64_t timeout_ns)
     unlock();
 }
 
-void engine_cancel(const struct onecclComm *comm)
+void engine_cancel(void)
 {
     lock();
-    for (struct cclStream *stream = LIST_FIRST(&engine.busy), *next_stream; stream;
-         stream = next_stream) {
-        next_stream = LIST_NEXT(stream, in_busy);
-        for (struct request *request = TAILQ_FIRST(&stream->queue), *next; request;
-             request = next) {
-            next = TAILQ_NEXT(request, in_stream);
-            if (request->op.comm == comm && !request->is_admitted)
-                retire(request);
-        }
-    }
+    engine.has_aborts = true;
     notify_owner();
     unlock();
 }

@@ -87,7 +87,8 @@ void engine_expire(struct cclStream *stream);
 /* Waits until nothing is queued on the communicator, or for that long. */
 void engine_drain(struct onecclComm *comm, int64_t timeout_ns);
 
-/* Ends the requests of a failed communicator that are still behind others in their streams. */
-void engine_cancel(const struct onecclComm *comm);
+/* Has the owner end the requests of failed communicators that are still behind others in their
+ * streams. */
+void engine_cancel(void);
 
 #endif

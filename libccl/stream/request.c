@@ -18,6 +18,7 @@ struct request *request_create(struct onecclComm *comm, const struct call *call,
      */
     request->staging = NULL;
     request->is_grouped = request->is_admitted = request->has_begun = false;
+    request->is_suspended = request->is_in_wait_queue = false;
     request->op.comm = comm;
     request->op.call = *call;
     request->stream = stream;

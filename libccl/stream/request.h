@@ -12,10 +12,10 @@ struct request {
     bool is_grouped, is_admitted, has_begun;
     TAILQ_ENTRY(request) in_stream, in_active_list;
 
-    /* Set by active_list_add(). */
+    /* The active list's. */
     struct active_list *active_list;
-    bool is_suspended, is_in_wait_queue, is_in_order;
-    struct match in_wait_queue, in_order;
+    bool is_suspended, is_in_wait_queue, is_in_issue_queue;
+    struct match in_wait_queue;
 
     size_t counts[]; /* copies of the caller's */
 };

@@ -67,6 +67,7 @@ struct onecclComm *comm_create(int rank, int size, uint64_t id, struct host_map 
     comm->sources = malloc((size_t)comm->local_size * MAX_PARTS * sizeof *comm->sources);
     comm->factors = calloc((size_t)comm->local_size, sizeof *comm->factors);
     comm->tree = calloc((size_t)comm->local_size, sizeof *comm->tree);
+    comm->peer_stalls = calloc((size_t)size + 1, sizeof *comm->peer_stalls);
     status_take_comm_entry(&comm->status, id, size);
 
     pthread_once(&once, watch_forks);
@@ -74,7 +75,7 @@ struct onecclComm *comm_create(int rank, int size, uint64_t id, struct host_map 
     comm->ordinal = made_count++;
     LIST_INSERT_HEAD(&all_comms, comm, link);
     unlock_all_comms();
-    if (!comm->peers || !comm->sources || !comm->factors || !comm->tree) {
+    if (!comm->peers || !comm->sources || !comm->factors || !comm->tree || !comm->peer_stalls) {
         comm_destroy(comm);
         return NULL;
     }
@@ -107,7 +108,7 @@ static void free_match_tables(struct onecclComm *comm)
     }
     match_clear(&comm->posted);
     match_clear(&comm->wait_queues);
-    match_clear(&comm->order);
+    match_clear(&comm->issue_queues);
 }
 
 void comm_destroy(struct onecclComm *comm)
@@ -148,5 +149,6 @@ void comm_destroy(struct onecclComm *comm)
     free(comm->sources);
     free(comm->factors);
     free(comm->tree);
+    free(comm->peer_stalls);
     free(comm);
 }

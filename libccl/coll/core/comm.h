@@ -26,6 +26,8 @@ enum {
 /* An eager message or an RTS that has arrived before its receive. */
 struct unexpected_message {
     struct match match; /* first */
+    LIST_ENTRY(unexpected_message) in_arrivals;
+    bool is_in_arrivals;
     struct message_header message_header;
     char data[];
 };
@@ -40,6 +42,12 @@ struct peer {
     struct heap_view heap;
     const char *send; /* its buffers in the zero-copy call that is running */
     char *recv;
+};
+
+/* What the watchdog keeps for all sends and receives with one peer. */
+struct peer_stall {
+    bool has_progressed; /* after `progress_ns`, which the watchdog then updates */
+    int64_t progress_ns, warned_ns;
 };
 
 struct comm_settings {
@@ -111,8 +119,9 @@ struct onecclComm {
     LIST_HEAD(, user_handle) user_handles;
 
     /* The holder's. */
-    _Atomic uint64_t ended; /* collectives */
-    uint64_t all_posted;    /* collectives that every local rank has posted, as we have checked */
+    _Atomic uint64_t ended;             /* collectives */
+    const char *_Atomic last_algorithm; /* of the last of those; NULL after the init */
+    uint64_t all_posted; /* collectives that every local rank has posted, as we have checked */
     uint64_t steps[PIPELINE_COUNT]; /* of all finished collectives */
     struct peer *peers;             /* by local rank */
     const char **sources;           /* room for the arguments of a reduction, for each part */
@@ -121,10 +130,13 @@ struct onecclComm {
     struct signature history[CALL_HEADER_COUNT];
     uint64_t tree_calls[CALL_HEADER_COUNT]; /* recent calls that used the tree: numbers plus one */
     struct store_policy store_policy;
-    struct match_table wait_queues, order; /* of requests; see stream/active_list.h */
-    struct match_table posted;             /* the calls that wait for a cell */
-    struct completion_queue completions;   /* of its requests' sends and receives between hosts */
-    int ring_readers;                      /* its calls that keep the receive ring locked */
+    struct match_table wait_queues;      /* of requests; see stream/active_list.h */
+    struct match_table issue_queues;     /* see coll/core/issue_queue.h */
+    uint64_t issue_count;                /* of the calls that have joined one */
+    struct peer_stall *peer_stalls;      /* that of any source, and then by rank */
+    struct match_table posted;           /* the calls that wait for a cell */
+    struct completion_queue completions; /* of its requests' sends and receives between hosts */
+    int ring_readers;                    /* its calls that keep the receive ring locked */
     int bounce_receivers[BOUNCE_COUNT];
     int last_probed; /* local rank */
     unsigned probe_count;
@@ -139,7 +151,8 @@ struct onecclComm {
      * serves. */
     atomic_bool ring_is_locked;
     _Atomic uint64_t cells_read;
-    struct match_table unexpected; /* by local rank and sequence */
+    struct match_table unexpected;            /* by local rank and sequence */
+    LIST_HEAD(, unexpected_message) arrivals; /* those of them that p2p_take_arrival() has left */
 
     int ordinal; /* among the process's communicators */
     int device;

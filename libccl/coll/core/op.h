@@ -48,8 +48,9 @@ enum device_wait {
     DEVICE_WAIT_KERNEL,
 };
 
-/* See coll/watchdog.h. The rest means nothing while `since_ns` is 0. */
+/* See coll/watchdog.h. What follows `since_ns` means nothing while that is 0. */
 struct stall {
+    int64_t suspended_ns; /* if its owner stopped polling it before the watchdog saw it; or 0 */
     int64_t since_ns;
     int64_t check_ns;
     int suspect;     /* a local rank */
@@ -102,7 +103,9 @@ struct op {
     const struct accel *accel;   /* or NULL: the device, if an algorithm may work on it */
     struct await await;
     struct stall stall;
-    bool is_expired; /* it fails when it is next found blocked */
+    bool is_expired;             /* it fails when it is next found blocked */
+    struct match in_issue_queue; /* see coll/core/issue_queue.h */
+    uint64_t issue_number;
     struct op *next_blocked;
     int64_t began_ns; /* only for a trace */
 

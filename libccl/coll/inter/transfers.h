@@ -19,6 +19,12 @@ static inline uint64_t transfers_tag(const struct op *op, enum channel channel, 
     return (uint64_t)channel << 44 | (index & 0xfff) << 32 | (uint32_t)op->sequence;
 }
 
+/* Whether a transfer's tag is that of a tagged message. It is then in the low 32 bits. */
+static inline bool transfers_is_tagged(uint64_t tag)
+{
+    return tag >> 44 == CHANNEL_TAGGED;
+}
+
 /* Fills the transfer in, for one of the endpoint's functions. */
 static inline struct transfer *transfers_describe(struct transfer *transfer, const struct op *op,
                                                   int peer, enum channel channel, uint64_t index,

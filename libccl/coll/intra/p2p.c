@@ -101,6 +101,15 @@ static void queue_unexpected(struct onecclComm *comm, int from, const struct cel
     message->message_header = cell->message_header;
     memcpy(message->data, cell->data, cell->message_header.bytes);
     match_put(&comm->unexpected, &message->match, from, cell->message_header.sequence);
+    LIST_INSERT_HEAD(&comm->arrivals, message, in_arrivals);
+    message->is_in_arrivals = true;
+}
+
+static void leave_arrivals(struct unexpected_message *message)
+{
+    if (message->is_in_arrivals)
+        LIST_REMOVE(message, in_arrivals);
+    message->is_in_arrivals = false;
 }
 
 static void deliver(struct onecclComm *comm, int from, const struct cell *cell)
@@ -322,6 +331,19 @@ int p2p_probe(struct onecclComm *comm, uint64_t tag)
     return found;
 }
 
+bool p2p_take_arrival(struct onecclComm *comm, uint64_t *sequence)
+{
+    begin_reading(comm);
+
+    struct unexpected_message *message = LIST_FIRST(&comm->arrivals);
+    if (message) {
+        *sequence = message->match.tag;
+        leave_arrivals(message);
+    }
+    end_reading(comm);
+    return message;
+}
+
 static void match_or_expect(struct op *op)
 {
     struct unexpected_message *message = (struct unexpected_message *)match_take(
@@ -332,6 +354,7 @@ static void match_or_expect(struct op *op)
         return;
     }
     match(op, &message->message_header, message->data);
+    leave_arrivals(message);
     free(message);
 }
 

@@ -30,4 +30,7 @@ void p2p_refuse_self_deadlock(struct op *op);
 /* A local rank whose message with that tag awaits a receive, or -1. It goes round-robin. */
 int p2p_probe(struct onecclComm *comm, uint64_t tag);
 
+/* Reports each message that awaits a receive once, by its number or tag. False if none is left. */
+bool p2p_take_arrival(struct onecclComm *comm, uint64_t *sequence);
+
 #endif

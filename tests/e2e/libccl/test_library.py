@@ -16,6 +16,7 @@ DEVICE_API = [
 ]
 ADDED_IN_0_2 = [
     *DEVICE_API,
+    "cclCommLastAlgorithm",
     "cclGetUniqueIdWithFlags",
     "cclGetUniqueIdAt",
     "cclStreamDependOn",

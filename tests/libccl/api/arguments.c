@@ -136,6 +136,7 @@ static void manage_badly(onecclComm_t comm, int rank, void *context)
     expect_refused(onecclCommUserRank, comm, NULL);
     expect_refused(onecclCommSplit, comm, 0, 0, NULL, NULL);
     expect_refused(onecclCommDevice, comm, NULL);
+    expect_refused(cclCommLastAlgorithm, comm, NULL);
     expect_refused(onecclRedOpCreatePreMulSum, NULL, &rank, onecclInt32, now, comm);
     expect_refused(onecclCommDevice, NULL, &rank);
     expect_refused(onecclRedOpCreatePreMulSum, &op, NULL, onecclInt32, now, comm);

@@ -1,3 +1,4 @@
+#include <stdbool.h>
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -113,6 +114,112 @@ START_TEST(any_source_takes_each_senders_messages_in_order_until_all_are_gone)
 }
 END_TEST
 
+struct held_call {
+    int rank;       /* that has it */
+    int sources[2]; /* of rank 2's receives */
+};
+
+static void pass_value(onecclComm_t comm, int rank, int *value, int source, cclStream_t stream)
+{
+    expect_success(rank == 0 ? cclSendTagged(value, 1, onecclInt32, 2, 7, comm, stream)
+                             : cclRecvTagged(value, 1, onecclInt32, source, 7, NULL, comm, stream));
+}
+
+/* The first of two calls is behind a receive from rank 1, until the second has had its chance. */
+static void hold_first_call(onecclComm_t comm, int rank, const struct held_call *test)
+{
+    int values[] = {rank == 0, 2 * (rank == 0)}, token = 0;
+    cclStream_t streams[2] = {0};
+    bool holds = rank == test->rank;
+
+    if (rank == 1) {
+        expect_success(onecclRecv(&token, 1, onecclInt32, test->rank, comm, NULL));
+        expect_success(onecclSend(&token, 1, onecclInt32, test->rank, comm, NULL));
+        return;
+    }
+    for (int i = 0; holds && i < 2; i++)
+        expect_success(cclStreamCreate(&streams[i]));
+    if (holds)
+        expect_success(onecclRecv(&token, 1, onecclInt32, 1, comm, streams[0]));
+    for (int i = 0; i < 2; i++)
+        pass_value(comm, rank, &values[i], test->sources[i], streams[i]);
+    if (holds) {
+        expect_result(cclStreamWait(streams[1], CCL_TICKET_ALL, 20), onecclInProgress);
+        expect_success(onecclSend(&rank, 1, onecclInt32, 1, comm, NULL));
+    }
+    for (int i = 0; holds && i < 2; i++)
+        expect_success(cclStreamDestroy(streams[i]));
+    ck_assert_int_eq(values[0] * 10 + values[1], 12);
+}
+
+static void hold_each_kind_of_call(onecclComm_t comm, int rank, void *context)
+{
+    static const struct held_call cases[] = {
+        {0}, {2}, {2, {0, CCL_ANY_SOURCE}}, {2, {CCL_ANY_SOURCE, CCL_ANY_SOURCE}}};
+
+    (void)context;
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        hold_first_call(comm, rank, &cases[i]);
+        expect_success(cclBarrier(comm, NULL));
+    }
+}
+
+START_TEST(one_peer_and_tag_keep_their_order_across_streams)
+{
+    run_on_each_layout(hold_each_kind_of_call);
+}
+END_TEST
+
+START_TEST(any_source_does_not_wait_for_a_receive_behind_it)
+{
+    int values[2] = {0};
+    onecclComm_t comms[3];
+    cclStream_t stream;
+
+    expect_success(onecclCommInitAll(comms, 3, NULL));
+    expect_success(cclStreamCreate(&stream));
+    pass_value(comms[2], 2, &values[0], CCL_ANY_SOURCE, stream);
+    pass_value(comms[2], 2, &values[1], 0, stream);
+    for (int value = 1; value <= 2; value++)
+        pass_value(comms[0], 0, &value, 0, NULL);
+    expect_success(cclStreamDestroy(stream));
+    ck_assert_int_eq(values[0] * 10 + values[1], 12);
+    for (int rank = 0; rank < 3; rank++)
+        expect_success(onecclCommDestroy(comms[rank]));
+}
+END_TEST
+
+/* Rank 0 has two sends to rank 2, and the second expires. Before them it has a receive from rank 1:
+ * on a third stream; or on that of the first send, with the same or another communicator. */
+START_TEST(an_expired_call_that_has_not_begun_names_what_it_waits_for)
+{
+    static const char *const causes[] = {"waiting for rank 2\n", "waiting for rank 1\n",
+                                         "from 1) on another communicator"};
+    static int values[LARGE];
+
+    for (int i = 0; i < 3; i++) {
+        onecclComm_t comms[2][3];
+        cclStream_t streams[3];
+
+        for (int each = 0; each < 2; each++)
+            expect_success(onecclCommInitAll(comms[each], 3, NULL));
+        for (int each = 0; each < 3; each++)
+            expect_success(cclStreamCreate(&streams[each]));
+        expect_success(onecclRecv(values, 1, onecclInt32, 1, comms[i == 2][0], streams[i ? 0 : 2]));
+        for (int each = 0; each < 2; each++)
+            expect_success(
+                cclSendTagged(values, LARGE, onecclInt32, 2, 7, comms[0][0], streams[each]));
+        expect_success(cclStreamExpire(streams[1]));
+        expect_failure(cclStreamSynchronize(streams[1]), onecclError, causes[i]);
+        expect_success(onecclCommGetAsyncError(comms[1][0]));
+        for (int each = 0; each < 6; each++)
+            expect_success(onecclCommAbort(comms[each / 3][each % 3]));
+        for (int each = 0; each < 3; each++)
+            cclStreamDestroy(streams[each]);
+    }
+}
+END_TEST
+
 static void name_no_rank(onecclComm_t comm, int rank, void *context)
 {
     (void)context;
@@ -129,4 +236,7 @@ END_TEST
 
 SUITE(tagged, tags_match_in_any_order_and_each_keeps_its_own, they_pass_messages_without_a_tag,
       any_source_takes_each_senders_messages_in_order_until_all_are_gone,
+      one_peer_and_tag_keep_their_order_across_streams,
+      any_source_does_not_wait_for_a_receive_behind_it,
+      an_expired_call_that_has_not_begun_names_what_it_waits_for,
       only_a_tagged_receive_takes_any_source)

@@ -1,6 +1,9 @@
 /* More requests than an active list polls, so that most of them are suspended. */
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "config.h"
@@ -104,11 +107,16 @@ START_TEST(a_large_group_matches_by_number_by_tag_and_from_any_source)
 }
 END_TEST
 
+struct one_by_one {
+    int queuing_rank, source;
+};
+
 /* One side queues all its calls. The other makes them one by one in another order, and goes on only
  * when the first has seen that call end. */
 static void end_one_by_one(onecclComm_t comm, int rank, void *context)
 {
-    bool queues = rank == *(int *)context;
+    const struct one_by_one *test = context;
+    bool queues = rank == test->queuing_rank;
     cclStream_t streams[MANY] = {0};
     int *values[MANY];
 
@@ -122,9 +130,9 @@ static void end_one_by_one(onecclComm_t comm, int rank, void *context)
         int i = queues ? place : shuffled(place);
 
         expect_success(
-            rank == 0
-                ? cclSendTagged(values[i], count_of(i), onecclInt32, 2, i, comm, streams[i])
-                : cclRecvTagged(values[i], count_of(i), onecclInt32, 0, i, NULL, comm, streams[i]));
+            rank == 0 ? cclSendTagged(values[i], count_of(i), onecclInt32, 2, i, comm, streams[i])
+                      : cclRecvTagged(values[i], count_of(i), onecclInt32, test->source, i, NULL,
+                                      comm, streams[i]));
         if (!queues)
             expect_success(onecclRecv(&i, 1, onecclInt32, 2 - rank, comm, NULL));
     }
@@ -142,8 +150,9 @@ static void end_one_by_one(onecclComm_t comm, int rank, void *context)
 
 START_TEST(a_suspended_send_or_receive_ends_before_those_ahead_of_it)
 {
-    run_on_each_layout(end_one_by_one, &(int){0});
-    run_on_each_layout(end_one_by_one, &(int){2});
+    run_on_each_layout(end_one_by_one, &(struct one_by_one){0, 0});
+    run_on_each_layout(end_one_by_one, &(struct one_by_one){2, 0});
+    run_on_each_layout(end_one_by_one, &(struct one_by_one){2, CCL_ANY_SOURCE});
 }
 END_TEST
 
@@ -275,8 +284,111 @@ START_TEST(a_suspended_request_can_be_expired_or_aborted)
 }
 END_TEST
 
+/* The time that an error states. */
+static double seconds_in(const char *text)
+{
+    assert_contains(text, ") for ");
+    return strtod(strstr(text, ") for ") + strlen(") for "), NULL);
+}
+
+START_TEST(a_suspended_request_has_waited_since_it_was_blocked)
+{
+    cclStream_t streams[MANY];
+    onecclComm_t comms[3];
+
+    expect_success(onecclCommInitAll(comms, 3, NULL));
+    queue_unanswered(comms[0], streams);
+    expect_result(cclStreamWait(streams[MANY - 1], CCL_TICKET_ALL, 300), onecclInProgress);
+    expect_success(cclStreamExpire(streams[MANY - 1]));
+    expect_result(cclStreamWait(streams[MANY - 1], CCL_TICKET_ALL, -1), onecclError);
+    ck_assert_double_ge(seconds_in(onecclGetLastError(NULL)), 0.15);
+    for (int rank = 0; rank < 3; rank++)
+        expect_success(onecclCommAbort(comms[rank]));
+    destroy_streams(streams, onecclError);
+}
+END_TEST
+
+/* All the messages together take longer than the timeout. Rank 0 has them in a group, and
+ * rank 1 takes them from the last. `source` is that of the receives, whichever rank has those. */
+static void exchange_slowly(onecclComm_t comm, int rank, void *context)
+{
+    static int values[2][RENDEZVOUS];
+    int source = *(int *)context;
+    bool sends = source == 0 ? rank == 0 : rank == 1;
+
+    if (rank == 0)
+        expect_success(onecclGroupStart());
+    for (int i = 0; i < MANY; i++) {
+        int tag = rank == 0 ? i : MANY - 1 - i;
+
+        if (rank == 1)
+            usleep(5000);
+        expect_success(
+            sends ? cclSendTagged(values[rank], RENDEZVOUS, onecclInt32, 1 - rank, tag, comm, NULL)
+                  : cclRecvTagged(values[rank], RENDEZVOUS, onecclInt32, source, tag, NULL, comm,
+                                  NULL));
+    }
+    if (rank == 0)
+        expect_success(onecclGroupEnd());
+}
+
+static void exchange_slowly_with(int index, void *context)
+{
+    (void)context;
+    team_run(2, exchange_slowly, &(int){CCL_ANY_SOURCE + index});
+}
+
+START_TEST(progress_with_its_peer_keeps_a_call_from_timing_out)
+{
+    setenv("CCL_TIMEOUT", "0.5", 1);
+    threads_run(3, exchange_slowly_with, NULL);
+}
+END_TEST
+
+static int count_warnings(FILE *log)
+{
+    static char text[1 << 16];
+    ssize_t bytes = pread(fileno(log), text, sizeof text - 1, 0);
+    int count = 0;
+
+    ck_assert_int_ge(bytes, 0);
+    text[bytes] = '\0';
+    for (const char *rest = text; (rest = strstr(rest, "in receive")); rest++)
+        count++;
+    return count;
+}
+
+START_TEST(receives_from_one_source_share_a_warning)
+{
+    FILE *log = tmpfile();
+    cclStream_t streams[MANY];
+    onecclComm_t comms[2];
+    int value;
+
+    setenv("CCL_WARN_AFTER", "0.005", 1);
+    ck_assert_int_eq(dup2(fileno(log), STDERR_FILENO), STDERR_FILENO);
+    expect_success(onecclCommInitAll(comms, 2, NULL));
+    create_streams(streams);
+    expect_success(onecclGroupStart());
+    for (int i = 0; i < MANY; i++)
+        expect_success(cclRecvTagged(&value, 1, onecclInt32, i % 2 ? 1 : CCL_ANY_SOURCE, i, NULL,
+                                     comms[0], streams[i]));
+    expect_success(onecclGroupEnd());
+    do
+        expect_result(cclStreamWait(streams[0], CCL_TICKET_ALL, 150), onecclInProgress);
+    while (count_warnings(log) < 2);
+    ck_assert_int_eq(count_warnings(log), 2);
+    for (int rank = 0; rank < 2; rank++)
+        expect_success(onecclCommAbort(comms[rank]));
+    destroy_streams(streams, onecclError);
+    fclose(log);
+}
+END_TEST
+
 SUITE(active_list, a_large_group_matches_by_number_by_tag_and_from_any_source,
       a_suspended_send_or_receive_ends_before_those_ahead_of_it,
       collectives_that_are_admitted_out_of_order_run_in_order,
       dependencies_in_any_order_are_met_each_at_its_own_ticket,
-      suspended_requests_fail_with_their_peer, a_suspended_request_can_be_expired_or_aborted)
+      suspended_requests_fail_with_their_peer, a_suspended_request_can_be_expired_or_aborted,
+      a_suspended_request_has_waited_since_it_was_blocked,
+      progress_with_its_peer_keeps_a_call_from_timing_out, receives_from_one_source_share_a_warning)
