@@ -12,7 +12,6 @@ src_bench_libbench_a_SOURCES = \
 	src/bench/sweep.c src/bench/sweep.h \
 	src/bench/tune.c src/bench/tune.h \
 	src/bench/tune_choice.c src/bench/tune_choice.h \
-	src/bench/tune_probe.c src/bench/tune_probe.h \
 	src/bench/tune_report.c src/bench/tune_report.h
 
 # A RUNPATH, unlike an RPATH, yields to the libccl that cclrun or the user has chosen.

@@ -156,6 +156,10 @@ int options_parse(const char *const *words, struct options *options, struct erro
         (__builtin_popcount(options->types) > 1 || __builtin_popcount(options->ops) > 1))
         return error_set(error, "--tune takes one type and one operation, since CCL_TUNING does "
                                 "not tell them apart");
+    for (int i = 0; options->tune && i < COLLECTIVE_COUNT; i++)
+        if (options->collectives & 1U << i && strcmp(COLLECTIVES[i].name, "sendrecv") == 0)
+            return error_set(error, "--tune does not take sendrecv, whose algorithm follows from "
+                                    "where the peer is");
 
     options->collectives = options->collectives
                                ?: options->tune ? (1U << COLLECTIVE_COUNT) - 1

@@ -6,7 +6,6 @@
 #include "base/array.h"
 #include "base/settings.h"
 #include "bench/sweep.h"
-#include "bench/tune_probe.h"
 #include "bench/tune_report.h"
 
 /* The default's index follows those of the algorithms. */
@@ -28,8 +27,7 @@ struct pass {
 
 int tune_prepare_environment(struct error *error)
 {
-    if (setenv(SETTINGS[SETTING_TUNING].name, "", 1) < 0 ||
-        setenv(SETTINGS[SETTING_LOG_LEVEL].name, "", 0) < 0)
+    if (setenv(SETTINGS[SETTING_TUNING].name, "", 1) < 0)
         return error_no_memory(error);
     return 0;
 }
@@ -74,6 +72,8 @@ static int open_comm(struct pass *pass, enum call_kind kind, int choice, struct 
     return 0;
 }
 
+/* Finds which algorithm runs, since one that CCL_TUNING names is passed over if it cannot serve the
+ * call. All ranks get rank 0's answer. */
 static int probe(struct pass *pass, const struct tune_cell *cell, int choice,
                  char name[ALGORITHM_NAME_BYTES], struct error *error)
 {
@@ -81,7 +81,20 @@ static int probe(struct pass *pass, const struct tune_cell *cell, int choice,
         return -1;
 
     struct row row = row_on(pass, cell, choice);
-    return tune_probe(pass->buffers, &row, name, error);
+    onecclComm_t comm = row.call.world.comm;
+    const char *own = "";
+
+    if (buffers_prepare(pass->buffers, row.collective, false, 0, &row.call, error) < 0)
+        return -1;
+
+    onecclResult_t result = row.collective->run(&row.call) ?: cclCommLastAlgorithm(comm, &own);
+    snprintf(name, ALGORITHM_NAME_BYTES, "%s", own);
+    result =
+        result ?: onecclBroadcast(name, name, ALGORITHM_NAME_BYTES, onecclUint8, 0, comm, NULL);
+    if (result != onecclSuccess)
+        return error_set(error, "%s of %zu bytes: %s", row.collective->name, row.bytes,
+                         onecclGetLastError(comm));
+    return 0;
 }
 
 /* Lists the algorithms, other than the default, that do run when forced. Returns their number. */

@@ -9,8 +9,8 @@
 #include "bench/buffers.h"
 #include "bench/options.h"
 
-/* Before libccl has threads, which read the environment: it empties CCL_TUNING, and adds the
- * variables that tune_run() changes, so that the environment's array need not move. */
+/* Before libccl has threads, which read the environment: it sets CCL_TUNING to be empty, so
+ * that the environment's array need not move when tune_run() changes it. */
 int tune_prepare_environment(struct error *error);
 
 /* Adds the wrong elements in the results to `wrong`. With any, it prints no value. */

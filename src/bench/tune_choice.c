@@ -90,6 +90,12 @@ static bool add_rule(struct tuning_rules *rules, double *gains, struct tuning_ru
     return is_full;
 }
 
+/* The last size that counts as the cell's rather than the next one's: their geometric mean. */
+static size_t halfway_after(const struct tune_cell *cell)
+{
+    return (size_t)sqrt((double)cell[0].bytes * (double)cell[1].bytes);
+}
+
 int tune_choose(const struct tune_cell *cells, int count, struct tuning_rules *rules)
 {
     double gains[TUNING_MAX_RULES];
@@ -110,6 +116,10 @@ int tune_choose(const struct tune_cell *cells, int count, struct tuning_rules *r
 
         struct tuning_rule rule = {cells[first].kind, (enum algorithm_id)winner, cells[first].bytes,
                                    cells[end - 1].bytes};
+        if (first > 0 && cells[first - 1].kind == rule.kind)
+            rule.min_bytes = halfway_after(&cells[first - 1]) + 1;
+        if (end < count && cells[end].kind == rule.kind)
+            rule.max_bytes = halfway_after(&cells[end - 1]);
         dropped += add_rule(rules, gains, rule, gain);
     }
     return dropped;

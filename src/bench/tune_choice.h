@@ -40,8 +40,8 @@ bool tune_has_lost(const struct pass_speedups *speedups);
 void tune_record_pass(struct candidate *candidate, struct pass_speedups speedups);
 
 /* Each collective's cells are together, by rising size. Only a candidate that won every pass gets
- * a rule, which reaches no further than the cells that it won. Returns how many rules did not fit,
- * which are those that gain least. */
+ * a rule, which reaches halfway to the neighbouring cells, but not beyond the first or the last.
+ * Returns how many rules did not fit, which are those that gain least. */
 int tune_choose(const struct tune_cell *cells, int count, struct tuning_rules *rules);
 
 /* As a value of CCL_TUNING. */

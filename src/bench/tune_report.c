@@ -5,26 +5,31 @@
 #include "base/json.h"
 #include "base/plural.h"
 
+static void print_cell(const struct tune_cell *cell, FILE *stream)
+{
+    const char *collective = CALL_TRAITS[cell->kind].name;
+    bool has_candidate = false;
+
+    for (int id = 0; id < ALGORITHM_COUNT; id++) {
+        const struct candidate *candidate = &cell->candidates[id];
+
+        if (candidate->passes_timed == 0)
+            continue;
+        has_candidate = true;
+        fprintf(stream, "# %-14s %12zu  %-20s %-20s %8.2f  %d of %d\n", collective, cell->bytes,
+                cell->default_name, ALGORITHM_NAMES[id].name, candidate->speedup,
+                candidate->passes_won, candidate->passes_timed);
+    }
+    if (!has_candidate)
+        fprintf(stream, "# %-14s %12zu  %-20s none\n", collective, cell->bytes, cell->default_name);
+}
+
 static void print_table(const struct tune_cell *cells, int count, FILE *stream)
 {
-    bool has_heading = false;
-
-    for (const struct tune_cell *cell = cells; cell < cells + count; cell++) {
-        for (int id = 0; id < ALGORITHM_COUNT; id++) {
-            const struct candidate *candidate = &cell->candidates[id];
-
-            if (candidate->passes_timed == 0)
-                continue;
-            if (!has_heading)
-                fprintf(stream, "# %-14s %12s  %-20s %-20s %8s  %s\n", "collective", "size (B)",
-                        "default", "candidate", "speed-up", "passes won");
-            has_heading = true;
-            fprintf(stream, "# %-14s %12zu  %-20s %-20s %8.2f  %d of %d\n",
-                    CALL_TRAITS[cell->kind].name, cell->bytes, cell->default_name,
-                    ALGORITHM_NAMES[id].name, candidate->speedup, candidate->passes_won,
-                    candidate->passes_timed);
-        }
-    }
+    fprintf(stream, "# %-14s %12s  %-20s %-20s %8s  %s\n", "collective", "size (B)", "default",
+            "candidate", "speed-up", "passes won");
+    for (int i = 0; i < count; i++)
+        print_cell(&cells[i], stream);
 }
 
 static void print_value(const char *value, int dropped, int ranks, FILE *stream)

@@ -53,7 +53,7 @@ static const char *value(void)
     return text;
 }
 
-START_TEST(a_rule_covers_only_the_sizes_that_were_won)
+START_TEST(a_rule_reaches_halfway_to_the_sizes_that_were_not_won)
 {
     record(add_cell(CALL_ALLREDUCE, 0), ALGORITHM_ID_TWOSHOT, 2);
     record(add_cell(CALL_ALLREDUCE, 1000), ALGORITHM_ID_TWOSHOT, 2);
@@ -64,8 +64,8 @@ START_TEST(a_rule_covers_only_the_sizes_that_were_won)
     record(add_cell(CALL_ALLREDUCE, 3UL << 30), ALGORITHM_ID_TWOSHOT, 1.2);
     record(add_cell(CALL_REDUCE, 8), ALGORITHM_ID_TWOSHOT, 1.2);
     record(add_cell(CALL_BARRIER, 0), ALGORITHM_ID_ONESHOT, 1.2);
-    ck_assert_str_eq(value(), "allreduce:0-1000=twoshot,allreduce:4K-4K=twoshot,"
-                              "allreduce:1M-3G=twoshot,reduce:8-8=twoshot,barrier=oneshot");
+    ck_assert_str_eq(value(), "allreduce:0-1431=twoshot,allreduce:2897-5792=twoshot,"
+                              "allreduce:92682-3G=twoshot,reduce:8-8=twoshot,barrier=oneshot");
 }
 END_TEST
 
@@ -126,7 +126,7 @@ START_TEST(a_range_is_split_only_for_a_clearly_faster_winner)
         record(cell, ALGORITHM_ID_ALLGATHER_DIRECT, 1.5);
         record(cell, ALGORITHM_ID_ALLGATHER_RING, ring[i]);
     }
-    ck_assert_str_eq(value(), "allgather:8-16=direct,allgather:32-32=ring");
+    ck_assert_str_eq(value(), "allgather:8-22=direct,allgather:23-32=ring");
 }
 END_TEST
 
@@ -146,7 +146,7 @@ START_TEST(the_rules_that_gain_least_are_left_out)
 }
 END_TEST
 
-SUITE(tune_choice, a_rule_covers_only_the_sizes_that_were_won,
+SUITE(tune_choice, a_rule_reaches_halfway_to_the_sizes_that_were_not_won,
       a_win_is_clear_and_repeated_in_both_placements, a_pass_may_end_after_two_lost_rounds,
       an_outlier_of_the_default_wins_nothing, a_range_is_split_only_for_a_clearly_faster_winner,
       the_rules_that_gain_least_are_left_out)

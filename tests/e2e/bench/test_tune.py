@@ -31,7 +31,7 @@ def tune(tmp_path_factory):
 def test_a_shell_takes_the_winner_whatever_was_set_before(tune, tuning):
     output = tune("allreduce=twoshot", "--sizes", "64,8:32,1M", tuning=tuning)
     script = f'{output}exec "$0" -n 2 env CCL_LOG_LEVEL=debug "$1" --sizes 16 -n 1'
-    assert output.splitlines()[-1] == "export CCL_TUNING=allreduce:8-64=twoshot"
+    assert output.splitlines()[-1] == "export CCL_TUNING=allreduce:8-8K=twoshot"
     assert "algorithm twoshot" in run("sh", "-c", script, ROOT / "bin/cclrun", BENCH).stderr
 
 
@@ -48,6 +48,23 @@ def test_an_algorithm_that_is_passed_over_gets_no_credit(tune, algorithm):
     (cell,) = report["results"]
     assert report["tuning"] == ""
     assert algorithm not in [each["algorithm"] for each in cell["candidates"]]
+
+
+def test_a_size_without_a_candidate_has_a_row(tune):
+    assert tune("", "--sizes", "1M").splitlines()[1].split() == [
+        "#",
+        "allreduce",
+        "1048576",
+        "twoshot",
+        "none",
+    ]
+
+
+@pytest.mark.parametrize("collectives", [["sendrecv"], ["allreduce", "sendrecv"]])
+def test_sendrecv_is_refused(collectives):
+    result = run(BENCH, "--tune", *collectives)
+    assert result.status == 2
+    assert "--tune does not take sendrecv" in result.stderr
 
 
 def test_shared_buffers_have_their_own_default(tune):
