@@ -25,6 +25,7 @@ src_affinity_libaffinity_a_SOURCES = \
 	src/affinity/hardware/device_files.c src/affinity/hardware/device_files.h \
 	src/affinity/hardware/devices.c src/affinity/hardware/devices.h \
 	src/affinity/hardware/gpus.c src/affinity/hardware/gpus.h \
+	src/affinity/hardware/kfd_order.c src/affinity/hardware/kfd_order.h \
 	src/affinity/hardware/machine.c src/affinity/hardware/machine.h \
 	src/affinity/hardware/memory_nodes.c src/affinity/hardware/memory_nodes.h \
 	src/affinity/hardware/pci_gpus.c src/affinity/hardware/pci_gpus.h \

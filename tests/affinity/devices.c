@@ -15,6 +15,8 @@
 #define LEVEL_ZERO(name, children) \
     "<object type=\"OSDev\" name=\"" name "\" osdev_type=\"5\">" children "</object>"
 
+static const char *environment[3];
+
 static struct devices find(const char *source)
 {
     struct topology topology;
@@ -22,7 +24,7 @@ static struct devices find(const char *source)
     struct error error;
 
     ck_assert_msg(topology_load(source, &topology, &error) == 0, "%s", error.text);
-    ck_assert_int_eq(devices_find(&topology, NULL, &devices, &error), 0);
+    ck_assert_int_eq(devices_find(&topology, environment, &devices, &error), 0);
     topology_free(&topology);
     return devices;
 }
@@ -153,7 +155,8 @@ START_TEST(this_machine_shows_the_gpus_that_may_be_opened)
 {
     put_machine();
     put_pci("01:00.0", "0x030200", "0x10de", "0x2330");
-    put("Device Minor: \t 5", "proc/driver/nvidia/gpus/0000:01:00.0/information");
+    put("GPU UUID: \t GPU-????????\nDevice Minor: \t 5",
+        "proc/driver/nvidia/gpus/0000:01:00.0/information");
     put_pci("02:00.0", "0x030200", "0x10de", "0x2330");
     put("GPU UUID: \t GPU-abc\nDevice Minor: \t 0",
         "proc/driver/nvidia/gpus/0000:02:00.0/information");
@@ -171,6 +174,7 @@ START_TEST(this_machine_shows_the_gpus_that_may_be_opened)
     expect_devices(NULL, "01:00.0=-1@0 02:00.0=0@0 03:00.0=0@0");
 
     struct devices devices = find(NULL);
+    ck_assert_str_eq(devices.gpus[0].uuid, "");
     ck_assert_str_eq(devices.gpus[1].uuid, "GPU-abc");
     ck_assert_str_eq(devices.gpus[2].uuid, "GPU-1f");
     devices_free(&devices);
@@ -195,6 +199,90 @@ START_TEST(this_machine_shows_tiles_under_either_driver)
 }
 END_TEST
 
+START_TEST(an_integrated_intel_gpu_is_first_in_pci_order_if_it_may_be_opened)
+{
+    put_machine();
+    put_pci("00:02.0", "0x030000", "0x8086", "0x7d55");
+    put("", "sys/bus/pci/devices/0000:00:02.0/drm/renderD128");
+    put_pci("03:00.0", "0x030000", "0x8086", "0x56a0");
+    put("", "sys/bus/pci/devices/0000:03:00.0/drm/renderD129");
+    put("", "dev/dri/renderD129");
+    put("", "sys/bus/pci/drivers/i915/0000:03:00.0");
+    environment[0] = "ZE_AFFINITY_MASK=0";
+    environment[1] = "ZE_ENABLE_PCI_ID_DEVICE_ORDER=1";
+    expect_devices(NULL, "03:00.0=0@0");
+    put("", "dev/dri/renderD128");
+    expect_devices(NULL, "03:00.0=-1@0");
+    environment[1] = NULL;
+    expect_devices(NULL, "03:00.0=0@0");
+    environment[0] = NULL;
+    remove_root();
+}
+END_TEST
+
+#define KFD_NODE "sys/class/kfd/kfd/topology/nodes/%d/properties"
+
+/* Its render node is 128 more than its number. */
+static void put_kfd_gpu(int node, int location, const char *unique_id)
+{
+    char text[256];
+
+    snprintf(text, sizeof text,
+             "cpu_cores_count 0\nsimd_count 152\nlocation_id %d\ndomain 0\ndrm_render_minor %d\n"
+             "unique_id %s",
+             location, 128 + node, unique_id);
+    put(text, KFD_NODE, node);
+    put("", "dev/dri/renderD%d", 128 + node);
+}
+
+/* Eight CPU nodes, so that the GPUs' numbers do not sort as text. Then come a card, the integrated
+ * GPU, and a card of three partitions. A third card has no node. */
+static void put_amd_machine(void)
+{
+    put_machine();
+    put("", "dev/kfd");
+    put_pci("05:00.0", "0x120000", "0x1002", "0x74a1");
+    put_pci("25:00.0", "0x120000", "0x1002", "0x74a1");
+    put_pci("45:00.0", "0x120000", "0x1002", "0x74a1");
+    put_pci("65:00.0", "0x030000", "0x1002", "0x164e");
+    for (int node = 0; node < 8; node++)
+        put("cpu_cores_count 8\nsimd_count 0", KFD_NODE, node);
+    put_kfd_gpu(8, 0x4500, "18446744073709551614");
+    put_kfd_gpu(9, 0x6500, "0");
+    for (int partition = 0; partition < 3; partition++)
+        put_kfd_gpu(10 + partition, 0x0500 | partition, "31");
+}
+
+START_TEST(amd_gpus_are_numbered_by_their_kfd_nodes)
+{
+    put_amd_machine();
+    expect_devices(NULL, "05:00.0=2@0 05:00.0=3@0 05:00.0=4@0 25:00.0=-1@0 45:00.0=0@0");
+
+    struct devices devices = find(NULL);
+    ck_assert_str_eq(devices.gpus[2].uuid, "GPU-000000000000001f");
+    ck_assert_str_eq(devices.gpus[4].uuid, "GPU-fffffffffffffffe");
+    devices_free(&devices);
+
+    environment[0] = "ROCR_VISIBLE_DEVICES=1,3,GPU-ff";
+    expect_devices(NULL, "05:00.0=-1@0 05:00.0=1@0 05:00.0=-1@0 25:00.0=-1@0 45:00.0=2@0");
+    environment[1] = "HIP_VISIBLE_DEVICES=0,2";
+    expect_devices(NULL, "05:00.0=-1@0 05:00.0=-1@0 05:00.0=-1@0 25:00.0=-1@0 45:00.0=1@0");
+    environment[0] = environment[1] = NULL;
+    remove_root();
+}
+END_TEST
+
+START_TEST(kfd_nodes_that_may_not_be_opened_have_no_number)
+{
+    put_amd_machine();
+    put("", KFD_NODE, 8); /* as outside the device cgroup */
+    ck_assert_int_eq(unlink(put("", "dev/dri/renderD137")), 0);
+    ck_assert_int_eq(unlink(put("", "dev/dri/renderD138")), 0);
+    expect_devices(NULL, "05:00.0=-1@0 05:00.0=0@0 05:00.0=1@0 25:00.0=-1@0 45:00.0=-1@0");
+    remove_root();
+}
+END_TEST
+
 START_TEST(this_machine_shows_its_nics)
 {
     put_machine();
@@ -212,7 +300,10 @@ END_TEST
 
 SUITE(devices, devices_are_in_pci_order_with_their_cpus_and_bridges,
       only_discrete_gpus_count_and_each_tile_does, this_machine_shows_the_gpus_that_may_be_opened,
-      this_machine_shows_tiles_under_either_driver, this_machine_shows_its_nics)
+      this_machine_shows_tiles_under_either_driver,
+      an_integrated_intel_gpu_is_first_in_pci_order_if_it_may_be_opened,
+      amd_gpus_are_numbered_by_their_kfd_nodes, kfd_nodes_that_may_not_be_opened_have_no_number,
+      this_machine_shows_its_nics)
 
 #define REAL(name) source_path("../shared/topologies/" name)
 

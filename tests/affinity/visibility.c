@@ -7,6 +7,7 @@
 #define ROCR "ROCR_VISIBLE_DEVICES="
 #define HIP "HIP_VISIBLE_DEVICES="
 #define ZE "ZE_AFFINITY_MASK="
+#define PCI_ORDER "ZE_ENABLE_PCI_ID_DEVICE_ORDER="
 #define HIERARCHY "ZE_FLAT_DEVICE_HIERARCHY="
 
 enum {
@@ -14,7 +15,8 @@ enum {
     VARIABLE_LIMIT = 8,
 };
 
-/* Each letter of `vendors` is a GPU: n, a or i, or t and T for the tiles of one Intel card. */
+/* Each letter of `vendors` is a GPU: n, a or i, or t and T for the tiles of one Intel card. A
+ * + at the end is an integrated Intel GPU. */
 static const struct {
     const char *vendors;
     const char *environment[3];
@@ -37,9 +39,15 @@ static const struct {
     {"iiii", {ZE ""}, {0, 1, 2, 3}},
     {"tTtT", {NULL}, {0, 1, 2, 3}},
     {"tTtT", {ZE "1,2"}, {-1, 0, 1, -1}},
-    {"tTtT", {ZE "1", HIERARCHY "COMPOSITE"}, {-1, -1, 0, 1}},
-    {"tTtT", {ZE "1,0.1"}, {-1, 0, 1, 2}},
+    {"tTtT", {ZE "1", HIERARCHY "COMPOSITE"}, {-1, -1, 0, 0}},
+    {"tTtT", {HIERARCHY "COMPOSITE"}, {0, 0, 1, 1}},
+    {"tTtT", {ZE "1,0.1"}, {-1, 0, 1, 1}},
     {"tTtT", {ZE "0.1,3", HIERARCHY "FLAT"}, {-1, -1, -1, 0}},
+    {"iiii+", {ZE "0,4"}, {0, -1, -1, -1}},
+    {"iiii+", {PCI_ORDER "1"}, {0, 1, 2, 3}},
+    {"iiii+", {ZE "0,2,4", PCI_ORDER "1"}, {-1, 0, -1, 1}},
+    {"iiii", {ZE "0,2,4", PCI_ORDER "1"}, {0, -1, 1, -1}},
+    {"tTtT+", {ZE "1.1", PCI_ORDER "1"}, {-1, 0, -1, -1}},
     {"nain", {NULL}, {0, 0, 0, 1}},
     {"nana", {CUDA "1"}, {-1, -1, 0, 0}},
 };
@@ -59,7 +67,8 @@ static struct devices make_devices(const char *vendors, struct gpu *gpus)
         gpu->card_index = gpu->tile ? gpus[i - 1].card_index : counts[gpu->vendor]++;
         snprintf(gpu->uuid, sizeof gpu->uuid, "GPU-a%dff", i);
     }
-    return (struct devices){.gpus = gpus, .gpu_count = GPU_COUNT};
+    return (struct devices){
+        .gpus = gpus, .gpu_count = GPU_COUNT, .has_integrated_intel = vendors[GPU_COUNT] == '+'};
 }
 
 START_TEST(the_variables_hide_and_renumber)
@@ -130,6 +139,34 @@ START_TEST(a_mask_keeps_the_users_uuid_and_order)
 }
 END_TEST
 
+static void expect_mask(struct devices *devices, const char *variable, const char *expected)
+{
+    const char *environment[] = {variable, NULL};
+    struct overlay overlay = {0};
+
+    visibility_apply(devices, environment);
+    visibility_mask(devices, 2, environment, add, &overlay);
+    ck_assert_str_eq(overlay.entries[0], expected);
+}
+
+START_TEST(a_mask_is_a_uuid_unless_that_is_ambiguous_or_the_user_gave_numbers)
+{
+    struct gpu gpus[GPU_COUNT];
+    struct devices devices = make_devices("nnnn", gpus);
+
+    expect_mask(&devices, NULL, CUDA "GPU-a2ff");
+    expect_mask(&devices, CUDA "2,3", CUDA "2");
+    gpus[2].uuid[0] = '\0';
+    expect_mask(&devices, NULL, CUDA "2");
+
+    devices = make_devices("aaaa", gpus);
+    expect_mask(&devices, NULL, ROCR "GPU-a2ff");
+    expect_mask(&devices, HIP "2", ROCR "2");
+    memcpy(gpus[3].uuid, gpus[2].uuid, sizeof gpus->uuid);
+    expect_mask(&devices, NULL, ROCR "2");
+}
+END_TEST
+
 START_TEST(a_mask_does_not_renumber_what_the_user_named)
 {
     const char *environment[] = {ZE "1,2", NULL};
@@ -145,4 +182,5 @@ START_TEST(a_mask_does_not_renumber_what_the_user_named)
 END_TEST
 
 SUITE(visibility, a_mask_does_not_renumber_what_the_user_named, the_variables_hide_and_renumber,
-      a_mask_leaves_exactly_its_gpu, a_mask_keeps_the_users_uuid_and_order)
+      a_mask_leaves_exactly_its_gpu, a_mask_keeps_the_users_uuid_and_order,
+      a_mask_is_a_uuid_unless_that_is_ambiguous_or_the_user_gave_numbers)

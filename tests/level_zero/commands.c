@@ -3,7 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "level_zero/driver.h"
+
+#define HANG_CHECK_NS (500 * NS_PER_MS)
 
 struct _ze_command_list_handle_t {
     struct object object;
@@ -85,6 +88,7 @@ static void finish(ze_event_handle_t event)
     *link = event->next_busy;
 }
 
+/* It never reports a lost device. */
 static ze_result_t query_event(ze_event_handle_t event)
 {
     demand_handle(event, EVENT);
@@ -97,9 +101,32 @@ static ze_result_t query_event(ze_event_handle_t event)
 
     ze_result_t result = event->is_signalled ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY;
     unlock();
-    return copy.list && copy.is_doomed && is_lost(copy.list->device->card)
-               ? ZE_RESULT_ERROR_DEVICE_LOST
-               : result;
+    return result;
+}
+
+static bool is_on_lost_device(ze_event_handle_t event)
+{
+    lock();
+    bool answer = event->copy.list && is_lost(event->copy.list->device->card);
+    unlock();
+    return answer;
+}
+
+/* Only a call that has itself waited for HANG_CHECK_NS reports a lost device. */
+static ze_result_t synchronize_event(ze_event_handle_t event, uint64_t timeout_ns)
+{
+    int64_t start = clock_now_ns();
+
+    while (query_event(event) == ZE_RESULT_NOT_READY) {
+        int64_t waited = clock_now_ns() - start;
+
+        if (waited >= HANG_CHECK_NS && is_on_lost_device(event))
+            return ZE_RESULT_ERROR_DEVICE_LOST;
+        if ((uint64_t)waited >= timeout_ns)
+            return ZE_RESULT_NOT_READY;
+        usleep(1000);
+    }
+    return ZE_RESULT_SUCCESS;
 }
 
 static void hold(ze_event_handle_t event, const struct copy *copy)
@@ -261,6 +288,7 @@ ze_result_t zeGetEventProcAddrTable(ze_api_version_t version, ze_event_dditable_
     pDdiTable->pfnCreate = create_event;
     pDdiTable->pfnDestroy = destroy_event;
     pDdiTable->pfnQueryStatus = query_event;
+    pDdiTable->pfnHostSynchronize = synchronize_event;
     pDdiTable->pfnHostReset = reset_event;
     return ZE_RESULT_SUCCESS;
 }

@@ -43,9 +43,11 @@ static ze_device_handle_t add_device(ze_driver_handle_t driver, ze_device_handle
     return device;
 }
 
+/* The mask's numbers for the next card, and for the next tile. */
+static int card_index, flat_index;
+
 static void add_card(ze_driver_handle_t driver, int card, int tiles)
 {
-    static int flat_index;
     const char *hierarchy = getenv("ZE_FLAT_DEVICE_HIERARCHY");
     bool is_flat = hierarchy && strcmp(hierarchy, "COMPOSITE") != 0;
     int shown = 0;
@@ -53,10 +55,11 @@ static void add_card(ze_driver_handle_t driver, int card, int tiles)
     demand(card < MAX_DEVICES && tiles >= 0 && tiles <= MAX_TILES, "the devices are within limits");
     for (int tile = 0; tile < MAX(tiles, 1); tile++) {
         if (!is_flat)
-            shown += mask_has(card, -1) || mask_has(card, tile);
+            shown += mask_has(card_index, -1) || mask_has(card_index, tile);
         else if (mask_has(flat_index++, -1))
             add_device(driver, NULL, card);
     }
+    card_index++;
     if (shown == 0)
         return;
 
@@ -67,10 +70,13 @@ static void add_card(ze_driver_handle_t driver, int card, int tiles)
 
 static void make_devices(void)
 {
-    const char *text = getenv("CCLTEST_ZE_DEVICES");
+    const char *text = getenv("CCLTEST_ZE_DEVICES") ?: "2,0";
+    const char *pci_order = getenv("ZE_ENABLE_PCI_ID_DEVICE_ORDER") ?: "";
+    bool is_integrated_first = strstr(text, "integrated") && strtol(pci_order, NULL, 10) != 0;
     int card = 0;
 
-    for (char *rest = strdupa(text ? text : "2,0"); rest;) {
+    card_index = flat_index = is_integrated_first;
+    for (char *rest = strdupa(text); rest;) {
         ze_driver_handle_t driver = object_create(DRIVER, sizeof *driver);
 
         demand(driver_count < MAX_DEVICES, "the drivers are within limits");
@@ -78,6 +84,8 @@ static void make_devices(void)
         for (char *entries = strsep(&rest, "/"); entries && *entries;) {
             const char *entry = strsep(&entries, ",");
 
+            if (strcmp(entry, "integrated") == 0 && is_integrated_first)
+                card_index = flat_index = 0;
             if (strcmp(entry, "fpga") == 0)
                 add_device(driver, NULL, MAX_DEVICES)->type = ZE_DEVICE_TYPE_FPGA;
             else
@@ -113,6 +121,18 @@ static ze_result_t get_drivers(uint32_t *count, ze_driver_handle_t *handles)
         handles[i] = drivers[i];
     return ZE_RESULT_SUCCESS;
 }
+
+/* Headers that have this macro have zeInitDrivers. */
+#ifdef ZE_DRIVER_DDI_HANDLES_EXT_NAME
+static ze_result_t init_drivers(uint32_t *count, ze_driver_handle_t *handles,
+                                ze_init_driver_type_desc_t *types)
+{
+    demand_type(types, ZE_STRUCTURE_TYPE_INIT_DRIVER_TYPE_DESC);
+    if (!(types->flags & ZE_INIT_DRIVER_TYPE_FLAG_GPU))
+        return ZE_RESULT_ERROR_UNINITIALIZED;
+    return init(0) ?: get_drivers(count, handles);
+}
+#endif
 
 static ze_result_t get_api_version(ze_driver_handle_t driver, ze_api_version_t *version)
 {
@@ -170,6 +190,12 @@ static ze_result_t get_device_properties(ze_device_handle_t device, ze_device_pr
     };
     snprintf(facts->name, sizeof facts->name, "Test GPU %d", device->card);
     return ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t get_status(ze_device_handle_t device)
+{
+    demand_handle(device, DEVICE);
+    return shows_in_status(device->card) ? ZE_RESULT_ERROR_DEVICE_LOST : ZE_RESULT_SUCCESS;
 }
 
 static ze_result_t get_memories(ze_device_handle_t device, uint32_t *count,
@@ -241,6 +267,10 @@ ze_result_t zeGetGlobalProcAddrTable(ze_api_version_t version, ze_global_dditabl
 {
     (void)version;
     pDdiTable->pfnInit = init;
+#ifdef ZE_DRIVER_DDI_HANDLES_EXT_NAME
+    if (version >= ZE_API_VERSION_1_10)
+        pDdiTable->pfnInitDrivers = init_drivers;
+#endif
     return ZE_RESULT_SUCCESS;
 }
 
@@ -260,6 +290,7 @@ ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t version, ze_device_dditabl
     pDdiTable->pfnGet = get_devices;
     pDdiTable->pfnGetSubDevices = get_tiles;
     pDdiTable->pfnGetProperties = get_device_properties;
+    pDdiTable->pfnGetStatus = get_status;
     pDdiTable->pfnGetMemoryProperties = get_memories;
     pDdiTable->pfnGetCommandQueueGroupProperties = get_groups;
     pDdiTable->pfnPciGetPropertiesExt = get_pci;

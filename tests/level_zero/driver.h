@@ -1,8 +1,9 @@
 /* A Level Zero driver without hardware, which the real loader takes from ZE_ENABLE_ALT_DRIVERS.
  * tests/e2e/helpers/level_zero.py describes the variables that choose its devices and its faults.
  *
- * It is as unhelpful as the specification allows. The host cannot touch device memory, a copy is
- * made only when its event is queried for the second time, and whatever the specification
+ * It reports a lost device, limits allocations, and orders devices as Intel's driver does.
+ * Otherwise it is as unhelpful as the specification allows. The host cannot touch device memory, a
+ * copy is made only when its event is queried for the second time, and whatever the specification
  * leaves undefined aborts the process. Objects are never freed, so that a stale handle is seen. */
 #ifndef TESTS_LEVEL_ZERO_DRIVER_H
 #define TESTS_LEVEL_ZERO_DRIVER_H
@@ -14,7 +15,8 @@ enum {
     MAX_DEVICES = 16,
     MAX_TILES = 4
 };
-#define LARGEST_ALLOCATION (UINT64_C(4) << 30)
+/* For pinned memory too. */
+#define LARGEST_ALLOCATION ((UINT64_C(4) << 30) - 8192)
 
 enum kind {
     DESTROYED,
@@ -77,6 +79,7 @@ enum step {
  */
 ze_result_t fault_at(enum step step, int card);
 bool is_lost(int card);
+bool shows_in_status(int card);
 bool is_stalled(int card);
 
 /* devices.c */

@@ -22,12 +22,14 @@ static const struct fault_kind {
     enum step usual_step;
     enum effect effect;
     ze_result_t result;
+    bool is_left_out_of_status;
 } KINDS[] = {
     {"no-driver", AT_INIT, FAIL, ZE_RESULT_ERROR_UNINITIALIZED},
     {"permission", AT_ALLOCATE, FAIL, ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS},
     {"allocation", AT_ALLOCATE, FAIL, ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY},
     {"pinned", AT_PINNED, FAIL, ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY},
     {"lost", AT_COPY, FAIL, ZE_RESULT_ERROR_DEVICE_LOST},
+    {"lost-old-driver", AT_COPY, FAIL, ZE_RESULT_ERROR_DEVICE_LOST, true},
     {"crash", AT_COPY, CRASH},
     {"hang", AT_COPY, HANG},
     {"stall", AT_COPY, STALL},
@@ -102,6 +104,11 @@ bool is_lost(int card)
     return has_triggered(card) && fault.kind->result == ZE_RESULT_ERROR_DEVICE_LOST;
 }
 
+bool shows_in_status(int card)
+{
+    return is_lost(card) && !fault.kind->is_left_out_of_status;
+}
+
 bool is_stalled(int card)
 {
     return has_triggered(card) && fault.kind->effect == STALL;
@@ -125,13 +132,13 @@ ze_result_t fault_at(enum step step, int card)
 
     pthread_once(&once, read_fault);
     if (card >= 0 && is_lost(card))
-        return ZE_RESULT_ERROR_DEVICE_LOST;
+        return step == AT_COPY ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_DEVICE_LOST;
     if (!concerns(card) || step != fault.step || steps_taken++ < fault.after)
         return ZE_RESULT_SUCCESS;
     if (fault.kind->effect == CRASH)
         crash();
     while (fault.kind->effect == HANG)
         pause();
-    /* A copy is taken, and the loss shows in its event. */
+    /* A lost device takes copies, since to submit one need not enter the kernel. */
     return step == AT_COPY && is_lost(card) ? ZE_RESULT_SUCCESS : fault.kind->result;
 }

@@ -33,7 +33,7 @@ void *memory_reach(ze_context_handle_t context, ze_device_handle_t device, const
         return (void *)address;
 
     size_t offset = (const char *)address - found->address;
-    demand(found->context == context, "memory is used in the context that allocated it");
+    demand(found->context->driver == context->driver, "memory is used with its own driver");
     demand(!found->device || found->device->card == device->card,
            "the device can reach the memory");
     demand(bytes <= found->bytes - offset, "a copy stays within its allocation");
@@ -122,7 +122,7 @@ static ze_result_t free_memory(ze_context_handle_t context, void *address)
     return ZE_RESULT_SUCCESS;
 }
 
-/* Its type is unknown unless it is this context's. */
+/* Intel's driver keeps allocations by driver handle, and not by context. */
 static struct allocation look_up(ze_context_handle_t context, const void *address)
 {
     struct allocation answer = {.type = ZE_MEMORY_TYPE_UNKNOWN};
@@ -132,7 +132,7 @@ static struct allocation look_up(ze_context_handle_t context, const void *addres
     lock();
 
     const struct allocation *found = *find(address);
-    if (found && found->context == context)
+    if (found && found->context->driver == context->driver)
         answer = *found;
     unlock();
     return answer;

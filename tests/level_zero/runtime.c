@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "driver/ze/level_zero.h"
 #include "driver/ze/loader.h"
@@ -184,7 +185,132 @@ START_TEST(a_hung_copy_keeps_its_memory_and_blocks_no_caller)
 }
 END_TEST
 
+static void expect_loss(const char *fault, const char *text)
+{
+    struct error error;
+    uint64_t done_id, copy_id;
+    int state;
+
+    use_driver("CCLTEST_ZE_FAULT", fault);
+
+    struct accel *accel = open_device(0);
+    char *device = RUNTIME->allocate(accel, 8, &error);
+    char *pinned = RUNTIME->allocate_pinned(accel, 8, &error);
+
+    ck_assert_int_eq(RUNTIME->copy(accel, ACCEL_TO_HOST, pinned, device, 8, &done_id, &error), 0);
+    ck_assert_int_eq(RUNTIME->copy(accel, ACCEL_TO_HOST, pinned, device, 8, &copy_id, &error), 0);
+    while ((state = RUNTIME->query_copy(accel, ACCEL_TO_HOST, copy_id, &error)) == 0)
+        usleep(1000);
+    ck_assert_int_eq(state, -1);
+    assert_contains(error.text, text);
+    ck_assert_int_eq(RUNTIME->query_copy(accel, ACCEL_TO_HOST, done_id, &error), 1);
+    ck_assert_int_eq(RUNTIME->query_copy(accel, ACCEL_TO_HOST, copy_id, &error), -1);
+    ck_assert_int_eq(RUNTIME->copy(accel, ACCEL_TO_HOST, pinned, device, 8, &copy_id, &error), -1);
+    RUNTIME->free_pinned(accel, pinned);
+    RUNTIME->close(accel);
+}
+
+START_TEST(a_reset_is_an_error_though_no_event_reports_it)
+{
+    expect_loss("lost,after=1", "zeDeviceGetStatus failed: ZE_RESULT_ERROR_DEVICE_LOST");
+}
+END_TEST
+
+START_TEST(a_reset_is_an_error_where_only_a_long_wait_reports_it)
+{
+    expect_loss("lost-old-driver,after=1",
+                "zeEventHostSynchronize failed: ZE_RESULT_ERROR_DEVICE_LOST");
+}
+END_TEST
+
+START_TEST(one_pinned_allocation_is_less_than_4_gib)
+{
+    struct error error;
+
+    use_driver("CCLTEST_ZE_DEVICES", "0");
+
+    struct accel *accel = open_device(0);
+    ck_assert_ptr_null(RUNTIME->allocate_pinned(accel, (size_t)4 << 30, &error));
+    assert_contains(error.text, "zeMemAllocHost failed: ZE_RESULT_ERROR_UNSUPPORTED_SIZE\n");
+    RUNTIME->close(accel);
+}
+END_TEST
+
+/* The installed loader may lack zeInitDrivers, so these stand in front of it. */
+static __typeof__(zeDriverGet) *loaders_get;
+static uint32_t drivers_with_init; /* the first so many */
+static int get_count;
+
+static ze_result_t counting_get(uint32_t *count, ze_driver_handle_t *drivers)
+{
+    get_count++;
+    return loaders_get(count, drivers);
+}
+
+static ze_result_t init_drivers(uint32_t *count, ze_driver_handle_t *drivers,
+                                struct level_zero_driver_types *types)
+{
+    ck_assert(types->stype == 0x20021 && !types->next && types->flags == 1);
+    if (drivers_with_init == 0)
+        return ZE_RESULT_ERROR_UNINITIALIZED;
+    *count = drivers_with_init;
+    return level_zero.zeInit(0) ?: drivers ? loaders_get(count, drivers) : ZE_RESULT_SUCCESS;
+}
+
+/* Two drivers, with a GPU each. */
+static void give_init_drivers_to(uint32_t driver_count)
+{
+    use_driver("CCLTEST_ZE_DEVICES", "0/0");
+    ck_assert_int_eq(RUNTIME->load(&(struct error){""}), 0);
+    drivers_with_init = driver_count;
+    loaders_get = level_zero.zeDriverGet;
+    level_zero.zeDriverGet = counting_get;
+    level_zero.zeInitDrivers = init_drivers;
+}
+
+START_TEST(driver_get_is_not_called_beside_init_drivers)
+{
+    give_init_drivers_to(2);
+    RUNTIME->close(open_device(1));
+    ck_assert_int_eq(get_count, 0);
+}
+END_TEST
+
+START_TEST(an_old_driver_is_found_under_a_new_loader)
+{
+    give_init_drivers_to(0);
+    ck_assert_int_eq(RUNTIME->start(&(struct error){""}), 2);
+    RUNTIME->close(open_device(1));
+}
+END_TEST
+
+START_TEST(a_device_of_an_old_driver_is_adopted_beside_a_new_one)
+{
+    const ze_context_desc_t wanted = {.stype = ZE_STRUCTURE_TYPE_CONTEXT_DESC};
+    ze_driver_handle_t drivers[2];
+    ze_context_handle_t context;
+    ze_device_handle_t device;
+    struct error error;
+
+    give_init_drivers_to(1);
+    ck_assert_int_eq(RUNTIME->start(&error), 1);
+    ck_assert_int_eq(loaders_get(&(uint32_t){2}, drivers), 0);
+    ck_assert_int_eq(level_zero.zeDeviceGet(drivers[1], &(uint32_t){1}, &device), 0);
+    ck_assert_int_eq(level_zero.zeContextCreate(drivers[1], &wanted, &context), 0);
+
+    struct accel *accel = RUNTIME->adopt((struct accel_handles){NULL, context, device}, &error);
+    ck_assert_msg(accel, "%s", error.text);
+    ck_assert_int_eq(accel->index, 1);
+    RUNTIME->close(accel);
+}
+END_TEST
+
 SUITE(level_zero, the_gpus_of_every_driver_are_listed_and_nothing_else,
       a_mask_that_hides_every_gpu_is_named, after_a_failed_start_everything_gives_that_error,
       a_result_is_named_even_if_it_is_newer_than_the_headers, threads_share_the_lists,
-      a_hung_copy_keeps_its_memory_and_blocks_no_caller)
+      a_hung_copy_keeps_its_memory_and_blocks_no_caller,
+      a_reset_is_an_error_though_no_event_reports_it,
+      a_reset_is_an_error_where_only_a_long_wait_reports_it,
+      one_pinned_allocation_is_less_than_4_gib, driver_get_is_not_called_beside_init_drivers,
+      an_old_driver_is_found_under_a_new_loader,
+      a_device_of_an_old_driver_is_adopted_beside_a_new_one)

@@ -65,18 +65,33 @@ static int check_node(const char *path, struct error *error)
     return may_open(path) ? 0 : error_errno(error, "cannot open %s", path);
 }
 
+int device_files_check_access(enum gpu_vendor vendor, int number, struct error *error)
+{
+    const struct gpu_vendor_info *info = &GPU_VENDORS[vendor];
+
+    if (check_node(FSROOT("%s%d", info->node_prefix, number), error) < 0)
+        return -1;
+    return info->control_node ? check_node(FSROOT("%s", info->control_node), error) : 0;
+}
+
 static int check_access(const struct gpu *card, struct error *error)
 {
-    const struct gpu_vendor_info *vendor = &GPU_VENDORS[card->vendor];
     int number = device_files_card_number(card->pci, card->vendor);
 
     if (number < 0 && card->vendor == GPU_NVIDIA)
         return error_set(error, "NVIDIA's kernel driver does not list it in /proc/driver/nvidia");
     if (number < 0)
         return error_set(error, "the kernel gives it no render node in /dev/dri");
-    if (check_node(FSROOT("%s%d", vendor->node_prefix, number), error) < 0)
-        return -1;
-    return vendor->control_node ? check_node(FSROOT("%s", vendor->control_node), error) : 0;
+    return device_files_check_access(card->vendor, number, error);
+}
+
+bool device_files_show_integrated_intel(void)
+{
+    const struct gpu card = {.pci = "0000:00:02.0", .vendor = GPU_INTEL};
+
+    return strcmp(sysfs_read(FSROOT(PCI_DIRECTORY "/%s/vendor", card.pci), "").text, "0x8086") ==
+               0 &&
+           check_access(&card, &(struct error){""}) == 0;
 }
 
 /* The xe driver has a directory for each tile, and i915 one for each tile's GT. */
@@ -97,7 +112,8 @@ int device_files_describe_card(struct gpu *card, struct error *error)
     if (card->vendor == GPU_NVIDIA) {
         struct sysfs_text uuid = sysfs_read(FSROOT(NVIDIA_INFORMATION, card->pci), "GPU UUID:");
 
-        snprintf(card->uuid, sizeof card->uuid, "%.47s", uuid.text);
+        /* The driver writes question marks until it has initialized the GPU. */
+        snprintf(card->uuid, sizeof card->uuid, "%.47s", strchr(uuid.text, '?') ? "" : uuid.text);
     } else if (card->vendor == GPU_AMD) {
         struct sysfs_text id = sysfs_read(FSROOT(PCI_DIRECTORY "/%s/unique_id", card->pci), "");
 

@@ -16,6 +16,13 @@ bool device_files_show_rdma(void);
 /* The N of the card's /dev/nvidiaN or /dev/dri/renderDN, or -1 if no kernel driver shows it. */
 int device_files_card_number(const char *pci, enum gpu_vendor vendor);
 
+/* Fails with the first device node that the user may not open, of those that the GPU with that N
+ * needs. */
+int device_files_check_access(enum gpu_vendor vendor, int number, struct error *error);
+
+/* Whether the processor has Intel graphics that the user may open. */
+bool device_files_show_integrated_intel(void);
+
 /* Given the card's address and vendor, sets its `uuid` and `tile_count` where the driver reports
  * them. Fails with the first of its device nodes that the user may not open. */
 int device_files_describe_card(struct gpu *card, struct error *error);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "affinity/hardware/device_files.h"
+#include "affinity/hardware/kfd_order.h"
 #include "affinity/hardware/visibility.h"
 #include "base/array.h"
 #include "base/sysfs.h"
@@ -219,6 +220,9 @@ static bool add_device(struct search *search, const struct hwloc_obj *device)
 
     if (devices_identify_gpu(pci, &vendor))
         return add_card(search, device, vendor);
+    if (pci->vendor_id == VENDOR_INTEL && pci->class_id >> 8 == CLASS_DISPLAY)
+        search->devices->has_integrated_intel =
+            !search->topology->is_local || device_files_show_integrated_intel();
     if (pci->vendor_id == VENDOR_CRAY && pci->device_id == DEVICE_SLINGSHOT)
         return add_slingshot(search, device);
     for (hwloc_obj_t child = device->io_first_child; child; child = child->next_sibling) {
@@ -261,7 +265,8 @@ int devices_find(const struct topology *topology, const char *const *environment
     free((void *)sorted);
     if (topology->is_local)
         sysfs_list(FSROOT("/sys/class/infiniband"), "*", add_virtual_nic, &search);
-    if (search.is_out_of_memory) {
+    if (search.is_out_of_memory ||
+        (topology->is_local && devices->gpu_count > 0 && !kfd_order_apply(devices))) {
         devices_free(devices);
         return error_no_memory(error);
     }

@@ -32,9 +32,9 @@ struct pci_path {
     int count;
 };
 
-/* A card, or one tile of a card that has several. */
+/* A card, one tile of an Intel card that has several, or one partition of an AMD card. */
 struct gpu {
-    char pci[PCI_ADDRESS_BYTES]; /* "0000:3b:00.0"; the tiles of a card have the same */
+    char pci[PCI_ADDRESS_BYTES]; /* "0000:3b:00.0"; the parts of a card have the same */
     enum gpu_vendor vendor;
     int model;           /* its PCI device id */
     hwloc_bitmap_t cpus; /* those near it, allowed or not; all, where the machine does not say */
@@ -45,10 +45,11 @@ struct gpu {
     int visible_index;
 
     /* How the vendor's variables name it. */
-    int card_index;            /* among the vendor's cards that the user may open, or -1 */
+    int card_index;            /* among the cards or partitions that the user may open, or -1 */
     int tile;                  /* within the card */
     int tile_count;            /* of the card; 0 where it is not made of tiles */
     char uuid[GPU_UUID_BYTES]; /* "GPU-...", or empty where it is not known */
+    bool has_kfd_node;         /* scratch for kfd_order_apply() */
     int list_position;         /* scratch for visibility_apply() */
 };
 
@@ -65,6 +66,10 @@ struct devices {
     struct nic *nics; /* in PCI order, then those that are not on PCI */
     int nic_count;
     bool has_cuda_order; /* NVIDIA's card indices are the driver's, and not in PCI order */
+
+    /* Integrated GPUs get no ranks, but their runtimes number them. */
+    int integrated_amd_count; /* these follow in `gpus`, past `gpu_count`, and have no `cpus` */
+    bool has_integrated_intel;
 };
 
 /* `environment` holds the user's "NAME=VALUE" entries and ends with NULL; NULL is an empty one.

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "affinity/hardware/device_files.h"
+#include "affinity/hardware/kfd_order.h"
 #include "affinity/hardware/visibility.h"
 #include "base/sysfs.h"
 
@@ -164,16 +165,20 @@ static bool is_visible(const struct card *card, const struct devices *devices)
 
 static void find_obstacles(struct cards *cards)
 {
-    struct devices devices = {0};
+    struct devices devices = {.has_integrated_intel = device_files_show_integrated_intel()};
     bool has_memory = true;
 
     for (int i = 0; has_memory && i < cards->count; i++)
         has_memory = !cards->entries[i].is_gpu || add_gpu(&cards->entries[i], &devices);
+    has_memory = has_memory && kfd_order_apply(&devices);
     visibility_apply(&devices, (const char *const *)environ);
     for (int i = 0; has_memory && i < cards->count; i++) {
         struct card *card = &cards->entries[i];
 
-        if (card->is_gpu && !card->obstacle.text[0] && !is_visible(card, &devices))
+        /* A partition may be open to the user where the card's first is not. */
+        if (card->is_gpu && is_visible(card, &devices))
+            card->obstacle = (struct error){""};
+        else if (card->is_gpu && !card->obstacle.text[0])
             error_format(&card->obstacle, "hidden by %s",
                          GPU_VENDORS[card->vendor].visibility_variables);
     }

@@ -3,8 +3,13 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
+
 enum {
-    POOL_EVENTS = 32
+    POOL_EVENTS = 32,
+    STATUS_PERIOD_MS = 100,
+    WAIT_PERIOD_MS = 2000,
+    WAIT_MS = 600,
 };
 
 struct copy {
@@ -31,6 +36,10 @@ struct copy_queue {
     struct copy *oldest, *newest; /* in flight, if oldest is not NULL */
     struct copy *last_completed;  /* its event is kept, as the next copy may still wait on it */
     struct copy *spare;
+
+    int64_t next_status_ns, next_wait_ns; /* 0 until a query finds the oldest copy in flight */
+    const char *failed_call;              /* that reported the device's loss, or NULL */
+    ze_result_t failure;
 };
 
 /* A group that only copies leaves the compute engines to the program. Where it has several
@@ -113,11 +122,47 @@ static int retire(struct copy_queue *queue, uint64_t copy_id, struct error *erro
             return -1;
         queue->oldest = copy->next;
         queue->completed++;
+        queue->next_status_ns = 0;
         if (queue->last_completed)
             put_spare(queue, queue->last_completed);
         queue->last_completed = copy;
     }
     return 1;
+}
+
+static void note_result(struct copy_queue *queue, const char *call, ze_result_t result)
+{
+    if (result == ZE_RESULT_SUCCESS || result == ZE_RESULT_NOT_READY ||
+        result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE)
+        return;
+    queue->failed_call = call;
+    queue->failure = result;
+}
+
+/* For a copy in flight. After a reset Intel's driver reports its event as not ready for ever. It
+ * asks the kernel only in zeDeviceGetStatus, since July 2023, and in a wait that has lasted 0.5 s.
+ */
+static void look_for_loss(struct copy_queue *queue)
+{
+    int64_t now = clock_now_ns();
+
+    if (queue->next_status_ns == 0) {
+        queue->next_status_ns = now + STATUS_PERIOD_MS * NS_PER_MS;
+        queue->next_wait_ns = now + WAIT_PERIOD_MS * NS_PER_MS;
+    } else if (now >= queue->next_status_ns) {
+        note_result(queue, "zeDeviceGetStatus", level_zero.zeDeviceGetStatus(queue->device));
+        queue->next_status_ns = now + STATUS_PERIOD_MS * NS_PER_MS;
+    }
+    if (!queue->failed_call && now >= queue->next_wait_ns) {
+        note_result(queue, "zeEventHostSynchronize",
+                    level_zero.zeEventHostSynchronize(queue->oldest->event, WAIT_MS * NS_PER_MS));
+        queue->next_wait_ns = clock_now_ns() + WAIT_PERIOD_MS * NS_PER_MS;
+    }
+}
+
+static int check_not_lost(const struct copy_queue *queue, struct error *error)
+{
+    return queue->failed_call ? level_zero_check(queue->failed_call, queue->failure, error) : 0;
 }
 
 bool copy_queue_destroy(struct copy_queue *queue)
@@ -194,7 +239,7 @@ static int prepare_spare(struct copy_queue *queue, struct error *error)
 static int append(struct copy_queue *queue, void *to, const void *from, size_t bytes,
                   struct error *error)
 {
-    if (prepare_spare(queue, error) < 0)
+    if (check_not_lost(queue, error) < 0 || prepare_spare(queue, error) < 0)
         return -1;
 
     /* A list's commands begin in order, but may end in any unless each waits for the one before. */
@@ -229,6 +274,10 @@ int copy_queue_has_copied(struct copy_queue *queue, uint64_t copy_id, struct err
 {
     pthread_mutex_lock(&queue->lock);
     int status = retire(queue, copy_id, error);
+    if (status == 0 && !queue->failed_call)
+        look_for_loss(queue);
+    if (status == 0)
+        status = check_not_lost(queue, error);
     pthread_mutex_unlock(&queue->lock);
     return status;
 }

@@ -1,6 +1,6 @@
 /* The copies of one direction: an asynchronous immediate command list, and an event for each
- * copy in flight. Nothing here waits for the device, so a hung copy blocks no caller. Any
- * thread may call these. */
+ * copy in flight. A hung copy blocks no caller for good: the only wait for the device is a query's,
+ * of 0.6 s, after a copy has made no progress for 2 s. Any thread may call these. */
 #ifndef DRIVER_ZE_COPY_QUEUE_H
 #define DRIVER_ZE_COPY_QUEUE_H
 

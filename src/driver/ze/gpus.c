@@ -5,14 +5,23 @@
 #include "driver/library.h"
 
 enum {
-    INTEL = 0x8086
+    INTEL = 0x8086,
+    STRUCTURE_TYPE_DRIVER_TYPES = 0x20021,
+    DRIVER_TYPE_GPU = 1,
 };
 
-static struct level_zero_gpu *gpus;
-static int gpu_count;
-static struct library_once starting = {PTHREAD_ONCE_INIT};
+struct device_list {
+    struct library_once filling; /* its result is the count, or -1 */
+    struct level_zero_gpu *gpus;
+    int count;
+};
 
-static int add_if_gpu(ze_driver_handle_t driver, ze_device_handle_t device, struct error *error)
+/* From zeInitDrivers, and from zeDriverGet, which is undefined beside
+ * it. So the second is made only for loaders and drivers that lack the first call. */
+static struct device_list current = {{PTHREAD_ONCE_INIT}}, legacy = {{PTHREAD_ONCE_INIT}};
+
+static int add_if_gpu(struct device_list *list, ze_driver_handle_t driver,
+                      ze_device_handle_t device, struct error *error)
 {
     ze_device_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
     struct level_zero_gpu gpu = {.driver = driver, .device = device};
@@ -24,10 +33,10 @@ static int add_if_gpu(ze_driver_handle_t driver, ze_device_handle_t device, stru
     if (LEVEL_ZERO_CALL(error, zeDeviceGetSubDevices, device, &gpu.tile_count, NULL) < 0)
         return -1;
 
-    struct level_zero_gpu *grown = reallocarray(gpus, gpu_count + 1, sizeof *gpus);
+    struct level_zero_gpu *grown = reallocarray(list->gpus, list->count + 1, sizeof *grown);
     if (!grown)
         return error_no_memory(error);
-    gpus = grown;
+    list->gpus = grown;
     if (gpu.tile_count > 0) {
         gpu.tiles = calloc(gpu.tile_count, sizeof *gpu.tiles);
         if (!gpu.tiles)
@@ -37,11 +46,11 @@ static int add_if_gpu(ze_driver_handle_t driver, ze_device_handle_t device, stru
             return -1;
         }
     }
-    gpus[gpu_count++] = gpu;
+    list->gpus[list->count++] = gpu;
     return 0;
 }
 
-static int add_gpus_of(ze_driver_handle_t driver, struct error *error)
+static int add_gpus_of(struct device_list *list, ze_driver_handle_t driver, struct error *error)
 {
     uint32_t count = 0;
 
@@ -56,17 +65,19 @@ static int add_gpus_of(ze_driver_handle_t driver, struct error *error)
 
     int status = LEVEL_ZERO_CALL(error, zeDeviceGet, driver, &count, devices);
     for (uint32_t i = 0; status == 0 && i < count; i++)
-        status = add_if_gpu(driver, devices[i], error);
+        status = add_if_gpu(list, driver, devices[i], error);
     free(devices);
     return status;
 }
 
 /* A driver that fails fails the list, since skipping its GPUs would renumber the others. */
-static int list_gpus(struct error *error)
+static int fill_list(struct device_list *list, const char *call,
+                     ze_result_t (*get_drivers)(uint32_t *, ze_driver_handle_t *))
 {
+    struct error *error = &list->filling.error;
     uint32_t count = 0;
 
-    if (LEVEL_ZERO_CALL(error, zeDriverGet, &count, NULL) < 0)
+    if (level_zero_check(call, get_drivers(&count, NULL), error) < 0)
         return -1;
     if (count == 0)
         return 0;
@@ -75,22 +86,48 @@ static int list_gpus(struct error *error)
     if (!drivers)
         return error_no_memory(error);
 
-    int status = LEVEL_ZERO_CALL(error, zeDriverGet, &count, drivers);
+    int status = level_zero_check(call, get_drivers(&count, drivers), error);
     for (uint32_t i = 0; status == 0 && i < count; i++)
-        status = add_gpus_of(drivers[i], error);
+        status = add_gpus_of(list, drivers[i], error);
     free(drivers);
-    return status;
+    return status < 0 ? -1 : list->count;
 }
 
-static int start(struct error *error)
+static ze_result_t init_gpu_drivers(uint32_t *count, ze_driver_handle_t *drivers)
 {
-    const char *mask = getenv("ZE_AFFINITY_MASK");
+    struct level_zero_driver_types types = {.stype = STRUCTURE_TYPE_DRIVER_TYPES,
+                                            .flags = DRIVER_TYPE_GPU};
+    ze_result_t result = level_zero.zeInitDrivers ? level_zero.zeInitDrivers(count, drivers, &types)
+                                                  : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
 
-    if (level_zero_load(error) < 0 || LEVEL_ZERO_CALL(error, zeInit, ZE_INIT_FLAG_GPU_ONLY) < 0 ||
-        list_gpus(error) < 0)
-        return -1;
-    if (gpu_count > 0)
-        return gpu_count;
+    /* No driver has the call, or none has a GPU. zeInit tells which. */
+    if (result != ZE_RESULT_ERROR_UNSUPPORTED_FEATURE && result != ZE_RESULT_ERROR_UNINITIALIZED)
+        return result;
+    *count = 0;
+    return ZE_RESULT_SUCCESS;
+}
+
+static void fill_current(void)
+{
+    current.filling.result = fill_list(&current, "zeInitDrivers", init_gpu_drivers);
+}
+
+static void fill_legacy(void)
+{
+    legacy.filling.result = LEVEL_ZERO_CALL(&legacy.filling.error, zeInit, ZE_INIT_FLAG_GPU_ONLY)
+                                ?: fill_list(&legacy, "zeDriverGet", level_zero.zeDriverGet);
+}
+
+int level_zero_start(struct error *error)
+{
+    int count = level_zero_load(error)
+                    ?: library_once(&current.filling, fill_current, error)
+                    ?: library_once(&legacy.filling, fill_legacy, error);
+
+    if (count != 0)
+        return count;
+
+    const char *mask = getenv("ZE_AFFINITY_MASK");
     error_format(error, "Level Zero: no driver shows a GPU");
     error->kind = ERROR_NO_GPU;
     if (mask && *mask)
@@ -98,38 +135,42 @@ static int start(struct error *error)
     return error_remedy(error, "check that you may open /dev/dri/renderD*");
 }
 
-static void start_once(void)
-{
-    starting.result = start(&starting.error);
-}
-
-int level_zero_start(struct error *error)
-{
-    return library_once(&starting, start_once, error);
-}
-
 const struct level_zero_gpu *level_zero_gpu(int index, struct error *error)
 {
-    if (level_zero_start(error) < 0)
+    int count = level_zero_start(error);
+
+    if (count < 0)
         return NULL;
-    if (index >= 0 && index < gpu_count)
-        return &gpus[index];
-    error_format(error, "Level Zero: there is no device %d; this process sees %d", index,
-                 gpu_count);
+    if (index >= 0 && index < count)
+        return &(current.count > 0 ? &current : &legacy)->gpus[index];
+    error_format(error, "Level Zero: there is no device %d; this process sees %d", index, count);
     return NULL;
 }
 
-int level_zero_index_of(ze_device_handle_t device)
+static int index_in(const struct device_list *list, ze_device_handle_t device)
 {
-    for (int index = 0; index < gpu_count; index++) {
-        if (gpus[index].device == device)
+    for (int index = 0; index < list->count; index++) {
+        const struct level_zero_gpu *gpu = &list->gpus[index];
+
+        if (gpu->device == device)
             return index;
-        for (uint32_t tile = 0; tile < gpus[index].tile_count; tile++) {
-            if (gpus[index].tiles[tile] == device)
+        for (uint32_t tile = 0; tile < gpu->tile_count; tile++) {
+            if (gpu->tiles[tile] == device)
                 return index;
         }
     }
     return -1;
+}
+
+int level_zero_index_of(ze_device_handle_t device)
+{
+    int index = index_in(&current, device);
+    struct error ignored;
+
+    /* The program can have any other device only from zeDriverGet. */
+    if (index < 0 && library_once(&legacy.filling, fill_legacy, &ignored) > 0)
+        index = index_in(&legacy, device);
+    return index;
 }
 
 static int add_up_memory(ze_device_handle_t device, uint64_t *bytes, struct error *error)

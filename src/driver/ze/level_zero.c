@@ -123,8 +123,8 @@ static void free_memory(struct accel *accel, void *memory)
         level_zero.zeMemFree(self->accel.handles.context, memory);
 }
 
-/* To one context, the device memory of another looks like the host's, and to touch it would crash.
- * Where the kernel will not say, the address is trusted. */
+/* To a context, device memory that it does not know looks like the host's, and to touch it would
+ * crash. Where the kernel will not say, the address is trusted. */
 static int require_readable(const void *address, struct error *error)
 {
     char byte;

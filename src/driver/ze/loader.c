@@ -2,8 +2,13 @@
 
 #include <config.h>
 
+#include <dlfcn.h>
+#include <string.h>
+
 #include "base/array.h"
 #include "driver/library.h"
+
+#define SONAME "libze_loader.so.1"
 
 struct level_zero_functions level_zero;
 
@@ -52,13 +57,18 @@ static void load_once(void)
     const struct symbol symbols[] = {LEVEL_ZERO_FUNCTIONS(X)};
 #undef X
 
-    loading.result = library_load("libze_loader.so.1", LEVEL_ZERO_LIBRARY_DIR, symbols,
-                                  ARRAY_LENGTH(symbols), &loading.error);
+    loading.result = library_load(SONAME, LEVEL_ZERO_LIBRARY_DIR, symbols, ARRAY_LENGTH(symbols),
+                                  &loading.error);
     if (loading.result < 0) {
         error_format_prefix(&loading.error, "Level Zero");
         error_format_line(&loading.error, "install the loader, 1.8 or later (libze1 on Debian and "
                                           "Ubuntu), or put its directory in LD_LIBRARY_PATH");
+        return;
     }
+
+    void *library = library_open(SONAME, LEVEL_ZERO_LIBRARY_DIR, &loading.error);
+    void *optional = library ? dlsym(library, "zeInitDrivers") : NULL;
+    memcpy((void *)&level_zero.zeInitDrivers, (const void *)&optional, sizeof optional);
 }
 
 int level_zero_load(struct error *error)

@@ -17,6 +17,7 @@
     X(zeDeviceGetCommandQueueGroupProperties) \
     X(zeDeviceGetMemoryProperties)            \
     X(zeDeviceGetProperties)                  \
+    X(zeDeviceGetStatus)                      \
     X(zeDeviceGetSubDevices)                  \
     X(zeDevicePciGetPropertiesExt)            \
     X(zeDriverGet)                            \
@@ -24,6 +25,7 @@
     X(zeEventCreate)                          \
     X(zeEventDestroy)                         \
     X(zeEventHostReset)                       \
+    X(zeEventHostSynchronize)                 \
     X(zeEventPoolCreate)                      \
     X(zeEventPoolDestroy)                     \
     X(zeEventQueryStatus)                     \
@@ -34,12 +36,22 @@
     X(zeMemGetAddressRange)                   \
     X(zeMemGetAllocProperties)
 
-/* Filled once level_zero_load() has succeeded. Until zeInit has succeeded too, no other may be
- * called: some loaders crash. */
+/* The descriptor of zeInitDrivers, which came with API 1.10. The headers may be older. */
+struct level_zero_driver_types {
+    uint32_t stype;
+    const void *next;
+    uint32_t flags;
+};
+
+/* Filled once level_zero_load() has succeeded. Until zeInit or zeInitDrivers has succeeded too, no
+ * other may be called: some loaders crash. */
 extern struct level_zero_functions {
 #define X(name) __typeof__(name) *(name);
     LEVEL_ZERO_FUNCTIONS(X)
 #undef X
+    /* NULL in an older loader. */
+    ze_result_t (*zeInitDrivers)(uint32_t *count, ze_driver_handle_t *drivers,
+                                 struct level_zero_driver_types *types);
 } level_zero;
 
 int level_zero_load(struct error *error);

@@ -56,3 +56,23 @@ def test_a_driver_that_does_not_answer_stops_no_job(driver, tmp_path):
 def test_a_ranks_own_list_keeps_its_order_under_an_inner_cclrun():
     inner = ["env", "CUDA_VISIBLE_DEVICES=1", CCLRUN, "-n", 1]
     assert cclrun("-n", 1, *inner, "printenv", "CUDA_DEVICE_ORDER").ok() == "PCI_BUS_ID\n"
+
+
+def test_each_partition_of_an_amd_card_gets_a_rank_in_kfds_order(tmp_path):
+    files = {"dev/kfd": ""}
+    for bus in ("05", "45"):
+        for name, value in {"class": "0x120000", "vendor": "0x1002", "device": "0x74a1"}.items():
+            files[f"sys/bus/pci/devices/0000:{bus}:00.0/{name}"] = value
+    for node, (location, unique_id) in enumerate([(0x4500, 171), (0x0500, 7), (0x0501, 7)]):
+        files[f"dev/dri/renderD{128 + node}"] = ""
+        files[f"sys/class/kfd/kfd/topology/nodes/{node}/properties"] = (
+            f"simd_count 152\nlocation_id {location}\ndomain 0\n"
+            f"drm_render_minor {128 + node}\nunique_id {unique_id}"
+        )
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    (tmp_path / "sys/devices").symlink_to("/sys/devices")
+    show = ("sh", "-c", 'echo "$RANK $ROCR_VISIBLE_DEVICES $CCLRUN_GPU"')
+    lines = cclrun("--gpu-mask", *show, env={"HWLOC_FSROOT": tmp_path}).ok().splitlines()
+    assert sorted(lines) == ["0 GPU-00000000000000ab 0", "1 1 0", "2 2 0"]

@@ -1,6 +1,7 @@
 """libccl on Level Zero's memory, with the real loader and the test driver."""
 
 import os
+import shutil
 import signal
 
 import level_zero
@@ -15,6 +16,7 @@ TOPOLOGY = """<?xml version="1.0" encoding="UTF-8"?>
 <object type="Machine" os_index="0" {sets}>
 <object type="NUMANode" os_index="0" {sets}/>
 <object type="Core" os_index="0" {sets}><object type="PU" os_index="{cpu}" {sets}/></object>
+<object type="PCIDev" pci_busid="0000:00:02.0" pci_type="0300 [8086:7d55] [8086:0000] 08"/>
 <object type="Bridge" bridge_type="0-1" depth="0" bridge_pci="0000:[e0-ef]">
 <object type="PCIDev" pci_busid="0000:e0:00.0" pci_type="0380 [8086:0bd5] [8086:0000] 2f"/>
 <object type="PCIDev" pci_busid="0000:e1:00.0" pci_type="0380 [8086:0bd5] [8086:0000] 2f"/>
@@ -63,10 +65,27 @@ def assert_all_fail(done, ranks, result, *phrases):
             assert phrase in text
 
 
+@pytest.fixture(scope="module")
+def example(build):
+    level_zero.require()
+    return build("level_zero", ROOT / "share/ccl/examples", more_flags=level_zero.FLAGS)
+
+
 @pytest.mark.unsanitized
-def test_the_example_gets_a_rank_on_each_tile(build, with_cards):
+@pytest.mark.parametrize("order", [{}, {"ZE_ENABLE_PCI_ID_DEVICE_ORDER": 1}])
+def test_a_mask_gives_no_rank_the_integrated_gpu(example, with_cards, tmp_path, order):
+    root = shutil.copytree(with_cards["HWLOC_FSROOT"], tmp_path / "root")
+    (root / "sys/bus/pci/devices/0000:00:02.0/drm/renderD130").mkdir(parents=True)
+    (root / "sys/bus/pci/devices/0000:00:02.0/vendor").write_text("0x8086\n")
+    (root / "dev/dri/renderD130").touch()
+    env = level_zero.environment("allocation", devices="2,0,integrated", device=2)
+    lines = cclrun("--gpu-mask", example, env=env | with_cards | order | {"HWLOC_FSROOT": root})
+    assert lines.ok().count("on device 0: the sum is 6") == 3
+
+
+@pytest.mark.unsanitized
+def test_the_example_gets_a_rank_on_each_tile(example, with_cards):
     env = level_zero.environment() | with_cards | {"ZE_FLAT_DEVICE_HIERARCHY": "FLAT"}
-    example = build("level_zero", ROOT / "share/ccl/examples", more_flags=level_zero.FLAGS)
     lines = cclrun(example, env=env).ok().splitlines()
     assert sorted(lines) == [f"rank {n} on device {n}: the sum is 6" for n in range(3)]
 
@@ -142,12 +161,12 @@ def test_a_lost_device_is_named_on_the_other_host(cluster, job):
 @pytest.mark.parametrize(
     ("mode", "phrase"),
     [
-        ("other-context", "neither the host's memory nor this context's"),
+        ("other-driver", "neither the host's memory nor this context's"),
         ("other-device", "is on device 0, which device 1 cannot reach"),
     ],
 )
 def test_memory_that_the_stream_cannot_reach_is_an_error(job, mode, phrase):
-    done = cclrun("-n", 2, job, mode, "dd", "dd", env=level_zero.environment())
+    done = cclrun("-n", 2, job, mode, "dd", "dd", env=level_zero.environment(devices="2,0/0"))
     assert_all_fail(done, 2, FAILURE_GPU, "of rank 1", phrase)
 
 

@@ -1,4 +1,4 @@
-/* Usage: level_zero_job collectives|detached|devices|repeat|other-context|other-device PLACES...
+/* Usage: level_zero_job collectives|detached|devices|repeat|other-driver|other-device PLACES...
  *
  * A program that uses Level Zero itself. PLACES is a word for each rank, whose two letters say
  * where its input and its output are: on the device (d), in shared (s), pinned (p) or plain host
@@ -226,8 +226,13 @@ static onecclResult_t repeat_until_failure(const char *mode, char place)
     static struct buffer buffer;
     onecclResult_t result = onecclSuccess;
 
-    if (rank == 1 && strcmp(mode, "other-context") == 0)
-        MUST(zeContextCreate(driver, &CONTEXT, &context));
+    if (rank == 1 && strcmp(mode, "other-driver") == 0) {
+        ze_driver_handle_t drivers[2];
+
+        MUST(zeDriverGet(&(uint32_t){2}, drivers));
+        MUST(zeDeviceGet(drivers[1], &(uint32_t){1}, &device));
+        MUST(zeContextCreate(drivers[1], &CONTEXT, &context));
+    }
     if (rank == 1 && strcmp(mode, "other-device") == 0)
         device = devices[0];
     buffer = allocate(place, COUNT);
