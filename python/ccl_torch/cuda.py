@@ -10,6 +10,7 @@ A GPU is named by PyTorch's index. Nothing here touches CUDA for tensors on the 
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 from collections.abc import Iterator
 from typing import Any
@@ -19,6 +20,7 @@ from torch import Tensor
 from torch.futures import Future
 
 HOST = -1  # in place of a GPU, as Tensor.get_device() has it
+_CAPTURE_MODE_RELAXED = 2
 
 # PyTorch's stubs leave the constructors of streams and events untyped.
 _cuda: Any = torch.cuda
@@ -36,6 +38,25 @@ def is_capturing() -> bool:
 def synchronize(gpu: int) -> None:
     if gpu != HOST:
         _cuda.current_stream(gpu).synchronize()
+
+
+@functools.cache
+def _driver() -> ctypes.CDLL:
+    return ctypes.CDLL("libcuda.so.1")
+
+
+@contextlib.contextmanager
+def relaxed_capture_mode(gpu: int) -> Iterator[None]:
+    """In any other mode, a query or a wait invalidates a graph capture, even another thread's."""
+    if gpu == HOST:
+        yield
+        return
+    mode = ctypes.byref(ctypes.c_int(_CAPTURE_MODE_RELAXED))
+    _driver().cuThreadExchangeStreamCaptureMode(mode)
+    try:
+        yield
+    finally:
+        _driver().cuThreadExchangeStreamCaptureMode(mode)
 
 
 @contextlib.contextmanager
@@ -61,7 +82,7 @@ _finishing_stream = functools.cache(_side_stream)
 def on_finishing_stream(gpu: int) -> Iterator[None]:
     """What is launched within waits for none of the program's streams, and has ended afterwards."""
     stream = _finishing_stream(gpu)
-    with _cuda.stream(stream):
+    with relaxed_capture_mode(gpu), _cuda.stream(stream):
         try:
             yield
         finally:

@@ -224,7 +224,7 @@ class QueuedWork(BaseWork):
         called_back = threading.Event()
 
         def complete() -> None:
-            with cuda.context_of(self._gpu):
+            with cuda.relaxed_capture_mode(self._gpu), cuda.context_of(self._gpu):
                 trigger.set_result(None)
             called_back.set()
 

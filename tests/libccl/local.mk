@@ -43,6 +43,7 @@ endif
 if HAVE_CUDA
 tests_libccl_libccl_test_SOURCES += \
 	tests/libccl/coll/gpu/cuda.c \
+	tests/libccl/coll/gpu/cuda_context.c \
 	tests/libccl/coll/gpu/cuda_fixture.c tests/libccl/coll/gpu/cuda_fixture.h \
 	tests/libccl/coll/gpu/cuda_ipc.c
 endif

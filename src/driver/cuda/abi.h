@@ -41,6 +41,7 @@
     X(CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, 10) \
     X(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11) \
     X(CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12) \
+    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2) \
     X(CU_STREAM_CAPTURE_STATUS_NONE, 0) \
     X(CU_STREAM_NON_BLOCKING, 1)
 
@@ -67,6 +68,7 @@
     X(cuStreamIsCapturing, , CUstream, CUstreamCaptureStatus *) \
     X(cuStreamQuery, , CUstream) \
     X(cuStreamSynchronize, , CUstream) \
+    X(cuThreadExchangeStreamCaptureMode, , CUstreamCaptureMode *) \
     X(cuEventCreate, , CUevent *, unsigned) \
     X(cuEventDestroy, _v2, CUevent) \
     X(cuEventQuery, , CUevent) \
@@ -104,7 +106,7 @@ enum {
 
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
-typedef unsigned CUpointer_attribute, CUstreamCaptureStatus;
+typedef unsigned CUpointer_attribute, CUstreamCaptureMode, CUstreamCaptureStatus;
 typedef struct CUctx_st *CUcontext;
 typedef struct CUevent_st *CUevent;
 typedef struct CUfunc_st *CUfunction;

@@ -19,20 +19,12 @@ static inline struct cuda_accel *cuda_accel_of(const struct accel *accel)
     return (struct cuda_accel *)accel;
 }
 
-/* Makes the context current until cuda_leave(). */
-static inline int cuda_enter(CUcontext context, struct error *error)
-{
-    return CUDA_CALL(error, cuCtxPushCurrent, context);
-}
+/* Until cuda_leave(), makes the context current and relaxes the thread's capture mode. In any other
+ * mode a query or an allocation invalidates a graph capture, even of another thread and stream. */
+int cuda_enter(CUcontext context, struct error *error);
 
 /* Returns `result`. */
-static inline int cuda_leave(int result)
-{
-    CUcontext left;
-
-    cuda.cuCtxPopCurrent(&left);
-    return result;
-}
+int cuda_leave(int result);
 
 /* In the current context. It is non-blocking, and has the highest priority. */
 int cuda_create_stream(CUstream *stream, struct error *error);

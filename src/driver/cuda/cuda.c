@@ -11,6 +11,31 @@ enum {
     INLINE_BYTES = 64 << 10
 };
 
+/* The thread's own mode is put back when it leaves the outermost context. */
+static _Thread_local CUstreamCaptureMode saved_capture_mode;
+static _Thread_local int entered_count;
+
+int cuda_enter(CUcontext context, struct error *error)
+{
+    if (CUDA_CALL(error, cuCtxPushCurrent, context) < 0)
+        return -1;
+    if (entered_count++ == 0) {
+        saved_capture_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+        cuda.cuThreadExchangeStreamCaptureMode(&saved_capture_mode);
+    }
+    return 0;
+}
+
+int cuda_leave(int result)
+{
+    CUcontext left;
+
+    if (--entered_count == 0)
+        cuda.cuThreadExchangeStreamCaptureMode(&saved_capture_mode);
+    cuda.cuCtxPopCurrent(&left);
+    return result;
+}
+
 static void describe_driver(int version, struct accel_facts *facts)
 {
     struct sysfs_text module = sysfs_read("/sys/module/nvidia/version", "");
@@ -132,12 +157,16 @@ static struct accel *open_device(int index, struct error *error)
     return NULL;
 }
 
+/* Each context has default streams of its own, and the work on one does not wait for another's. */
 static int find_context(struct cuda_accel *self, struct error *error)
 {
     CUresult result = cuda.cuStreamGetCtx(self->program.stream, &self->context);
 
     if (result == CUDA_ERROR_INVALID_CONTEXT)
-        return take_primary_context(self, 0, error);
+        return error_set(error, "CUDA: a default stream belongs to the current context, and this "
+                                "thread has none\n"
+                                "call cudaSetDevice in this thread first (before CUDA 12, also "
+                                "cudaFree(0)), or pass a stream that you have created");
     return cuda_check(result, "cuStreamGetCtx", error);
 }
 

@@ -57,3 +57,14 @@ def test_a_driver_that_does_not_start_is_explained(build, tmp_path, result, word
     assert outcome.status == 3
     for part in words:
         assert part in outcome.stderr
+
+
+def test_a_default_stream_without_a_context_is_refused(build, tmp_path):
+    flags = ("-shared", "-fPIC", f"-I{SOURCE}/src", SOURCE / "tests/e2e/programs/unfit_libcuda.c")
+    shutil.copy(build("contextless_libcuda", more_flags=flags), tmp_path / "libcuda.so.1")
+    outcome = run(build("cuda_streams"), env={"LD_LIBRARY_PATH": f"{tmp_path}:{ROOT}/lib"})
+    if "--without-cuda" in outcome.stdout:
+        pytest.skip("configured without NVIDIA GPUs")
+    assert outcome.stdout.startswith("refused: ")
+    assert "this thread has none" in outcome.stdout
+    assert outcome.stdout.endswith("made 0\n")

@@ -3,6 +3,8 @@
 A long kernel holds a stream up, so that whatever is not ordered behind it reads the wrong data.
 """
 
+import threading
+
 import torch
 import torch.distributed as dist
 from common import (
@@ -151,6 +153,27 @@ def case_a_mix_of_devices_and_a_capture_are_refused():
             dist.all_reduce(tensor)
     dist.all_reduce(tensor)
     same(tensor, reduced())
+
+
+def case_a_call_that_is_under_way_does_not_invalidate_a_capture():
+    """Only rank 0 captures. The others join the call after that has begun."""
+    outputs, expected = [blank((LARGE,)) for _ in RANKS], gathered((LARGE,))
+    mine, counter, graph = data(RANK, (LARGE,)), blank((1,)).zero_(), torch.cuda.CUDAGraph()
+    if RANK == 0:
+        has_ended = threading.Event()
+        work = dist.all_gather(outputs, mine, async_op=True)
+        work.get_future().then(lambda _: has_ended.set())
+        with torch.cuda.graph(graph):
+            counter.add_(1)
+            store_barrier("the capture has begun")
+            assert has_ended.wait(20)
+        work.wait()
+        graph.replay()
+        assert counter.item() == 1
+    else:
+        store_barrier("the capture has begun")
+        dist.all_gather(outputs, mine)
+    same(outputs, expected)
 
 
 @like_gloo(2e-3)

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "coll/core/comm.h"
+#include "driver/cuda/loader.h"
 #include "libccl/coll/gpu/cuda_fixture.h"
 #include "libccl/coll/gpu/device_cases.h"
 
@@ -79,6 +80,7 @@ static void follow_streams(onecclComm_t comm, int rank, void *context)
     void *memory = cuda_fixture_allocate(accel, COUNTS[1] * sizeof(unsigned));
 
     (void)context;
+    cuda_fixture_enter(accel);
     for (unsigned i = 0; i < ARRAY_LENGTH(cuda_streams) * ARRAY_LENGTH(COUNTS); i++) {
         void *queue = cuda_streams[i / 2];
         size_t count = COUNTS[i % 2];
@@ -93,6 +95,7 @@ static void follow_streams(onecclComm_t comm, int rank, void *context)
         cuda_fixture_expect(accel, memory, count, 2 * i + 1);
         expect_success(cclStreamDestroy(stream));
     }
+    cuda_fixture_leave("nothing", 0);
 }
 
 START_TEST(a_call_follows_the_work_on_any_kind_of_stream)
@@ -120,7 +123,75 @@ START_TEST(a_stream_that_is_being_captured_is_refused_on_all_ranks)
 }
 END_TEST
 
+static void use_default_streams(onecclComm_t comm, int rank, void *context)
+{
+    void *cuda_streams[] = {NULL, (void *)1 /* legacy */, (void *)2 /* per thread */};
+    cclStream_t stream;
+
+    (void)comm, (void)rank, (void)context;
+    cuda_fixture_open();
+    for (size_t i = 0; i < ARRAY_LENGTH(cuda_streams); i++)
+        expect_failure(cclStreamCreateCuda(&stream, cuda_streams[i], 0), onecclFailureGPU,
+                       "this thread has none");
+}
+
+START_TEST(a_default_stream_needs_a_current_context)
+{
+    team_run_apart(1, use_default_streams, NULL);
+}
+END_TEST
+
+/* The capture begins on the call's own stream, in the strictest mode. No call can end before the
+ * barrier, so its allocations, copies and queries fall within the capture. So does the freeing of
+ * pinned memory, by the stream's end. */
+static void capture_during_a_call(onecclComm_t comm, int rank, void *context)
+{
+    enum {
+        COUNT = 4 << 20
+    };
+    struct accel *accel = cuda_fixture_open();
+    cclStream_t stream = cuda_fixture_stream(accel, CCL_STREAM_DETACHED);
+    void *memory = cuda_fixture_allocate(accel, COUNT * sizeof(unsigned));
+    void *queue = cuda_stream(accel), *graph = NULL;
+    unsigned mode = 0;
+    onecclComm_t other;
+
+    (void)context;
+    expect_success(onecclCommSplit(comm, 0, rank, &other, NULL));
+    cuda_fixture_call(accel, cuLaunchHostFunc, (void *, void (*)(void *), void *), queue, delay,
+                      NULL);
+    cuda_fixture_fill(accel, queue, memory, COUNT, 1 + (unsigned)rank);
+    if (rank == 1)
+        expect_success(cclBarrier(other, NULL));
+    expect_success(onecclAllReduce(memory, memory, COUNT, onecclUint32, onecclSum, comm, stream));
+    if (rank == 0) {
+        /* Not by the fixture, which would begin it in the relaxed mode. */
+        int (*begin)(void *, int) = cuda_fixture_find("cuStreamBeginCapture_v2");
+
+        ck_assert_int_eq(begin(queue, 0), 0);
+        expect_success(cclBarrier(other, NULL));
+    }
+    expect_success(cclStreamDestroy(stream));
+    if (rank == 0)
+        cuda_fixture_call(accel, cuStreamEndCapture, (void *, void **), queue, &graph);
+    cuda_fixture_expect(accel, memory, COUNT, 3);
+    ck_assert_int_eq(cuda.cuThreadExchangeStreamCaptureMode(&mode), CUDA_SUCCESS);
+    ck_assert_uint_eq(mode, 0);
+    expect_success(onecclCommDestroy(other));
+}
+
+START_TEST(a_call_that_is_under_way_does_not_invalidate_a_capture)
+{
+    for (int ipc = 0; ipc < 2; ipc++) {
+        setenv("CCL_CUDA_IPC_BYTES", ipc ? "1" : "0", 1);
+        team_run_apart(2, capture_during_a_call, NULL);
+    }
+}
+END_TEST
+
 SUITE_UNLESS(cuda_reason_to_skip(), cuda, staged_calls_mix_with_host_ranks, processes_share_the_gpu,
              threads_share_the_gpu, one_host_buffer_sends_all_ranks_through_the_host,
              a_call_follows_the_work_on_any_kind_of_stream,
-             a_stream_that_is_being_captured_is_refused_on_all_ranks)
+             a_stream_that_is_being_captured_is_refused_on_all_ranks,
+             a_default_stream_needs_a_current_context,
+             a_call_that_is_under_way_does_not_invalidate_a_capture)
