@@ -20,7 +20,7 @@ EXTRA_DIST += \
 	bench/once.c \
 	bench/placement \
 	bench/streaming_copy.h \
-	bench/torch bench/torch_calls.py bench/torch_loop.py \
+	bench/torch bench/torch_calls.py bench/torch_loop.py bench/torch_staging.py \
 	bench/traffic.c
 
 # This one times the project's own code, so it is built here, when bench/placement asks for it.

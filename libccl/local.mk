@@ -124,6 +124,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/stream/helper_pool.c libccl/stream/helper_pool.h \
 	libccl/stream/progress_engine.c libccl/stream/progress_engine.h \
 	libccl/stream/request.c libccl/stream/request.h \
+	libccl/stream/staging_helpers.c libccl/stream/staging_helpers.h \
 	libccl/stream/worker_plan.c libccl/stream/worker_plan.h \
 	libccl/stream/workers.c libccl/stream/workers.h
 if HAVE_LIBFABRIC

@@ -106,13 +106,13 @@ static void share_segment(struct op *init, const struct id *id)
         wait_for(init);
 }
 
-static int count_earlier_with_same_mask(const struct onecclComm *comm)
+static int count_with_same_mask(const struct onecclComm *comm, int end)
 {
     const struct control_block *controls = comm->segment.header->controls;
     const struct cpu_info *own = &controls[comm->local_rank].cpu_info;
     int count = 0;
 
-    for (int local_rank = 0; local_rank < comm->local_rank; local_rank++)
+    for (int local_rank = 0; local_rank < end; local_rank++)
         count += memcmp(controls[local_rank].cpu_info.cpus, own->cpus, sizeof own->cpus) == 0;
     return count;
 }
@@ -138,8 +138,10 @@ onecclResult_t local_attach(struct onecclComm *comm, const struct id *id)
         tuning_plan_tree(comm->segment.header->controls, comm->size, comm->tree);
     comm->wait_style =
         tuning_wait_style(comm->segment.header->controls, comm->local_size, comm->local_rank);
-    if (!comm->parent)
-        comm->place.mask_index = count_earlier_with_same_mask(comm);
+    if (!comm->parent) {
+        comm->place.mask_index = count_with_same_mask(comm, comm->local_rank);
+        comm->place.mask_size = count_with_same_mask(comm, comm->local_size);
+    }
     status_set_segment(&comm->status, comm->segment.id);
     late_ranks_serve(comm);
     comm->has_joined = true;

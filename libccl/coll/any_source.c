@@ -128,4 +128,10 @@ static bool can_serve(const struct op *op)
     return op->call.root == CCL_ANY_SOURCE;
 }
 
-const struct algorithm ALGORITHM_ANY_SOURCE = {advance, can_serve};
+/* Staging is planned before the sender is known. */
+static struct access_pattern access_pattern(const struct op *op)
+{
+    return op->comm->host_map ? (struct access_pattern){0} : ALGORITHM_P2P_SHM.access(op);
+}
+
+const struct algorithm ALGORITHM_ANY_SOURCE = {advance, can_serve, .access = access_pattern};

@@ -1,13 +1,14 @@
 #include "device/copy_pipeline.h"
 
 #include <poll.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 
 static size_t chunk_end(const struct copy_pipeline *pipeline, size_t begin)
 {
-    return MIN(begin + pipeline->chunk_bytes, pipeline->row_bytes);
+    return MIN(begin + pipeline->chunk_bytes, pipeline->shape.row_bytes);
 }
 
 static uint64_t *copy_id_of(struct copy_pipeline *pipeline, size_t begin)
@@ -21,32 +22,67 @@ static int query_copy(const struct copy_pipeline *pipeline, uint64_t copy_id, st
                                                 error);
 }
 
+/* What a chunk covers of one row. */
+struct piece {
+    size_t row, row_end; /* of the next row to look at, and where the one before it ends */
+    size_t at, bytes;    /* in the buffer */
+    char *bounce;
+};
+
+/* Goes on to the next row that reaches into the chunk at `begin`. The piece starts as zeros. */
+static bool next_piece(const struct copy_pipeline *pipeline, size_t begin, struct piece *piece)
+{
+    const struct shape *shape = &pipeline->shape;
+
+    while (piece->row_end < shape->bytes) {
+        size_t row = piece->row++;
+        size_t bytes = shape->counts ? shape->counts[row] * shape->unit_bytes : shape->row_bytes;
+
+        piece->at = piece->row_end + begin;
+        piece->row_end = MIN(piece->row_end + bytes, shape->bytes);
+        if (piece->at < piece->row_end) {
+            piece->bytes = MIN(pipeline->chunk_bytes, piece->row_end - piece->at);
+            piece->bounce = bounce_view_at(&pipeline->bounce, row, begin);
+            return true;
+        }
+    }
+    return false;
+}
+
 static int issue_chunk(struct copy_pipeline *pipeline, struct error *error)
 {
-    size_t begin = pipeline->issued, end = chunk_end(pipeline, begin);
+    size_t begin = pipeline->issued;
     bool to_host = pipeline->direction == ACCEL_TO_HOST;
 
-    for (size_t row = 0, at = begin; at < pipeline->bytes; row++, at += pipeline->row_bytes) {
-        char *host = bounce_view_at(&pipeline->bounce, row, begin);
-        char *device = pipeline->buffer + at;
+    for (struct piece piece = {0}; next_piece(pipeline, begin, &piece);) {
+        char *host = piece.bounce, *device = pipeline->buffer + piece.at;
         uint64_t copy_id;
 
+        if (pipeline->pageable && !to_host)
+            memcpy(host, pipeline->pageable + piece.at, piece.bytes);
         if (pipeline->accel->runtime->copy(pipeline->accel, pipeline->direction,
                                            to_host ? host : device, to_host ? device : host,
-                                           MIN(end - begin, pipeline->bytes - at), &copy_id,
-                                           error) < 0)
+                                           piece.bytes, &copy_id, error) < 0)
             return -1;
         pipeline->last_copy_id = copy_id;
         pipeline->is_busy = true;
     }
     *copy_id_of(pipeline, begin) = pipeline->last_copy_id;
-    pipeline->issued = end;
+    pipeline->issued = chunk_end(pipeline, begin);
     return 0;
+}
+
+static void retire_chunk(struct copy_pipeline *pipeline)
+{
+    if (pipeline->pageable && pipeline->direction == ACCEL_TO_HOST)
+        for (struct piece piece = {0}; next_piece(pipeline, pipeline->completed, &piece);)
+            memcpy(pipeline->pageable + piece.at, piece.bounce, piece.bytes);
+    pipeline->completed = chunk_end(pipeline, pipeline->completed);
 }
 
 static bool can_issue_chunk(const struct copy_pipeline *pipeline, size_t limit)
 {
-    return pipeline->issued < pipeline->row_bytes &&
+    return pipeline->issued < pipeline->shape.row_bytes &&
            chunk_end(pipeline, pipeline->issued) <= limit &&
            pipeline->issued - pipeline->completed < COPY_PIPELINE_DEPTH * pipeline->chunk_bytes;
 }
@@ -60,7 +96,7 @@ int copy_pipeline_advance(struct copy_pipeline *pipeline, size_t limit, struct e
         if (has_progressed < 0)
             return -1;
         if (has_progressed)
-            pipeline->completed = chunk_end(pipeline, pipeline->completed);
+            retire_chunk(pipeline);
         pipeline->is_busy = pipeline->completed < pipeline->issued;
     }
     for (; can_issue_chunk(pipeline, limit); has_progressed = 1)

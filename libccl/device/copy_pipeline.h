@@ -3,7 +3,10 @@
  *
  * As in a 2D copy, the buffer consists of rows. A chunk covers the same range of every row,
  * because that is the order in which collectives process their blocks, so all offsets here are
- * within a row. A zeroed pipeline has nothing to copy. */
+ * within a row. A zeroed pipeline has nothing to copy.
+ *
+ * The bounce buffer of a row may be a ring. Its owner then either works on the ring, or has the
+ * pipeline copy each chunk between the ring and a whole buffer in pageable memory. */
 #ifndef DEVICE_COPY_PIPELINE_H
 #define DEVICE_COPY_PIPELINE_H
 
@@ -14,15 +17,25 @@ enum {
     COPY_PIPELINE_DEPTH = 4 /* chunks in flight */
 };
 
+/* The rows lie one after another. A buffer that is not used has no bytes. */
+struct shape {
+    size_t bytes;
+    size_t row_bytes; /* of the longest row */
+    size_t row_count;
+    /* The length of each row in units, or NULL if only the last may be shorter. */
+    const size_t *counts;
+    size_t unit_bytes;
+};
+
 struct copy_pipeline {
     /* Set by the owner. A ring holds a whole number of chunks. */
     struct accel *accel;
     enum accel_direction direction;
     char *buffer; /* on the device */
-    size_t bytes;
-    size_t row_bytes; /* the last row may be shorter */
+    struct shape shape;
     size_t chunk_bytes;
     struct bounce_view bounce;
+    char *pageable; /* laid out as `buffer`, or NULL */
 
     size_t issued, completed;
     uint64_t copy_ids[COPY_PIPELINE_DEPTH]; /* of each chunk's last copy */
@@ -36,7 +49,7 @@ int copy_pipeline_advance(struct copy_pipeline *pipeline, size_t limit, struct e
 
 static inline bool copy_pipeline_is_done(const struct copy_pipeline *pipeline)
 {
-    return pipeline->completed == pipeline->row_bytes;
+    return pipeline->completed == pipeline->shape.row_bytes;
 }
 
 enum drain_result {

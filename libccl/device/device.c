@@ -4,7 +4,9 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/mempolicy.h"
 #include "base/plural.h"
+#include "base/sysfs.h"
 
 enum {
     MIN_PINNED_BYTES = 64 << 10,
@@ -17,6 +19,16 @@ static const struct accel_runtime *_Atomic runtime_in_use;
 /* They can never be closed. The list keeps them reachable for leak checkers. */
 static struct device *_Atomic hung_devices __attribute__((used));
 
+static int find_node(const struct accel *accel)
+{
+    struct accel_facts facts;
+    struct error ignored;
+
+    if (accel->runtime->describe(accel->index, &facts, &ignored) < 0 || !facts.pci[0])
+        return -1;
+    return (int)sysfs_read_number(FSROOT("/sys/bus/pci/devices/%s/numa_node", facts.pci), "");
+}
+
 struct device *device_create(struct accel *accel)
 {
     struct device *device = malloc(sizeof *device);
@@ -27,6 +39,7 @@ struct device *device_create(struct accel *accel)
     }
     *device =
         (struct device){accel, PTHREAD_MUTEX_INITIALIZER, TAILQ_HEAD_INITIALIZER(device->cache)};
+    device->os_node = find_node(accel);
     runtime_in_use = accel->runtime;
     return device;
 }
@@ -80,6 +93,18 @@ static struct pinned *take_cached(struct device *device, size_t bytes)
     return best;
 }
 
+/* Pinning faults the pages in, so the policy of this moment places them. */
+static void *pin_near_device(const struct device *device, size_t bytes, struct error *error)
+{
+    bool has_set =
+        device->os_node >= 0 && mempolicy_is_default() && mempolicy_prefer(device->os_node);
+    void *memory = device->accel->runtime->allocate_pinned(device->accel, bytes, error);
+
+    if (has_set)
+        mempolicy_reset();
+    return memory;
+}
+
 struct pinned *device_acquire_pinned(struct device *device, size_t bytes, struct error *error)
 {
     struct pinned *pinned = take_cached(device, size_class(bytes));
@@ -92,7 +117,7 @@ struct pinned *device_acquire_pinned(struct device *device, size_t bytes, struct
         return NULL;
     }
     pinned->bytes = size_class(bytes);
-    pinned->memory = device->accel->runtime->allocate_pinned(device->accel, pinned->bytes, error);
+    pinned->memory = pin_near_device(device, pinned->bytes, error);
     if (pinned->memory)
         return pinned;
     error_format_prefix(error, "cannot pin %zu bytes of host memory", pinned->bytes);

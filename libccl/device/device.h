@@ -23,6 +23,7 @@ struct device {
     pthread_mutex_t lock;
     TAILQ_HEAD(pinned_list, pinned) cache; /* most recently released first */
     size_t cached_bytes;
+    int os_node;          /* the NUMA node of its bus, or -1 */
     _Atomic bool is_hung; /* a copy hangs, so freeing anything might block forever */
     struct device *next_hung;
 };
@@ -33,7 +34,8 @@ struct device *device_create(struct accel *accel);
 /* All acquired memory must have been returned. Accepts NULL. */
 void device_destroy(struct device *device);
 
-/* At least that many bytes, with any contents. Return it with one of the three below. */
+/* At least that many bytes, with any contents. They are on the device's NUMA node, unless that is
+ * full or the thread has a memory policy. Return it with one of the three below. */
 struct pinned *device_acquire_pinned(struct device *device, size_t bytes, struct error *error);
 
 /* Into the cache. */

@@ -107,7 +107,7 @@ static enum progress step(struct request *request, op_sharer *share)
 
     if (comm_state(op->comm) == onecclSuccess) {
         if (!request->has_begun) {
-            op->share = share;
+            op->share = op->share ?: share;
             if (staging)
                 staging_begin(staging, op);
             else

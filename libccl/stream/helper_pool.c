@@ -7,82 +7,74 @@
 /* Steps follow each other within microseconds, and a sleeper would miss most of them. */
 static const int64_t AWAKE_NS = 200 * NS_PER_US;
 
-static struct {
-    _Atomic int size;
-    atomic_bool is_stopped;
-    struct futex futex, finished;
-
-    /* The step is written while no part is to be had, and read only by those who have taken one. */
-    op_part *run;
-    void *context;
-    int part_count;
-    _Atomic int untaken, unfinished;
-} helper_pool;
-
-void helper_pool_prepare(int size)
+void helper_pool_prepare(struct helper_pool *pool, int size)
 {
-    helper_pool.size = size;
-    helper_pool.is_stopped = false;
-    helper_pool.untaken = 0;
+    pool->size = size;
+    pool->is_stopped = false;
+    pool->untaken = 0;
 }
 
-/* Returns false if there was no part to take. */
-static bool do_a_part(void)
-{
-    int untaken = helper_pool.untaken;
+_Static_assert(MAX_PARTS < 32, "each has a bit");
 
-    while (untaken > 0 &&
-           !atomic_compare_exchange_weak(&helper_pool.untaken, &untaken, untaken - 1))
-        continue;
-    if (untaken <= 0)
+static uint32_t bit_of(int part)
+{
+    return part < MAX_PARTS ? 1U << part : 0;
+}
+
+/* Returns false if it was not to be had. */
+static bool do_part(struct helper_pool *pool, int part)
+{
+    uint32_t bit = bit_of(part);
+
+    if (!(pool->untaken & bit) || !(atomic_fetch_and(&pool->untaken, ~bit) & bit))
         return false;
-    helper_pool.run(helper_pool.context, helper_pool.part_count - untaken, helper_pool.part_count);
-    if (--helper_pool.unfinished == 0)
-        futex_signal_fenced(&helper_pool.finished);
+    pool->run(pool->context, part, pool->part_count);
+    if (--pool->unfinished == 0)
+        futex_signal_fenced(&pool->finished);
     return true;
 }
 
-void helper_pool_share(op_part *run, void *context, int most_parts)
+void helper_pool_share(struct helper_pool *pool, op_part *run, void *context, int most_parts)
 {
-    int part_count = helper_pool.size;
+    int part_count = pool->size;
 
-    helper_pool.run = run;
-    helper_pool.context = context;
-    helper_pool.part_count = MIN(part_count, most_parts);
-    helper_pool.unfinished = helper_pool.part_count;
-    helper_pool.untaken = helper_pool.part_count;
-    futex_signal_fenced(&helper_pool.futex);
-    while (do_a_part())
-        continue;
-    while (helper_pool.unfinished > 0) {
+    pool->run = run;
+    pool->context = context;
+    pool->part_count = MIN(MIN(part_count, most_parts), MAX_PARTS);
+    pool->unfinished = pool->part_count;
+    pool->untaken = (1U << pool->part_count) - 1;
+    futex_signal_fenced(&pool->futex);
+    for (int part = 0; part < pool->part_count; part++)
+        do_part(pool, part);
+    while (pool->unfinished > 0) {
         if (contention_yield())
             continue;
 
-        uint32_t armed = futex_arm(&helper_pool.finished);
-        if (helper_pool.unfinished > 0)
-            futex_sleep(&helper_pool.finished, armed, -1);
+        uint32_t armed = futex_arm(&pool->finished);
+        if (pool->unfinished > 0)
+            futex_sleep(&pool->finished, armed, -1);
     }
 }
 
-void helper_pool_serve(void)
+void helper_pool_serve(struct helper_pool *pool, int index)
 {
     int64_t busy_ns = 0;
 
-    while (!helper_pool.is_stopped) {
-        if (do_a_part()) {
+    while (!pool->is_stopped) {
+        if (do_part(pool, index)) {
             busy_ns = clock_now_ns();
         } else if (clock_now_ns() - busy_ns >= AWAKE_NS || !contention_yield()) {
-            uint32_t armed = futex_arm(&helper_pool.futex);
+            uint32_t armed = futex_arm(&pool->futex);
 
-            if (helper_pool.untaken == 0 && !helper_pool.is_stopped)
-                futex_sleep(&helper_pool.futex, armed, -1);
+            if (!(pool->untaken & bit_of(index)) && !pool->is_stopped)
+                futex_sleep(&pool->futex, armed, -1);
             busy_ns = clock_now_ns();
         }
     }
 }
 
-void helper_pool_stop(void)
+void helper_pool_stop(struct helper_pool *pool)
 {
-    helper_pool.is_stopped = true;
-    futex_signal_fenced(&helper_pool.futex);
+    pool->is_stopped = true;
+    futex_signal_fenced(&pool->futex);
 }

@@ -8,7 +8,7 @@
 #include "coll/core/issue_queue.h"
 #include "coll/watchdog.h"
 #include "stream/active_list.h"
-#include "stream/helper_pool.h"
+#include "stream/staging_helpers.h"
 #include "stream/workers.h"
 
 /* How far an owner that is making progress may go past its deadline. */
@@ -238,7 +238,7 @@ static void admit(struct request_list *ended)
     if (engine.has_aborts)
         cancel_failed(ended);
     engine.has_aborts = false;
-    engine.active_list.share = engine.worker_count > 1 ? helper_pool_share : NULL;
+    engine.active_list.share = engine.worker_count > 1 ? workers_share : NULL;
     atomic_store_explicit(&engine.has_changes, false, memory_order_relaxed);
 }
 
@@ -384,6 +384,8 @@ void engine_remove_stream(struct cclStream *stream)
         engine.has_workers = false;
         engine.worker_count = 0;
     }
+    if (engine.streams.count == 0)
+        staging_helpers_join();
     unlock();
     pthread_mutex_unlock(&engine.membership);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "coll/dispatch.h"
+#include "stream/staging_helpers.h"
 
 struct request *request_create(struct onecclComm *comm, const struct call *call,
                                struct cclStream *stream, struct device *device)
@@ -38,6 +39,8 @@ struct request *request_create(struct onecclComm *comm, const struct call *call,
 void request_issue(struct request *request)
 {
     op_issue(&request->op, request->op.comm, &request->op.call);
+    if (request->staging)
+        request->op.share = staging_helpers_for(&request->op);
     request->op.comm->pending++;
     if (request->is_grouped)
         request->op.comm->grouped--;

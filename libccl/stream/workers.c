@@ -1,46 +1,39 @@
 #include "stream/workers.h"
 
 #include <errno.h>
-#include <linux/mempolicy.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/log.h"
+#include "base/mempolicy.h"
 #include "base/numlist.h"
 #include "base/thread.h"
 #include "stream/helper_pool.h"
 
 struct worker {
     pthread_t thread;
-    void (*run)(void);
+    void (*run)(void); /* NULL for a helper */
     int os_node;
 };
 
 static struct worker workers[LIMIT_WORKERS];
 static int worker_count;
+static struct helper_pool pool; /* of the workers after the first */
 
-/* Only a preference, and containers often forbid even that. */
-static void prefer_node(int os_node)
+void workers_share(op_part *run, void *context, int most_parts)
 {
-    enum {
-        MAX_NODES = 1024
-    };
-    unsigned long nodes[MAX_NODES / LONG_BIT] = {0};
-
-    if (os_node < 0 || os_node >= MAX_NODES)
-        return;
-    nodes[os_node / LONG_BIT] = 1UL << os_node % LONG_BIT;
-    syscall(SYS_set_mempolicy, MPOL_PREFERRED, nodes, MAX_NODES + 1);
+    helper_pool_share(&pool, run, context, most_parts);
 }
 
 static void *worker_main(void *argument)
 {
     const struct worker *worker = argument;
 
-    prefer_node(worker->os_node);
-    worker->run();
+    mempolicy_prefer(worker->os_node);
+    if (worker->run)
+        worker->run();
+    else
+        helper_pool_serve(&pool, (int)(worker - workers));
     return NULL;
 }
 
@@ -64,12 +57,12 @@ static void pin(pthread_t thread, int index, int os_cpu, int rank)
 int workers_start(const struct worker_plan *plan, int rank, void (*run_first_worker)(void),
                   struct error *error)
 {
-    helper_pool_prepare(plan->count);
+    helper_pool_prepare(&pool, plan->count);
     for (worker_count = 0; worker_count < plan->count; worker_count++) {
         struct worker *worker = &workers[worker_count];
         char name[24];
 
-        worker->run = worker_count == 0 ? run_first_worker : helper_pool_serve;
+        worker->run = worker_count == 0 ? run_first_worker : NULL;
         worker->os_node = plan->os_nodes[worker_count];
         snprintf(name, sizeof name, "ccl-worker-%d", worker_count);
         if (thread_start(&worker->thread, name, worker_main, worker, error) < 0)
@@ -90,7 +83,7 @@ int workers_start(const struct worker_plan *plan, int rank, void (*run_first_wor
 
 void workers_join(void)
 {
-    helper_pool_stop();
+    helper_pool_stop(&pool);
     while (worker_count > 0)
         pthread_join(workers[--worker_count].thread, NULL);
 }

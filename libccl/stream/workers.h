@@ -3,6 +3,7 @@
 #ifndef STREAM_WORKERS_H
 #define STREAM_WORKERS_H
 
+#include "coll/core/op.h"
 #include "stream/worker_plan.h"
 
 /* Returns how many have started, each pinned by the time that this returns. It is an error only if
@@ -12,5 +13,8 @@ int workers_start(const struct worker_plan *plan, int rank, void (*run_first_wor
 
 /* `run_first_worker` must have been made to return. */
 void workers_join(void);
+
+/* For the thread that runs the queued calls. The workers after the first take parts. */
+op_sharer workers_share;
 
 #endif

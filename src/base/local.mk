@@ -18,6 +18,7 @@ src_base_libbase_a_SOURCES = \
 	src/base/limits.h \
 	src/base/log.c src/base/log.h \
 	src/base/memfd.c src/base/memfd.h \
+	src/base/mempolicy.h \
 	src/base/number.c src/base/number.h \
 	src/base/numlist.c src/base/numlist.h \
 	src/base/option_parser.c src/base/option_parser.h \

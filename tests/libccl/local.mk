@@ -36,6 +36,7 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/reduce/kernels.c \
 	tests/libccl/stream/active_list.c \
 	tests/libccl/stream/helper_pool.c \
+	tests/libccl/stream/staging_helpers.c \
 	tests/libccl/stream/streams.c
 if HAVE_LIBFABRIC
 tests_libccl_libccl_test_SOURCES += tests/libccl/bootstrap/rendezvous.c

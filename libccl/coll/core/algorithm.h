@@ -8,7 +8,7 @@
 /* The order in which an algorithm goes through its buffers, so that GPU staging can overlap with
  * it. It works on the same range of every row at a time, and obeys op->watermark. */
 struct access_pattern {
-    size_t row_bytes;  /* 0 if it needs the buffers whole */
+    size_t row_bytes;  /* 0 if it needs the buffers whole; for a V form, else SIZE_MAX */
     size_t step_bytes; /* of a row, if it can work on ring buffers; else 0 */
 };
 

@@ -10,7 +10,7 @@ static void prefix_sum(const struct op *op, const size_t *counts, size_t *offset
                                                     : op->block_bytes);
 }
 
-static bool needs_copy(const struct op *op)
+bool blocks_need_copy(const struct op *op)
 {
     const struct call *call = &op->call;
 
@@ -33,7 +33,7 @@ bool blocks_build(const struct op *op)
     prefix_sum(op, op->call.recv_counts, blocks->offsets + entries);
     if (op->call.kind == CALL_ALLGATHERV)
         blocks->offsets[1] = range_bytes(blocks_from(op, op->comm->rank));
-    if (!needs_copy(op))
+    if (!blocks_need_copy(op))
         return true;
 
     char *copy = scratch_reserve(op, SCRATCH_DATA, blocks->offsets[op->comm->size]);

@@ -10,8 +10,11 @@ struct blocks {
     size_t offsets[];  /* size + 1 in the input, then size + 1 in the output */
 };
 
-/* Returns false if the communicator has failed. An alltoall in place gets a copy of its input,
- * unless the pipeline of one host replaces each block by one of the same length. */
+/* An alltoall in place needs a copy of its input, unless the pipeline of one host replaces each
+ * block by one of the same length. */
+bool blocks_need_copy(const struct op *op);
+
+/* Makes that copy too. Returns false if the communicator has failed. */
 bool blocks_build(const struct op *op);
 
 static inline const struct blocks *blocks_of(const struct op *op)

@@ -76,7 +76,7 @@ struct scratch {
 struct place {
     int job_rank;
     int host_rank, host_size;
-    int mask_index; /* ranks before it that have the same CPUs */
+    int mask_index, mask_size; /* among the ranks that have the same CPUs */
 };
 
 enum heap_access {

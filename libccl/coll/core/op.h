@@ -127,9 +127,11 @@ struct op {
     struct tracked_transfer message; /* to or from another host */
     struct match match;              /* in the communicator's `posted`, while `awaits_cell` */
     bool awaits_cell;
-    bool has_progressed; /* by a cell or a completion that another call has read */
-    int64_t checked_ns;  /* see coll/any_source.c */
-    int filled_bounce;   /* the bounce buffer that waits for its cell, or -1 */
+    bool has_progressed;  /* by a cell or a completion that another call has read */
+    int64_t checked_ns;   /* see coll/any_source.c */
+    int filled_bounce;    /* the bounce buffer that waits for its cell, or -1 */
+    size_t arrived_bytes; /* of a receive; from `moved_bytes` on they are in the sender's buffers */
+    uint8_t arrived_bounces[BOUNCE_COUNT];
 };
 
 static inline struct signature op_signature(const struct op *op)
@@ -177,6 +179,28 @@ static inline bool op_has_input(const struct op *op)
 static inline bool op_has_output(const struct op *op)
 {
     return !op_traits(op)->to_root || op->comm->rank == op->call.root;
+}
+
+/* For an output of that size. A staged one is read by the device alone, and a cached store would
+ * first have to fetch its line. */
+static inline bool op_wants_nontemporal(const struct op *op, size_t output_bytes)
+{
+    return op->watermark || output_bytes >= op->comm->tuning.nontemporal_bytes;
+}
+
+/* The byte at this offset of a buffer whose rows (coll/core/algorithm.h) are of one length. */
+static inline const char *op_input_at(const struct op *op, size_t at)
+{
+    return watermark_has_input_ring(op->watermark)
+               ? watermark_locate(op->watermark, &op->watermark->input, at)
+               : op->call.send + at;
+}
+
+static inline char *op_output_at(const struct op *op, size_t at)
+{
+    return watermark_has_output_ring(op->watermark)
+               ? watermark_locate(op->watermark, &op->watermark->output, at)
+               : op->call.recv + at;
 }
 
 /* For the stages of a reduction across hosts. */

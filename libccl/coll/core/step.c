@@ -31,7 +31,7 @@ void step_run(struct step *step, void (*action)(const struct step *step))
     size_t work_bytes = step->bytes * (traits->scatters || traits->gathers ? ranks : 1);
     int most_parts = (int)MIN(work_bytes / STEP_MIN_PART_BYTES, (size_t)MAX_PARTS);
 
-    step->nontemporal = output_bytes(op) >= op->comm->tuning.nontemporal_bytes;
+    step->nontemporal = op_wants_nontemporal(op, output_bytes(op));
     step->part = 0;
     step->part_count = 1;
     if (op->share && most_parts > 1)

@@ -120,7 +120,9 @@ struct tuning tuning_decide(const struct control_block *controls, int size, bool
     size_t shared_cache = SIZE_MAX; /* a rank's share, with the ranks spread over the caches */
     int cpu_count = count_cpus(controls, size);
     struct tuning tuning = {.is_oversubscribed = is_oversubscribed(controls, size, cpu_count),
-                            .depth = 2};
+                            .depth = 2,
+                            .staging_chunk_bytes = STAGING_MAX_CHUNK_BYTES,
+                            .pinned_bytes = STAGING_MAX_PINNED_BYTES};
 
     for (int rank = 0; rank < size; rank++) {
         const struct cpu_info *each = &controls[rank].cpu_info;

@@ -38,8 +38,9 @@ enum {
     STAGING_WANTED_CHUNKS = 8,
     STAGING_MIN_COPY_BYTES = 128 << 10,
     STAGING_MAX_CHUNK_BYTES = 2 << 20,
-    /* Without overlap, chunks only keep a failed call from waiting long for its copies. */
-    STAGING_SERIAL_CHUNK_BYTES = 8 << 20,
+    STAGING_MAX_PINNED_BYTES = 256 << 20,
+    STAGING_MIN_HELPED_BYTES = 2 << 20, /* a smaller call is over before a thread has woken */
+    STAGING_MAX_THREADS = 8,            /* by then the bus is the limit */
 };
 
 struct tuning {
@@ -51,6 +52,8 @@ struct tuning {
     size_t chunk_bytes;           /* a rank's share of one step of the pipeline */
     unsigned depth;               /* steps in flight */
     size_t nontemporal_bytes;     /* outputs from this size up get non-temporal stores */
+    size_t staging_chunk_bytes;   /* the most, over all rows of a buffer */
+    size_t pinned_bytes;          /* the most that a staged call pins for whole buffers */
 };
 
 struct tuning tuning_decide(const struct control_block *controls, int size, bool is_inter_host);

@@ -11,6 +11,7 @@
 struct watermark {
     size_t open; /* up to here the input has arrived, and the output has room */
     size_t done; /* up to here the algorithm needs the input no more, and the output is final */
+    size_t row_bytes;                 /* of the longest row */
     struct bounce_view input, output; /* the pipeline's view of the buffers, which may be rings */
 };
 
@@ -18,6 +19,22 @@ struct watermark {
 static inline bool watermark_admits(const struct watermark *watermark, size_t end)
 {
     return !watermark || end <= watermark->open;
+}
+
+static inline bool watermark_has_input_ring(const struct watermark *watermark)
+{
+    return watermark && watermark->input.ring_bytes;
+}
+
+static inline bool watermark_has_output_ring(const struct watermark *watermark)
+{
+    return watermark && watermark->output.ring_bytes;
+}
+
+static inline char *watermark_locate(const struct watermark *watermark,
+                                     const struct bounce_view *view, size_t at)
+{
+    return bounce_view_at(view, at / watermark->row_bytes, at % watermark->row_bytes);
 }
 
 static inline void watermark_report(struct watermark *watermark, size_t done)

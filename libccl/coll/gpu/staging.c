@@ -1,6 +1,7 @@
 #include "coll/gpu/staging.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -52,7 +53,7 @@ static int find_device_buffers(struct staging *staging, const struct op *op)
     size_t factor_bytes = staging->factor_source ? element_bytes(op->call.type) : 0;
     const void *buffers[BUFFER_COUNT] = {staging->factor_source, op->call.send, op->call.recv};
     struct shape shapes[BUFFER_COUNT] = {
-        {factor_bytes, factor_bytes}, staging->plan.input, staging->plan.output};
+        {factor_bytes, factor_bytes, 1}, staging->plan.input, staging->plan.output};
     const void *asked = NULL;
     int is_on_device = 0;
 
@@ -70,8 +71,7 @@ static int find_device_buffers(struct staging *staging, const struct op *op)
                 .accel = accel,
                 .direction = buffer == BUFFER_OUTPUT ? ACCEL_TO_DEVICE : ACCEL_TO_HOST,
                 .buffer = (char *)buffers[buffer],
-                .bytes = shapes[buffer].bytes,
-                .row_bytes = shapes[buffer].row_bytes,
+                .shape = shapes[buffer],
                 .chunk_bytes = staging->plan.chunk_bytes,
                 .bounce.ring_bytes = buffer == BUFFER_FACTOR ? 0 : staging->plan.ring_bytes,
             };
@@ -83,16 +83,45 @@ static size_t bounce_bytes(const struct copy_pipeline *copy)
 {
     size_t ring_bytes = copy->bounce.ring_bytes;
 
-    return ring_bytes ? howmany(copy->bytes, copy->row_bytes) * ring_bytes
-                      : roundup(copy->bytes, LINE_BYTES);
+    return ring_bytes ? copy->shape.row_count * ring_bytes : roundup(copy->shape.bytes, LINE_BYTES);
 }
 
-static int allocate_bounce_buffers(struct staging *staging)
+static size_t all_bounce_bytes(const struct staging *staging)
 {
     size_t bytes = 0;
 
     for (int buffer = 0; buffer < BUFFER_COUNT; buffer++)
         bytes += bounce_bytes(&staging->copies[buffer]);
+    return bytes;
+}
+
+/* Whole buffers that are too large to pin go into pageable memory, by way of pinned rings. */
+static int allocate_pageable_buffers(struct staging *staging, size_t most_pinned_bytes)
+{
+    if (staging->plan.ring_bytes || all_bounce_bytes(staging) <= most_pinned_bytes)
+        return 0;
+    for (int buffer = BUFFER_INPUT; buffer <= BUFFER_OUTPUT; buffer++) {
+        struct copy_pipeline *copy = &staging->copies[buffer];
+        size_t bytes = copy->shape.bytes, ring_bytes = COPY_PIPELINE_DEPTH * copy->chunk_bytes;
+
+        if (copy->shape.row_bytes <= ring_bytes)
+            continue;
+
+        void *memory =
+            mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (memory == MAP_FAILED)
+            return error_errno(&staging->error, "cannot allocate %zu bytes of host memory", bytes);
+        madvise(memory, bytes, MADV_HUGEPAGE);
+        copy->pageable = memory;
+        copy->bounce.ring_bytes = ring_bytes;
+    }
+    return 0;
+}
+
+static int allocate_bounce_buffers(struct staging *staging)
+{
+    size_t bytes = all_bounce_bytes(staging);
+
     if (bytes == 0)
         return 0;
     staging->pinned = device_acquire_pinned(staging->device, bytes, &staging->error);
@@ -103,16 +132,19 @@ static int allocate_bounce_buffers(struct staging *staging)
     for (struct copy_pipeline *copy = staging->copies; copy < staging->copies + BUFFER_COUNT;
          copy++) {
         copy->bounce.base = next;
-        copy->bounce.stride = copy->bounce.ring_bytes ?: copy->row_bytes;
+        copy->bounce.stride = copy->bounce.ring_bytes ?: copy->shape.row_bytes;
         next += bounce_bytes(copy);
     }
     return 0;
 }
 
+/* Where the algorithm finds a buffer. */
 static struct bounce_view view_of(const struct copy_pipeline *copy, const char *buffer,
                                   struct shape shape)
 {
-    return copy->bytes ? copy->bounce : (struct bounce_view){(char *)buffer, shape.row_bytes};
+    if (copy->shape.bytes && !copy->pageable)
+        return copy->bounce;
+    return (struct bounce_view){copy->pageable ?: (char *)buffer, shape.row_bytes};
 }
 
 /* Points the call at the bounce buffers. */
@@ -130,6 +162,8 @@ static enum progress prepare(struct staging *staging, struct op *op)
         staging->plan.output = (struct shape){0};
     if (staging->lacks_event || find_device_buffers(staging, op) < 0)
         return device_call_fail(op, onecclFailureGPU, &staging->error);
+    if (allocate_pageable_buffers(staging, op->comm->tuning.pinned_bytes) < 0)
+        return device_call_fail(op, onecclAllocFailureCPU, &staging->error);
     /* A device that is lost also refuses to allocate. */
     if (allocate_bounce_buffers(staging) < 0)
         return device_call_fail(op,
@@ -142,11 +176,13 @@ static enum progress prepare(struct staging *staging, struct op *op)
     watermark->output = keeps_input
                             ? watermark->input
                             : view_of(&copies[BUFFER_OUTPUT], op->call.recv, staging->plan.output);
+    watermark->row_bytes = MAX(staging->plan.input.row_bytes, staging->plan.output.row_bytes);
     op->call.send = watermark->input.base;
     op->call.recv = watermark->output.base;
-    if (staging->plan.overlaps && (copies[BUFFER_INPUT].bytes || copies[BUFFER_OUTPUT].bytes))
+    if (staging->plan.overlaps &&
+        (copies[BUFFER_INPUT].shape.bytes || copies[BUFFER_OUTPUT].shape.bytes))
         op->watermark = watermark;
-    if (copies[BUFFER_FACTOR].bytes)
+    if (copies[BUFFER_FACTOR].shape.bytes)
         staging->factor_source = copies[BUFFER_FACTOR].bounce.base;
     staging->phase = STAGING_AWAITING_STREAM;
     return OP_MOVED;
@@ -171,10 +207,14 @@ static void read_factor(const struct staging *staging, struct op *op)
         memcpy(&op->call.factor, staging->factor_source, element_bytes(op->call.type));
 }
 
-/* How far a ring may be filled, when it has been emptied up to `emptied`. */
+/* How far a buffer may be filled, when it has been emptied up to `emptied`. In a V form the
+ * algorithm may go on past the end of our rows. */
 static size_t room_in(const struct copy_pipeline *copy, size_t emptied)
 {
-    return copy->bounce.ring_bytes ? emptied + copy->bounce.ring_bytes : SIZE_MAX;
+    size_t end = emptied + copy->bounce.ring_bytes;
+
+    return copy->bounce.ring_bytes && !copy->pageable && end < copy->shape.row_bytes ? end
+                                                                                     : SIZE_MAX;
 }
 
 /* Returns as copy_pipeline_advance() does. */
@@ -216,13 +256,14 @@ static enum progress move(struct staging *staging, struct op *op)
     int has_moved = fetch(staging, op);
 
     if (has_moved >= 0 && staging->phase == STAGING_RUNNING) {
+        size_t done = staging->watermark.done;
         enum progress progress = op_advance(op);
 
         if (comm_state(op->comm) != onecclSuccess)
             return OP_ENDED;
         if (progress == OP_ENDED)
             staging->phase = STAGING_DELIVERING;
-        has_moved |= progress != OP_BLOCKED;
+        has_moved |= progress != OP_BLOCKED || staging->watermark.done != done;
     }
 
     bool has_ended = staging->phase == STAGING_DELIVERING;
@@ -287,6 +328,9 @@ void staging_end(struct staging *staging, struct op *op)
     if (staging->phase == STAGING_ON_DEVICE)
         ipc_end(op);
     op_end(op);
+    for (int buffer = 0; buffer < BUFFER_COUNT; buffer++)
+        if (staging->copies[buffer].pageable)
+            munmap(staging->copies[buffer].pageable, staging->copies[buffer].shape.bytes);
     if (!staging->pinned)
         return;
 

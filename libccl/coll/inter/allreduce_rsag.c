@@ -57,7 +57,7 @@ static void copy_in_input(const struct step *step)
         struct range range = range_in_step(plan, PIPELINE_MAIN, slice, step->number);
 
         if (slice != op->comm->local_rank)
-            step_copy(step, peer_slot, op->call.send + range.begin, range_bytes(range), false);
+            step_copy(step, peer_slot, op_input_at(op, range.begin), range_bytes(range), false);
     }
 }
 
@@ -84,7 +84,7 @@ static void reduce_input(const struct step *step)
     for (int local_rank = 0; local_rank < comm->local_size; local_rank++)
         sources[local_rank] = step_chunk(step, local_rank) +
                               (size_t)comm->local_rank * plan->step_bytes[PIPELINE_MAIN];
-    sources[comm->local_rank] = op->call.send + range.begin;
+    sources[comm->local_rank] = op_input_at(op, range.begin);
     reduce.result =
         rsag_partial_at(op, step->number / plan->steps_per_round[PIPELINE_MAIN], range.begin);
     partial_reduce(comm->kernels, &reduce, part.begin, part.end);
@@ -98,7 +98,7 @@ static void write_output(const struct step *step, struct range range, const char
     size_t begin = MAX(range.begin, first), end = MIN(range.end, first + op->block_bytes);
 
     if (op_has_output(op) && begin < end)
-        step_copy(step, op->call.recv + (begin - first), results + (begin - range.begin),
+        step_copy(step, op_output_at(op, begin - first), results + (begin - range.begin),
                   end - begin, step->nontemporal);
 }
 
@@ -154,15 +154,16 @@ static bool can_begin(const struct op *op, uint64_t round)
 static void report_output(const struct op *op)
 {
     const struct rsag_plan *plan = rsag_plan_of(op);
-    const struct pipeline *sharing = &op->pipelines[PIPELINE_RESULTS];
+    enum pipeline_index last =
+        op->pipelines[PIPELINE_RESULTS].step_count ? PIPELINE_RESULTS : PIPELINE_MAIN;
 
     if (op_traits(op)->scatters)
         return;
     watermark_report(
         op->watermark,
-        sharing->step_count
-            ? range_in_step(plan, PIPELINE_RESULTS, 0, sharing->done[STAGE_COPY_OUT]).begin
-            : rsag_round_range(plan, 0, plan->ended).begin);
+        last == PIPELINE_MAIN && plan->has_slice
+            ? rsag_round_range(plan, 0, plan->ended).begin
+            : range_in_step(plan, last, 0, op->pipelines[last].done[STAGE_COPY_OUT]).begin);
 }
 
 static bool advance_transfers(struct op *op)
@@ -216,11 +217,12 @@ static struct rsag_plan decide(const struct op *op, const struct schedule *sched
     return plan;
 }
 
-static struct access_pattern access_pattern(const struct op *op)
+static struct access_pattern access_pattern(const struct op *op, const struct schedule *schedule)
 {
-    struct rsag_plan plan = decide(op, &SCHEDULE_PAIRWISE);
+    struct rsag_plan plan = decide(op, schedule);
 
-    return (struct access_pattern){range_part(plan.input_bytes, 0, plan.slice_count).end};
+    return (struct access_pattern){range_part(plan.input_bytes, 0, plan.slice_count).end,
+                                   op_traits(op)->scatters ? 0 : plan.round_bytes};
 }
 
 static bool has_whole_output(const struct op *op)
@@ -294,7 +296,12 @@ static double cost_pairwise(const struct op *op)
     return cost(op, &SCHEDULE_PAIRWISE);
 }
 
-const struct algorithm ALGORITHM_RSAG = {advance_pairwise, op_has_data, .access = access_pattern,
+static struct access_pattern access_pairwise(const struct op *op)
+{
+    return access_pattern(op, &SCHEDULE_PAIRWISE);
+}
+
+const struct algorithm ALGORITHM_RSAG = {advance_pairwise, op_has_data, .access = access_pairwise,
                                          .cost = cost_pairwise};
 
 static void prepare_halving(struct op *op)
@@ -313,5 +320,10 @@ static double cost_halving(const struct op *op)
     return cost(op, &SCHEDULE_HALVING);
 }
 
+static struct access_pattern access_halving(const struct op *op)
+{
+    return access_pattern(op, &SCHEDULE_HALVING);
+}
+
 const struct algorithm ALGORITHM_HALVING_DOUBLING = {
-    advance_halving, op_has_data, .access = access_pattern, .cost = cost_halving};
+    advance_halving, op_has_data, .access = access_halving, .cost = cost_halving};

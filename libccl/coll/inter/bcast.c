@@ -29,9 +29,9 @@ static struct range range_of(const struct op *op, uint64_t index, size_t bytes)
     return range_at((struct range){0, op->block_bytes}, index, bytes);
 }
 
-static const char *leader_data(const struct op *op)
+static const char *leader_data(const struct op *op, size_t at)
 {
-    return op_has_input(op) ? op->call.send : op->call.recv;
+    return op_has_input(op) ? op_input_at(op, at) : op_output_at(op, at);
 }
 
 static struct transfer *transfers_of(const struct op *op, uint64_t segment)
@@ -44,15 +44,17 @@ static struct transfer *describe(const struct op *op, uint64_t segment, int inde
     struct range range = range_of(op, segment, BCAST_SEGMENT_BYTES);
 
     return transfers_describe(&transfers_of(op, segment)[index], op, peer, CHANNEL_BLOCK, segment,
-                              leader_data(op) + range.begin, range_bytes(range));
+                              leader_data(op, range.begin), range_bytes(range));
 }
 
 static bool advance_transfers(struct op *op)
 {
     struct endpoint *endpoint = op->comm->host_map->endpoint;
     struct plan *plan = plan_of(op);
+    size_t ended_bytes = plan->segment_count ? plan->ended * BCAST_SEGMENT_BYTES : SIZE_MAX;
 
-    watermark_report(op->watermark, pipeline_done_bytes(&op->pipelines[PIPELINE_MAIN]));
+    watermark_report(op->watermark,
+                     MIN(pipeline_done_bytes(&op->pipelines[PIPELINE_MAIN]), ended_bytes));
     if (plan->forwarded < plan->posted &&
         transfers_are_done(transfers_of(op, plan->forwarded), 1)) {
         for (int i = 0; i < plan->child_count; i++)
@@ -87,10 +89,17 @@ static bool has_data(const struct op *op, uint64_t step)
                             : end <= plan->forwarded * BCAST_SEGMENT_BYTES;
 }
 
+/* From `at` to the end of the step or of the segment, where a ring buffer may wrap around. */
+static size_t contiguous_bytes(const struct step *step, size_t at)
+{
+    return MIN(step->bytes - at, BCAST_SEGMENT_BYTES - (step->offset + at) % BCAST_SEGMENT_BYTES);
+}
+
 static void copy_in(const struct step *step)
 {
-    step_copy(step, step->chunks, leader_data(step->op) + step->offset, step->bytes,
-              step->nontemporal_chunks);
+    for (size_t at = 0; at < step->bytes; at += contiguous_bytes(step, at))
+        step_copy(step, step->chunks + at, leader_data(step->op, step->offset + at),
+                  contiguous_bytes(step, at), step->nontemporal_chunks);
 }
 
 static void copy_out(const struct step *step)
@@ -98,9 +107,10 @@ static void copy_out(const struct step *step)
     const struct op *op = step->op;
     bool is_leader = op->comm->local_rank == plan_of(op)->leader;
 
-    step_copy(step, op->call.recv + step->offset,
-              is_leader ? leader_data(op) + step->offset : step->chunks, step->bytes,
-              step->nontemporal);
+    for (size_t at = 0; at < step->bytes; at += contiguous_bytes(step, at))
+        step_copy(step, op_output_at(op, step->offset + at),
+                  is_leader ? leader_data(op, step->offset + at) : step->chunks + at,
+                  contiguous_bytes(step, at), step->nontemporal);
 }
 
 /* `place` counts hosts from the root's. */
@@ -145,7 +155,7 @@ static void start(struct op *op)
 
 static struct access_pattern access_pattern(const struct op *op)
 {
-    return (struct access_pattern){op->block_bytes};
+    return (struct access_pattern){op->block_bytes, BCAST_SEGMENT_BYTES};
 }
 
 static void prepare_chain(struct op *op)

@@ -1,5 +1,7 @@
 #include "coll/inter/call_buffers.h"
 
+#include "base/array.h"
+
 /* The output is first, so that a call in place is registered once, and for writing. */
 enum {
     OUTPUT,
@@ -20,8 +22,15 @@ static size_t blocks_bytes(const struct op *op, const size_t *counts)
     return count * element_bytes(op->call.type);
 }
 
+static size_t rings_bytes(const struct op *op, const struct bounce_view *view)
+{
+    return howmany(op->block_bytes, op->watermark->row_bytes) * view->ring_bytes;
+}
+
 static size_t input_bytes(const struct op *op)
 {
+    if (watermark_has_input_ring(op->watermark))
+        return rings_bytes(op, &op->watermark->input);
     if (op->call.kind == CALL_ALLGATHERV)
         return op->call.recv_counts[op->comm->rank] * element_bytes(op->call.type);
     return op_traits(op)->scatters ? blocks_bytes(op, op->call.send_counts) : op->block_bytes;
@@ -29,6 +38,8 @@ static size_t input_bytes(const struct op *op)
 
 static size_t output_bytes(const struct op *op)
 {
+    if (watermark_has_output_ring(op->watermark))
+        return rings_bytes(op, &op->watermark->output);
     return op_traits(op)->gathers ? blocks_bytes(op, op->call.recv_counts) : op->block_bytes;
 }
 

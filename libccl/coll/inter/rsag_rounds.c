@@ -41,7 +41,7 @@ char *rsag_partial_at(const struct op *op, uint64_t round, size_t at)
     const struct rsag_plan *plan = rsag_plan_of(op);
 
     if (plan->sends_input)
-        return (char *)op->call.send + at;
+        return (char *)op_input_at(op, at);
     return plan->partials + partial_bytes(op->call.type, window_offset(op, round, at));
 }
 
@@ -49,7 +49,7 @@ char *rsag_result_at(const struct op *op, uint64_t round, size_t at)
 {
     char *results = rsag_plan_of(op)->results;
 
-    return results ? results + window_offset(op, round, at) : op->call.recv + at;
+    return results ? results + window_offset(op, round, at) : op_output_at(op, at);
 }
 
 /* Halving may receive the whole round from its pair, and then ever smaller parts of it. */

@@ -72,21 +72,45 @@ static void match(struct op *op, const struct message_header *header, const char
     }
 }
 
-static void receive_bounce(struct op *op, const struct message_header *header)
+static size_t next_bounce_bytes(const struct op *op)
+{
+    return MIN(op->block_bytes - op->moved_bytes, (size_t)BOUNCE_BYTES);
+}
+
+static uint8_t *arrived_bounce_at(struct op *op, size_t offset)
+{
+    return &op->arrived_bounces[offset / BOUNCE_BYTES % BOUNCE_COUNT];
+}
+
+/* A staged receive may have no room yet. The sender then waits for its bounce buffers. */
+static void empty_bounces(struct op *op)
 {
     struct onecclComm *comm = op->comm;
     struct p2p_area *p2p_area = segment_p2p_area(&comm->segment, op->peer_local_rank);
 
-    copy_bytes(comm->kernels, op->call.recv + op->moved_bytes, p2p_area->bounces[header->bounce],
-               header->bytes, op->block_bytes >= comm->tuning.nontemporal_bytes);
-    atomic_store_explicit(&p2p_area->is_in_use[header->bounce], false, memory_order_release);
-    futex_signal(&segment_control(&comm->segment, op->peer_local_rank)->p2p_futex);
-    op->moved_bytes += header->bytes;
-    watermark_report(op->watermark, op->moved_bytes);
+    while (op->moved_bytes < op->arrived_bytes &&
+           watermark_admits(op->watermark, op->moved_bytes + next_bounce_bytes(op))) {
+        int bounce = *arrived_bounce_at(op, op->moved_bytes);
+
+        copy_bytes(comm->kernels, op_output_at(op, op->moved_bytes), p2p_area->bounces[bounce],
+                   next_bounce_bytes(op), op_wants_nontemporal(op, op->block_bytes));
+        atomic_store_explicit(&p2p_area->is_in_use[bounce], false, memory_order_release);
+        futex_signal(&segment_control(&comm->segment, op->peer_local_rank)->p2p_futex);
+        op->moved_bytes += next_bounce_bytes(op);
+        op->has_progressed = true;
+        watermark_report(op->watermark, op->moved_bytes);
+    }
     if (op->moved_bytes == op->block_bytes)
         op->phase = MESSAGE_ARRIVED;
-    else
+}
+
+static void receive_bounce(struct op *op, const struct message_header *header)
+{
+    *arrived_bounce_at(op, op->arrived_bytes) = (uint8_t)header->bounce;
+    op->arrived_bytes += header->bytes;
+    if (op->arrived_bytes < op->block_bytes)
         expect_cell(op, CELL_BOUNCE);
+    empty_bounces(op);
 }
 
 static void queue_unexpected(struct onecclComm *comm, int from, const struct cell *cell)
@@ -242,7 +266,7 @@ static void post(struct op *op)
     begin_reading(op->comm);
     op->is_posted = true;
     op->has_progressed = op->awaits_cell = false;
-    op->moved_bytes = 0;
+    op->moved_bytes = op->arrived_bytes = 0;
     op->filled_bounce = -1;
 }
 
@@ -268,7 +292,7 @@ static enum progress send_bounce(struct op *op, int writer)
 {
     struct onecclComm *comm = op->comm;
     struct p2p_area *p2p_area = segment_p2p_area(&comm->segment, comm->local_rank);
-    size_t bytes = MIN(op->block_bytes - op->moved_bytes, (size_t)BOUNCE_BYTES);
+    size_t bytes = next_bounce_bytes(op);
 
     if (!watermark_admits(op->watermark, op->moved_bytes + bytes))
         return OP_BLOCKED;
@@ -279,13 +303,14 @@ static enum progress send_bounce(struct op *op, int writer)
         atomic_store_explicit(&p2p_area->is_in_use[op->filled_bounce], true, memory_order_relaxed);
         comm->bounce_receivers[op->filled_bounce] = op->peer_local_rank;
         copy_bytes(comm->kernels, p2p_area->bounces[op->filled_bounce],
-                   op->call.send + op->moved_bytes, bytes, false);
+                   op_input_at(op, op->moved_bytes), bytes, false);
     }
     if (!write_cell(
             op, (struct message_header){CELL_BOUNCE, (uint16_t)op->filled_bounce, (uint32_t)bytes}))
         return block_on(op, AWAIT_RING_SPACE, op->peer_local_rank);
     op->filled_bounce = -1;
     op->moved_bytes += bytes;
+    watermark_report(op->watermark, op->moved_bytes);
     return op->moved_bytes == op->block_bytes ? OP_ENDED : OP_MOVED;
 }
 
@@ -364,6 +389,8 @@ static enum progress advance_receive(struct op *op)
         post(op);
         match_or_expect(op);
     }
+    if (op->moved_bytes < op->arrived_bytes)
+        empty_bounces(op);
 
     int writer = op->phase == MESSAGE_ARRIVED ? -1 : read_ring(op->comm);
     if (op->phase == MESSAGE_ARRIVED)
@@ -384,7 +411,7 @@ static enum progress advance(struct op *op)
 
 static struct access_pattern access_pattern(const struct op *op)
 {
-    return (struct access_pattern){op->block_bytes};
+    return (struct access_pattern){op->block_bytes, BOUNCE_BYTES};
 }
 
 static bool can_serve(const struct op *op)

@@ -13,6 +13,25 @@ enum phase {
     MOVING,
 };
 
+/* Where the step begins in the input's block for a rank, and in the output's block from one. */
+static const char *input_to(const struct step *step, int rank)
+{
+    const struct op *op = step->op;
+
+    return watermark_has_input_ring(op->watermark)
+               ? step_input(step, op_traits(op)->scatters ? rank : 0)
+               : blocks_of(op)->input + blocks_to(op, rank).begin + step->offset;
+}
+
+static char *output_from(const struct step *step, int rank)
+{
+    const struct op *op = step->op;
+
+    return watermark_has_output_ring(op->watermark)
+               ? step_output(step, rank)
+               : op->call.recv + blocks_from(op, rank).begin + step->offset;
+}
+
 static void copy_in(const struct step *step)
 {
     const struct op *op = step->op;
@@ -25,9 +44,8 @@ static void copy_in(const struct step *step)
         struct range range = step_range(step, blocks_to(op, rank));
 
         if (rank != comm->rank && range_bytes(range) > 0)
-            step_copy(step, copy_in_out_buffer(step, comm->local_rank, to),
-                      blocks_of(op)->input + range.begin, range_bytes(range),
-                      step->nontemporal_chunks);
+            step_copy(step, copy_in_out_buffer(step, comm->local_rank, to), input_to(step, rank),
+                      range_bytes(range), step->nontemporal_chunks);
     }
 }
 
@@ -37,13 +55,13 @@ static void copy_out(const struct step *step)
     const struct onecclComm *comm = op->comm;
 
     for (int from = 0; from < comm->local_size; from++) {
-        struct range range = step_range(step, blocks_from(op, comm_rank_at(comm, from)));
+        int rank = comm_rank_at(comm, from);
+        struct range range = step_range(step, blocks_from(op, rank));
 
         if (range_bytes(range) > 0)
-            step_copy(step, op->call.recv + range.begin,
-                      from == comm->local_rank
-                          ? blocks_of(op)->input + blocks_to(op, comm->rank).begin + step->offset
-                          : copy_in_out_buffer(step, from, comm->local_rank),
+            step_copy(step, output_from(step, rank),
+                      from == comm->local_rank ? input_to(step, rank)
+                                               : copy_in_out_buffer(step, from, comm->local_rank),
                       range_bytes(range), step->nontemporal);
     }
 }
@@ -84,7 +102,8 @@ bool vcoll_count_agrees(const struct op *op, int from, size_t sent)
 /* Each receiver checks what is sent to it. The others then miss its part, and get its error. */
 bool vcoll_start(struct op *op)
 {
-    static const struct pipeline_ops ops = {{{copy_in}, [STAGE_COPY_OUT] = {copy_out}}};
+    static const struct pipeline_ops ops = {
+        {{copy_in, pipelined_call_has_input}, [STAGE_COPY_OUT] = {copy_out}}};
     const struct onecclComm *comm = op->comm;
     const struct call_traits *traits = op_traits(op);
     bool has_remote_root =
@@ -120,4 +139,9 @@ static enum progress advance(struct op *op)
     return progress;
 }
 
-const struct algorithm ALGORITHM_COPY_IN_OUT_V = {advance};
+static struct access_pattern access_pattern(const struct op *op)
+{
+    return (struct access_pattern){blocks_need_copy(op) ? 0 : SIZE_MAX, copy_in_out_step_bytes(op)};
+}
+
+const struct algorithm ALGORITHM_COPY_IN_OUT_V = {advance, .access = access_pattern};

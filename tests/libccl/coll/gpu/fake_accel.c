@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "support/random.h"
@@ -90,7 +92,7 @@ static void *allocate(struct accel *accel, size_t bytes, struct error *error)
 
 static void *allocate_pinned(struct accel *accel, size_t bytes, struct error *error)
 {
-    if (strikes(accel, FAULT_PINNING)) {
+    if (strikes(accel, FAULT_PINNING) || bytes > (fake_of(accel)->max_pinned_bytes ?: SIZE_MAX)) {
         error_format(error, "Fake: the call failed: fakeErrorOutOfMemory");
         error->kind = ERROR_GPU_OUT_OF_MEMORY;
         return NULL;
@@ -99,6 +101,7 @@ static void *allocate_pinned(struct accel *accel, size_t bytes, struct error *er
         error_format(error, "Fake: the call failed: FAKE_ERROR_OUT_OF_RANGE");
         return NULL;
     }
+    syscall(SYS_get_mempolicy, &fake_of(accel)->pinning_policy, NULL, 0UL, NULL, 0UL);
     fake_of(accel)->pinnings++;
     fake_of(accel)->pinned_bytes += bytes;
     return add_allocation(bytes, true);
@@ -252,9 +255,17 @@ static int start(struct error *error)
     return FAKE_DEVICE_COUNT;
 }
 
+static int describe(int index, struct accel_facts *facts, struct error *error)
+{
+    (void)index, (void)error;
+    *facts = (struct accel_facts){"Fake GPU", "fa4e:00:00.0"};
+    return 0;
+}
+
 const struct accel_runtime FAKE_RUNTIME = {
     .name = "Fake",
     .start = start,
+    .describe = describe,
     .open = open_device,
     .close = close_device,
     .allocate = allocate,

@@ -35,11 +35,13 @@ struct fake_accel {
     atomic_bool is_held;                 /* the program's earlier work does not end */
     void (*earlier_work)(void *context); /* runs once, when that is first seen to have ended */
     void *context;
+    size_t max_pinned_bytes; /* of one allocation, unless 0 */
 
     /* The test's to read. */
     atomic_int refusals; /* how often it has said that something has not ended */
     int pinnings, copies_under_way;
     size_t pinned_bytes;
+    int pinning_policy; /* the thread's NUMA memory policy, when it last pinned */
 
     uint64_t seed, marks;
     struct {

@@ -1,15 +1,19 @@
 /* Calls on device memory, with a fake device. */
+#include <ftw.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "api/streams.h"
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/mempolicy.h"
 #include "coll/core/comm.h"
 #include "device/device.h"
 #include "libccl/coll/gpu/device_cases.h"
 #include "libccl/coll/gpu/device_copy.h"
 #include "libccl/coll/gpu/fake_accel.h"
 #include "libccl/team.h"
+#include "libccl/trial.h"
 
 enum {
     LARGE = 1 << 20
@@ -140,6 +144,149 @@ START_TEST(a_large_call_pins_only_rings_and_reuses_them)
 }
 END_TEST
 
+/* The buffers are larger than what the device lets one call pin. */
+struct pinning_limit {
+    size_t buffer_bytes, pinned_bytes;
+};
+
+/* Only a call that cannot work on rings may go through pageable memory. */
+static void allow_pageable(onecclComm_t comm, enum call_kind kind)
+{
+    bool has_rings = comm->host_map
+                         ? kind == CALL_ALLREDUCE || kind == CALL_REDUCE || kind == CALL_BROADCAST
+                         : kind != CALL_ALLTOALLV;
+
+    comm->tuning.pinned_bytes = has_rings ? SIZE_MAX : 1 << 20;
+}
+
+static void run_limited_collectives(const struct scene *scene, size_t bytes)
+{
+    int size = size_of(scene->comm);
+    uint64_t seed = (uint64_t)size;
+
+    for (int kind = CALL_ALLREDUCE; kind <= CALL_ALLTOALLV; kind++) {
+        const struct call_traits *traits = &CALL_TRAITS[kind];
+        size_t blocks = traits->scatters || traits->gathers ? (size_t)size : 1;
+
+        allow_pageable(scene->comm, kind);
+        for (int root = 0; root < size; root += kind == CALL_REDUCE ? 2 : size) {
+            struct trial trial = trial_draw(kind, bytes / blocks, size, &seed);
+
+            trial.root = kind == CALL_REDUCE ? root : trial.root;
+            trial.accel = &scene->tool->accel;
+            trial.on_device[0] = trial.on_device[1] = true;
+            expect_success(trial_start(&trial, scene->comm, scene->stream));
+            trial_finish(&trial);
+        }
+    }
+}
+
+/* The numbers go from the first rank to the second, and with a tag back to the last. */
+static void run_limited_messages(const struct scene *scene, int rank)
+{
+    onecclComm_t comm = scene->comm;
+    char *numbers = scene->device_copy.device;
+    size_t count = scene->count;
+    int last = size_of(comm) - 1;
+
+    allow_pageable(comm, CALL_SEND);
+    if (rank > 0)
+        memset(fake_accel_peek(numbers), 0, count * sizeof(int));
+    if (rank == 0) {
+        expect_success(onecclSend(numbers, count, onecclInt32, 1, comm, scene->stream));
+    } else if (rank == 1) {
+        expect_success(onecclRecv(numbers, count, onecclInt32, 0, comm, scene->stream));
+        expect_success(cclSendTagged(numbers, count, onecclInt32, last, 7, comm, scene->stream));
+    } else if (rank == last) {
+        expect_success(cclRecvTagged(numbers, count, onecclInt32, CCL_ANY_SOURCE, 7, NULL, comm,
+                                     scene->stream));
+    }
+    if (rank <= 1 || rank == last)
+        pattern_expect(fake_accel_peek(numbers), count, 0);
+}
+
+static void run_limited(onecclComm_t comm, int rank, void *context)
+{
+    const struct pinning_limit *limit = context;
+    struct scene scene = scene_create(comm, limit->buffer_bytes / sizeof(int), 0);
+
+    comm->tuning.chunk_bytes = (size_t)comm->local_size * LINE_BYTES * 301;
+    comm->tuning.staging_chunk_bytes = STAGING_MIN_COPY_BYTES;
+    scene.fake->max_pinned_bytes = limit->pinned_bytes;
+    run_limited_collectives(&scene, limit->buffer_bytes);
+    if (size_of(comm) > 2)
+        run_limited_messages(&scene, rank);
+    scene_destroy(&scene);
+}
+
+START_TEST(no_call_on_one_host_pins_its_whole_buffers)
+{
+    team_run(1, run_limited, &(struct pinning_limit){2500000, 2 << 20});
+    team_run(3, run_limited, &(struct pinning_limit){5000000, 4 << 20});
+}
+END_TEST
+
+START_TEST(no_call_across_hosts_pins_its_whole_buffers)
+{
+    team_run(team_spread("aab"), run_limited, &(struct pinning_limit){11000000, 10 << 20});
+    team_run(team_spread("abba"), run_limited, &(struct pinning_limit){11000000, 20 << 20});
+}
+END_TEST
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+/* Meanwhile sysfs has nothing but the fake's node. */
+static struct device *device_on_node(struct fake_accel *fake, int os_node)
+{
+    static const char *const DIRECTORIES[] = {"sys", "bus", "pci", "devices", "fa4e:00:00.0"};
+    char root[] = "/tmp/ccl-sysfs.XXXXXX";
+
+    ck_assert(mkdtemp(root) && chdir(root) == 0);
+    for (size_t i = 0; i < ARRAY_LENGTH(DIRECTORIES); i++)
+        ck_assert(mkdir(DIRECTORIES[i], 0700) == 0 && chdir(DIRECTORIES[i]) == 0);
+
+    FILE *file = fopen("numa_node", "we");
+    ck_assert(file && fprintf(file, "%d\n", os_node) > 0 && fclose(file) == 0);
+    setenv("HWLOC_FSROOT", root, 1);
+
+    struct device *device = device_create(&fake->accel);
+    ck_assert_int_eq(nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
+    return device;
+}
+
+static int policy_while_pinning(int os_node)
+{
+    struct fake_accel *fake = fake_accel_open();
+    struct device *device = device_on_node(fake, os_node);
+    struct error error;
+
+    device_release_pinned(device, device_acquire_pinned(device, 1, &error));
+
+    int policy = fake->pinning_policy;
+    device_destroy(device);
+    return policy;
+}
+
+/* A container may forbid policies, and pinning must then work without one. */
+START_TEST(memory_is_pinned_on_the_node_of_the_device)
+{
+    bool is_allowed = mempolicy_is_default() && mempolicy_prefer(0);
+
+    mempolicy_reset();
+    ck_assert_int_eq(policy_while_pinning(-1), MPOL_DEFAULT);
+    ck_assert_int_eq(policy_while_pinning(0), is_allowed ? MPOL_PREFERRED : MPOL_DEFAULT);
+    if (!is_allowed)
+        return;
+    ck_assert(mempolicy_is_default());
+    ck_assert_int_eq(syscall(SYS_set_mempolicy, MPOL_BIND, &(unsigned long){1}, 2UL), 0);
+    ck_assert_int_eq(policy_while_pinning(0), MPOL_BIND);
+}
+END_TEST
+
 START_TEST(pinned_memory_past_the_limit_is_given_back)
 {
     struct fake_accel *fake = fake_accel_open();
@@ -223,7 +370,7 @@ END_TEST
 START_TEST(a_fault_of_one_device_fails_every_host)
 {
     try_mishap("aab", (struct mishap){FAULT_PINNING, 0, onecclAllocFailureGPU, "OutOfMemory"});
-    try_mishap("aba", (struct mishap){FAULT_COPY_DOWN, 5, onecclFailureGPU, LOST});
+    try_mishap("aba", (struct mishap){FAULT_COPY_DOWN, 2, onecclFailureGPU, LOST});
 }
 END_TEST
 
@@ -280,6 +427,7 @@ END_TEST
 SUITE(staging, ranks_that_differ_match_the_reference, ranks_on_several_hosts_match_the_reference,
       a_call_reads_its_input_and_its_factor_after_the_earlier_work,
       a_large_call_pins_only_rings_and_reuses_them, pinned_memory_past_the_limit_is_given_back,
-      a_fault_of_one_device_fails_every_rank, a_fault_of_one_device_fails_every_host,
-      a_copy_that_hangs_obeys_the_timeout, an_abort_ends_the_wait_for_earlier_work,
-      bad_uses_are_refused)
+      no_call_on_one_host_pins_its_whole_buffers, no_call_across_hosts_pins_its_whole_buffers,
+      memory_is_pinned_on_the_node_of_the_device, a_fault_of_one_device_fails_every_rank,
+      a_fault_of_one_device_fails_every_host, a_copy_that_hangs_obeys_the_timeout,
+      an_abort_ends_the_wait_for_earlier_work, bad_uses_are_refused)
