@@ -115,12 +115,13 @@ class Contestant:
         torch.manual_seed(1 + dist.get_rank())
         self.samples = torch.randn(SAMPLES, WIDTH, device=device)
 
-    def __call__(self) -> dict[str, float]:
+    def __call__(self, is_short: bool) -> dict[str, float]:
         with unpinned(self.free_on):
             times = {str(size): self.time_all_reduce(size) for size in self.sizes}
             times["ddp"] = self.time_step()
-            with busy_loader():
-                times["busy ddp"] = self.time_step()
+            if not is_short:
+                with busy_loader():
+                    times["busy ddp"] = self.time_step()
         return times
 
     def time_step(self) -> float:
@@ -215,9 +216,15 @@ def main() -> None:
         "FSDP2, ccl's buffers": ("cclrun", functools.partial(sharded, uses_own_buffers=True)),
     }
     steps = {
-        name: Contestant(backend, device, [], wrap=wrap) for name, (backend, wrap) in others.items()
+        name: Contestant(backend, device, [], wrap=wrap)
+        for name, (backend, wrap) in others.items()
+        if not job["short"]
     }
-    times = measure_alternately({**candidates, **steps}, job["rounds"])
+    contestants = {**candidates, **steps}
+    times = measure_alternately(
+        {name: functools.partial(each, job["short"]) for name, each in contestants.items()},
+        job["rounds"],
+    )
     report = {
         "times": {name: times[name] for name in candidates},
         "steps": {name: times[name] for name in steps},

@@ -74,7 +74,12 @@ libccl_libcore_a_SOURCES = \
 	libccl/coll/core/trace.c libccl/coll/core/trace.h \
 	libccl/coll/core/tuning.c libccl/coll/core/tuning.h \
 	libccl/coll/core/watermark.h \
-	libccl/coll/gpu/cuda_ipc.h \
+	libccl/coll/gpu/cuda_ipc.c libccl/coll/gpu/cuda_ipc.h \
+	libccl/coll/gpu/cuda_ipc_imports.c libccl/coll/gpu/cuda_ipc_imports.h \
+	libccl/coll/gpu/cuda_ipc_leader.c libccl/coll/gpu/cuda_ipc_leader.h \
+	libccl/coll/gpu/cuda_ipc_p2p.c \
+	libccl/coll/gpu/cuda_ipc_plan.c libccl/coll/gpu/cuda_ipc_plan.h \
+	libccl/coll/gpu/cuda_ipc_state.c libccl/coll/gpu/cuda_ipc_state.h \
 	libccl/coll/gpu/device_error.h \
 	libccl/coll/gpu/staging.c libccl/coll/gpu/staging.h \
 	libccl/coll/gpu/staging_plan.c libccl/coll/gpu/staging_plan.h \
@@ -107,6 +112,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/ofi/failure_detector.c libccl/ofi/failure_detector.h \
 	libccl/ofi/provider.c libccl/ofi/provider.h \
 	libccl/reduce/arch.h \
+	libccl/reduce/cuda_job.h \
 	libccl/reduce/element.h \
 	libccl/reduce/kernels.h \
 	libccl/reduce/kernels_template.h \
@@ -151,14 +157,7 @@ else
 libccl_libcore_a_SOURCES += libccl/ofi/endpoint_stub.c
 endif
 if HAVE_CUDA
-libccl_libcore_a_SOURCES += \
-	libccl/coll/gpu/cuda_ipc.c \
-	libccl/coll/gpu/cuda_ipc_leader.c libccl/coll/gpu/cuda_ipc_leader.h \
-	libccl/device/ipc_export.c libccl/device/ipc_export.h \
-	libccl/reduce/cuda_job.h
 nodist_libccl_libcore_a_SOURCES = libccl/reduce/kernels_cuda_ptx.c
-else
-libccl_libcore_a_SOURCES += libccl/coll/gpu/cuda_ipc_stub.c
 endif
 CORE_NEEDS = $(KERNEL_LIBS) src/driver/libdriver.a src/wire/libwire.a src/base/libbase.a
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "api/result.h"
+#include "coll/gpu/cuda_ipc_imports.h"
 
 enum handle_kind {
     PREMULTIPLIED_SUM,
@@ -13,7 +14,8 @@ enum handle_kind {
 };
 
 /* No two communicators of a process give out the same number, so one's is no use on another. */
-static struct user_handle *add_handle(struct onecclComm *comm, enum handle_kind kind)
+static struct user_handle *add_handle(struct onecclComm *comm, enum handle_kind kind,
+                                      const void *buffer, size_t bytes)
 {
     static atomic_uint made_count;
     struct user_handle *user_handle = malloc(sizeof *user_handle);
@@ -23,8 +25,12 @@ static struct user_handle *add_handle(struct onecclComm *comm, enum handle_kind 
     *user_handle = (struct user_handle){
         .kind = kind,
         .number = onecclNumOps + 1 + made_count++ % (onecclMaxRedOp - onecclNumOps - 1),
+        .address = (uintptr_t)buffer,
+        .bytes = bytes,
     };
+    pthread_mutex_lock(&comm->user_handles_lock);
     LIST_INSERT_HEAD(&comm->user_handles, user_handle, link);
+    pthread_mutex_unlock(&comm->user_handles_lock);
     return user_handle;
 }
 
@@ -50,8 +56,16 @@ static onecclResult_t remove_handle(const char *function, struct onecclComm *com
     if (!user_handle)
         return result_bad_argument(comm, function, "the %s is not one of this communicator's",
                                    names[kind]);
+    pthread_mutex_lock(&comm->user_handles_lock);
     LIST_REMOVE(user_handle, link);
+    pthread_mutex_unlock(&comm->user_handles_lock);
+
+    /* A forked child has no lock in the segment, and must not act as its parent. */
+    bool may_be_imported = user_handle->is_exported && comm->segment.lock_fd >= 0;
+    struct error error;
     free(user_handle);
+    if (may_be_imported && imports_revoke(comm, &error) < 0)
+        return result_report(comm, onecclFailureGPU, &error);
     return onecclSuccess;
 }
 
@@ -68,7 +82,7 @@ onecclResult_t onecclRedOpCreatePreMulSum(onecclRedOp_t *op, void *scalar, onecc
     if (residence != onecclScalarDevice && residence != onecclScalarHostImmediate)
         return result_bad_argument(comm, __func__, "%d is not a residence", (int)residence);
 
-    struct user_handle *user_handle = add_handle(comm, PREMULTIPLIED_SUM);
+    struct user_handle *user_handle = add_handle(comm, PREMULTIPLIED_SUM, NULL, 0);
     if (!user_handle)
         return result_no_memory(comm);
     user_handle->type = type;
@@ -112,7 +126,7 @@ static onecclResult_t register_memory(const char *function, struct onecclComm *c
                                    : !handle ? "the place for the handle"
                                              : "buffer");
 
-    const struct user_handle *user_handle = add_handle(comm, kind);
+    const struct user_handle *user_handle = add_handle(comm, kind, buffer, size);
     if (!user_handle)
         return result_no_memory(comm);
     *handle = (void *)user_handle->number;

@@ -54,6 +54,7 @@ inline void op_issue(struct op *op, struct onecclComm *comm, const struct call *
     op->share = NULL;
     op->watermark = NULL;
     op->accel = NULL;
+    op->offer = NULL;
     op->is_expired = false;
 }
 
@@ -110,15 +111,22 @@ static inline enum algorithm_id find_default(const struct op *op, enum algorithm
     return ALGORITHMS[id]->cost ? find_cheapest(op, id) : id;
 }
 
-inline enum algorithm_id op_choose_algorithm(const struct op *op)
+inline const struct tuning_rule *op_find_rule(const struct op *op)
 {
     const struct tuning_rules *rules = &op->comm->settings.rules;
 
     for (const struct tuning_rule *rule = rules->rules; rule < rules->rules + rules->count; rule++)
         if (rule->kind == op->call.kind && rule->min_bytes <= op_larger_bytes(op) &&
             op_larger_bytes(op) <= rule->max_bytes && can_serve(rule->algorithm, op))
-            return rule->algorithm;
-    return find_default(op, 0);
+            return rule;
+    return NULL;
+}
+
+inline enum algorithm_id op_choose_algorithm(const struct op *op)
+{
+    const struct tuning_rule *rule = op_find_rule(op);
+
+    return rule ? rule->algorithm : find_default(op, 0);
 }
 
 static inline void set_algorithm(struct op *op, enum algorithm_id id)
@@ -129,9 +137,13 @@ static inline void set_algorithm(struct op *op, enum algorithm_id id)
     op->withdraw = NULL;
 }
 
+/* A message goes on from where its rendezvous has got to. */
 void op_fall_back(struct op *op)
 {
+    int phase = op_traits(op)->is_p2p ? op->phase : 0;
+
     set_algorithm(op, find_default(op, op->algorithm_id + 1));
+    op->phase = phase;
 }
 
 inline void op_begin(struct op *op)

@@ -11,6 +11,9 @@ void op_issue(struct op *op, struct onecclComm *comm, const struct call *call);
 /* The same for collective #0. Its count is a digest of CCL_TUNING, which the ranks so compare. */
 void op_issue_init(struct op *op, struct onecclComm *comm);
 
+/* The entry of CCL_TUNING that applies to the call, or NULL. */
+const struct tuning_rule *op_find_rule(const struct op *op);
+
 /* By CCL_TUNING, or else the default. Pure. */
 enum algorithm_id op_choose_algorithm(const struct op *op);
 

@@ -20,16 +20,17 @@ enum job_op {
     JOB_PREMUL_SUM,
 };
 
-/* A whole collective. Addresses may have any alignment, and are 0 for a rank without that buffer.
- * A row of the grid is a receiver in a reduction that scatters, and a sender in a copy that
+/* A step of a collective. Addresses may have any alignment, and are 0 for a rank without that
+ * buffer. A row of the grid is a receiver in a reduction that scatters, and a sender in a copy that
  * gathers. Other grids have one row. */
 struct cuda_job {
-    uint64_t block_bytes;
+    uint64_t bytes; /* of each block */
     int32_t ranks;
     int32_t op;
     int32_t root;              /* the sender of a copy that does not gather */
     int16_t scatters, gathers; /* as in struct call_traits */
     uint64_t send[JOB_MAX_RANKS], recv[JOB_MAX_RANKS];
+    uint64_t send_strides[JOB_MAX_RANKS], recv_strides[JOB_MAX_RANKS]; /* between blocks */
     uint64_t factors[JOB_MAX_RANKS]; /* an element, in the low bytes */
 };
 

@@ -154,7 +154,8 @@ template <class T> struct lanes {
 
 #define EACH_LANE(i) _Pragma("unroll") for (int i = 0; i < LANES; i++)
 
-template <class Format> INLINE uint4 reduce_word(const cuda_job &job, uint64_t at, int bytes)
+template <class Format>
+INLINE uint4 reduce_word(const cuda_job &job, int row, uint64_t at, int bytes)
 {
     typedef typename Format::stored stored;
     enum {
@@ -165,7 +166,8 @@ template <class Format> INLINE uint4 reduce_word(const cuda_job &job, uint64_t a
 
 #pragma unroll 1
     for (int rank = 0; rank < job.ranks; rank++) {
-        packed = same_bits<lanes<stored>>(load(job.send[rank] + at, bytes));
+        packed = same_bits<lanes<stored>>(
+            load(job.send[rank] + row * job.send_strides[rank] + at, bytes));
         EACH_LANE(i) term[i] = Format::widen(packed.lane[i]);
         if (job.op == JOB_PREMUL_SUM)
             EACH_LANE(i) term[i] = multiply(term[i], Format::widen((stored)job.factors[rank]));
@@ -193,7 +195,7 @@ INLINE uint64_t first_byte()
 
 INLINE int bytes_at(const cuda_job &job, uint64_t at)
 {
-    return (int)minimum<uint64_t>(job.block_bytes - at, JOB_THREAD_BYTES);
+    return (int)minimum<uint64_t>(job.bytes - at, JOB_THREAD_BYTES);
 }
 
 template <class Format> INLINE void reduce(const cuda_job &job)
@@ -202,9 +204,9 @@ template <class Format> INLINE void reduce(const cuda_job &job)
     int end = job.scatters ? row + 1 : job.ranks;
 
     uint64_t at = first_byte();
-    if (at < job.block_bytes) {
+    if (at < job.bytes) {
         int bytes = bytes_at(job, at);
-        uint4 word = reduce_word<Format>(job, row * job.block_bytes + at, bytes);
+        uint4 word = reduce_word<Format>(job, row, at, bytes);
 
 #pragma unroll 1
         for (int rank = row; rank < end; rank++)
@@ -236,14 +238,15 @@ KERNEL(copy)
     int sender = job.gathers ? blockIdx.y : job.root;
 
     uint64_t at = first_byte();
-    if (at < job.block_bytes) {
+    if (at < job.bytes) {
         int bytes = bytes_at(job, at);
         uint4 word = {};
 
 #pragma unroll 1
         for (int rank = 0; rank < job.ranks; rank++) {
-            uint64_t from = job.send[sender] + (job.scatters ? rank * job.block_bytes : 0) + at;
-            uint64_t to = job.recv[rank] + blockIdx.y * job.block_bytes + at;
+            uint64_t from =
+                job.send[sender] + (job.scatters ? rank * job.send_strides[sender] : 0) + at;
+            uint64_t to = job.recv[rank] + blockIdx.y * job.recv_strides[rank] + at;
 
             if (job.scatters || rank == 0)
                 word = load(from, bytes);

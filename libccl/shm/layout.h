@@ -18,7 +18,7 @@
 #include "wire/signature.h"
 
 enum {
-    LAYOUT_VERSION = 4,
+    LAYOUT_VERSION = 5,
     APART = 128, /* processors fetch cache lines in pairs */
 
     CALL_HEADER_COUNT = 32,
@@ -117,8 +117,13 @@ struct control_block {
     alignas(
         APART) struct futex p2p_futex; /* signalled by others: a cell, or a free bounce buffer */
     bool lacks_heap_access;
-    bool refuses_devices;           /* in the last call of coll/gpu/cuda_ipc.h */
-    atomic_bool is_accessing_peers; /* their buffers, in zero-copy or cuda-ipc */
+    bool refuses_devices;             /* in the last call of coll/gpu/cuda_ipc.h */
+    atomic_bool is_accessing_peers;   /* their buffers, in zero-copy */
+    atomic_bool is_accessing_devices; /* their buffers on a GPU */
+    /* See coll/gpu/cuda_ipc_imports.h. */
+    _Atomic uint32_t revocation_epoch;
+    _Atomic uint64_t cached_imports; /* the set of local ranks of whose memory it may have some */
+    struct futex revocation_futex;   /* signalled by others */
     _Atomic uint32_t presence;
     _Atomic uint32_t alive_period; /* see peer_state_was_gone() */
     int32_t pid;                   /* in its own namespace, so only for messages */
@@ -129,8 +134,8 @@ struct control_block {
 
 struct message_header {
     uint16_t kind;
-    uint16_t bounce;
-    uint32_t bytes; /* in the cell or the bounce buffer */
+    uint16_t bounce; /* in a CTS, an `enum p2p_answer` */
+    uint32_t bytes;  /* in the cell or the bounce buffer */
     uint64_t sequence;
     struct signature signature;
 };

@@ -51,6 +51,18 @@ int buffers_allocate(struct buffers *buffers, size_t bytes, bool shared,
     return 0;
 }
 
+int buffers_register(struct buffers *buffers, size_t bytes, onecclComm_t comm, struct error *error)
+{
+    char *addresses[] = {buffers->device_send, buffers->device_recv};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(addresses); i++)
+        if (onecclCommRegister(comm, addresses[i], bytes, &buffers->registrations[i]) !=
+            onecclSuccess)
+            return error_set(error, "%s", onecclGetLastError(comm));
+    buffers->comm = comm;
+    return 0;
+}
+
 static void release(char *buffer, bool shared)
 {
     if (!shared)
@@ -64,6 +76,8 @@ void buffers_free(struct buffers *buffers)
     if (buffers->device) {
         struct accel *accel = buffers->device->accel;
 
+        for (size_t i = 0; buffers->comm && i < ARRAY_LENGTH(buffers->registrations); i++)
+            onecclCommDeregister(buffers->comm, buffers->registrations[i]);
         accel->runtime->free(accel, buffers->device_send);
         accel->runtime->free(accel, buffers->device_recv);
         accel->runtime->free_pinned(accel, buffers->send);

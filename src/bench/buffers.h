@@ -14,12 +14,17 @@ struct buffers {
     const struct device *device;
     char *device_send;
     char *device_recv;
+    onecclComm_t comm; /* with which those are registered, or NULL */
+    void *registrations[2];
 };
 
 /* Each gets `bytes`. `device` may be NULL. Whether or not this succeeds, buffers_free() frees what
  * it has allocated. */
 int buffers_allocate(struct buffers *buffers, size_t bytes, bool shared,
                      const struct device *device, struct error *error);
+
+/* Registers that many bytes of the device's buffers, until they are freed. */
+int buffers_register(struct buffers *buffers, size_t bytes, onecclComm_t comm, struct error *error);
 void buffers_free(struct buffers *buffers);
 
 /* Points the call at the buffers, writes the input that `seed` gives, and poisons the output. */

@@ -51,9 +51,11 @@ static int run_on_buffers(const struct options *options, struct world world, int
     if (device && device_open(device, options->device, world.comm, error) < 0)
         return -1;
 
-    int status =
-        buffers_allocate(&buffers, bytes, options->shared, device, error)
-            ?: (options->tune ? tune_run : sweep_run)(options, world, &buffers, wrong, error);
+    int status = buffers_allocate(&buffers, bytes, options->shared, device, error);
+    if (status == 0 && device && !options->unregistered)
+        status = buffers_register(&buffers, bytes, world.comm, error);
+    if (status == 0)
+        status = (options->tune ? tune_run : sweep_run)(options, world, &buffers, wrong, error);
     if (status == 0 || !device)
         buffers_free(&buffers);
     if (status == 0 && device)

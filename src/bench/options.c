@@ -130,6 +130,7 @@ static const struct option_spec SPECS[] = {
     {{"--shared"}, NULL, "take the buffers from onecclMemAlloc", OPTION_FLAG(shared)},
     {{"--device"}, "[RUNTIME[:INDEX]]", "put the buffers on a GPU (default the rank's own)",
      .store = store_device},
+    {{"--unregistered"}, NULL, "do not register the buffers on the GPU", OPTION_FLAG(unregistered)},
     {{"--tune"}, NULL, "time the algorithms, and print a value for CCL_TUNING", OPTION_FLAG(tune)},
     {{"--json"}, NULL, "print JSON instead of a table", OPTION_FLAG(json)},
     {{"-h", "--help"}, NULL, "print this help", OPTION_FLAG(help)},
@@ -152,6 +153,8 @@ int options_parse(const char *const *words, struct options *options, struct erro
         return error_prefix(error, "--sizes");
     if (options->on_device && options->shared)
         return error_set(error, "--shared and --device exclude each other");
+    if (options->unregistered && !options->on_device)
+        return error_set(error, "--unregistered needs --device");
     if (options->tune &&
         (__builtin_popcount(options->types) > 1 || __builtin_popcount(options->ops) > 1))
         return error_set(error, "--tune takes one type and one operation, since CCL_TUNING does "

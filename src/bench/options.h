@@ -20,6 +20,7 @@ struct options {
     int root, iterations, warmup;
     struct device_choice device;
     bool on_device;
+    bool unregistered;
     bool shared;
     bool tune;
     bool json;

@@ -76,6 +76,8 @@ struct accel_runtime {
     /* 1 if the copies in that direction have completed up to that id, 0 if not yet, or -1. */
     int (*query_copy)(struct accel *accel, enum accel_direction direction, uint64_t copy_id,
                       struct error *error);
+
+    const struct accel_ipc *ipc; /* or NULL; see driver/accel_ipc.h */
 };
 
 /* Copies, and polls until the copy has completed. For tools. */

@@ -1,6 +1,6 @@
 noinst_LIBRARIES += src/driver/libdriver.a
 src_driver_libdriver_a_SOURCES = \
-	src/driver/accel.h \
+	src/driver/accel.h src/driver/accel_ipc.h \
 	src/driver/library.c src/driver/library.h \
 	src/driver/nic_link.c src/driver/nic_link.h \
 	src/driver/gpu/runtimes.c src/driver/gpu/runtimes.h \

@@ -30,6 +30,8 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/coll/zero_copy.c \
 	tests/libccl/coll/gpu/device_cases.c tests/libccl/coll/gpu/device_cases.h \
 	tests/libccl/coll/gpu/fake_accel.c tests/libccl/coll/gpu/fake_accel.h \
+	tests/libccl/coll/gpu/fake_ipc.c tests/libccl/coll/gpu/fake_ipc.h \
+	tests/libccl/coll/gpu/shared_gpu.c \
 	tests/libccl/coll/gpu/staging.c \
 	tests/libccl/coll/gpu/device_copy.c tests/libccl/coll/gpu/device_copy.h \
 	tests/libccl/ofi/failure_detector.c \

@@ -33,6 +33,7 @@ static void invalidate_in_child(void)
         if (comm->host_map)
             host_map_disown(comm->host_map);
         comm->ipc = NULL; /* CUDA must not be called in a child */
+        pthread_mutex_init(&comm->user_handles_lock, NULL);
         comm->is_in_call = false;
         comm->grouped = comm->pending = 0;
         comm->error = inherited;
@@ -63,6 +64,7 @@ struct onecclComm *comm_create(int rank, int size, uint64_t id, struct host_map 
     comm->local_size = host_map ? host_map->hosts[host_map->host].local_size : size;
     comm->host_map = host_map;
     comm->segment = SEGMENT_NONE;
+    pthread_mutex_init(&comm->user_handles_lock, NULL);
     comm->peers = calloc((size_t)comm->local_size, sizeof *comm->peers);
     comm->sources = malloc((size_t)comm->local_size * MAX_PARTS * sizeof *comm->sources);
     comm->factors = calloc((size_t)comm->local_size, sizeof *comm->factors);
@@ -100,6 +102,24 @@ bool comm_visit_all(bool (*visit)(struct onecclComm *comm, void *context), void 
     return any;
 }
 
+static bool covers(const struct user_handle *user_handle, uintptr_t address, size_t bytes)
+{
+    return bytes <= user_handle->bytes &&
+           address - user_handle->address <= user_handle->bytes - bytes;
+}
+
+bool comm_export_registered(struct onecclComm *comm, uintptr_t address, size_t bytes)
+{
+    pthread_mutex_lock(&comm->user_handles_lock);
+    struct user_handle *found = LIST_FIRST(&comm->user_handles);
+    while (found && !covers(found, address, bytes))
+        found = LIST_NEXT(found, link);
+    if (found)
+        found->is_exported = true;
+    pthread_mutex_unlock(&comm->user_handles_lock);
+    return found;
+}
+
 static void free_match_tables(struct onecclComm *comm)
 {
     for (struct match *message = match_drain(&comm->unexpected), *next; message; message = next) {
@@ -128,13 +148,13 @@ void comm_destroy(struct onecclComm *comm)
     LIST_REMOVE(comm, link);
     unlock_all_comms();
     pthread_mutex_unlock(&visit_lock);
+    if (comm->ipc)
+        comm->destroy_ipc(comm->ipc);
     segment_close(&comm->segment);
     status_free_comm_entry(&comm->status);
     if (comm->host_map && comm->host_map->endpoint && comm_state(comm) != onecclSuccess)
         endpoint_abandon(comm->host_map->endpoint);
     host_map_destroy(comm->host_map);
-    if (comm->ipc)
-        comm->destroy_ipc(comm->ipc);
     /* After the endpoint, which may have had receives posted there. */
     for (int kind = 0; kind < SCRATCH_COUNT; kind++)
         free(comm->scratch[kind].memory);

@@ -5,6 +5,7 @@
 #ifndef COLL_CORE_COMM_H
 #define COLL_CORE_COMM_H
 
+#include <pthread.h>
 #include <sys/queue.h>
 
 #include "base/coll/match_table.h"
@@ -93,6 +94,9 @@ struct user_handle {
     onecclDataType_t type;
     uint64_t factor;
     const void *factor_source;
+    uintptr_t address; /* of registered memory */
+    size_t bytes;
+    bool is_exported; /* so other ranks may have cached an import of it */
 };
 
 struct onecclComm {
@@ -117,6 +121,7 @@ struct onecclComm {
     atomic_int grouped; /* calls in a group that is still open */
     atomic_int pending; /* requests that are issued and not yet retired */
     LIST_HEAD(, user_handle) user_handles;
+    pthread_mutex_t user_handles_lock; /* for changing them, and for the holder to read them */
 
     /* The holder's. */
     _Atomic uint64_t ended;             /* collectives */
@@ -142,7 +147,7 @@ struct onecclComm {
     unsigned probe_count;
     bool skips_spinning;          /* its holder has found its CPU shared */
     enum heap_access heap_access; /* all ranks agree on it */
-    struct ipc *ipc;              /* or NULL; see coll/gpu/cuda_ipc.h */
+    struct ipc *ipc;              /* or NULL; see coll/gpu/cuda_ipc_state.h */
     void (*destroy_ipc)(struct ipc *ipc);
     uint64_t calls_on_device;
     struct scratch scratch[SCRATCH_COUNT];
@@ -176,6 +181,9 @@ void comm_destroy(struct onecclComm *comm);
  * whether any of those calls returned true. Other threads may hold them, but none can destroy one
  * meanwhile. It never blocks: while another thread visits or changes the list, it does nothing. */
 bool comm_visit_all(bool (*visit)(struct onecclComm *comm, void *context), void *context);
+
+/* Whether the program has registered all of that buffer. If so, it is marked as exported. */
+bool comm_export_registered(struct onecclComm *comm, uintptr_t address, size_t bytes);
 
 static inline onecclResult_t comm_state(const struct onecclComm *comm)
 {

@@ -126,6 +126,7 @@ struct op {
     int peer_local_rank;             /* -1 on another host */
     struct tracked_transfer message; /* to or from another host */
     struct match match;              /* in the communicator's `posted`, while `awaits_cell` */
+    struct p2p_offer *offer;         /* or NULL; see coll/intra/p2p.h */
     bool awaits_cell;
     bool has_progressed;  /* by a cell or a completion that another call has read */
     int64_t checked_ns;   /* see coll/any_source.c */

@@ -122,7 +122,8 @@ struct tuning tuning_decide(const struct control_block *controls, int size, bool
     struct tuning tuning = {.is_oversubscribed = is_oversubscribed(controls, size, cpu_count),
                             .depth = 2,
                             .staging_chunk_bytes = STAGING_MAX_CHUNK_BYTES,
-                            .pinned_bytes = STAGING_MAX_PINNED_BYTES};
+                            .pinned_bytes = STAGING_MAX_PINNED_BYTES,
+                            .ipc_bounce_bytes = IPC_BOUNCE_BYTES};
 
     for (int rank = 0; rank < size; rank++) {
         const struct cpu_info *each = &controls[rank].cpu_info;

@@ -41,6 +41,10 @@ enum {
     STAGING_MAX_PINNED_BYTES = 256 << 20,
     STAGING_MIN_HELPED_BYTES = 2 << 20, /* a smaller call is over before a thread has woken */
     STAGING_MAX_THREADS = 8,            /* by then the bus is the limit */
+
+    /* Ranks that share a GPU. A step through it costs each rank a time slice, which is as long as
+     * copying 200 MiB. */
+    IPC_BOUNCE_BYTES = 64 << 20,
 };
 
 struct tuning {
@@ -51,6 +55,7 @@ struct tuning {
     size_t unsliced_reduce_bytes; /* the most that one rank reduces for all, in those */
     size_t chunk_bytes;           /* a rank's share of one step of the pipeline */
     unsigned depth;               /* steps in flight */
+    size_t ipc_bounce_bytes;      /* on a GPU that the ranks share */
     size_t nontemporal_bytes;     /* outputs from this size up get non-temporal stores */
     size_t staging_chunk_bytes;   /* the most, over all rows of a buffer */
     size_t pinned_bytes;          /* the most that a staged call pins for whole buffers */

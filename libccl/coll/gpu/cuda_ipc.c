@@ -1,137 +1,95 @@
 #include "coll/gpu/cuda_ipc.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/array.h"
-#include "base/clock.h"
 #include "base/log.h"
+#include "coll/core/extent.h"
+#include "coll/core/scratch.h"
 #include "coll/core/sync.h"
 #include "coll/gpu/cuda_ipc_leader.h"
-#include "coll/gpu/device_error.h"
 #include "coll/intra/pipelined_call.h"
-#include "coll/intra/zero_copy.h"
-#include "driver/cuda/cuda.h"
-#include "reduce/cuda_job.h"
+#include "coll/intra/vcoll.h"
 
 enum {
-    LEADER = 0,
-    MAX_REFUSALS = 8, /* in a row, after which the leader stops trying */
+    MAX_REFUSALS = 8 /* in a row, after which the leader stops trying */
 };
 
-/* How long a failed call waits for the leader's kernel. */
-static const int64_t DRAIN_TIMEOUT_NS = 4 * NS_PER_SECOND;
-
+/* A step takes two barriers: the leader waits at the first for all inputs, and the others at the
+ * second for its kernel. */
 enum phase {
     POSTING,
     AWAITING_HEADERS,
+    TAKING_BOUNCE,
+    COPYING, /* the last step's output out of the bounce buffer, and this one's input into it */
+    AWAITING_INPUTS,
     AWAITING_KERNEL,
     AWAITING_LEADER,
 };
 
-struct ipc {
-    bool is_disabled;
-    int refusals;
-    struct ipc_leader *leader; /* NULL until it is needed */
-    struct export_table exports;
+struct state {
+    struct ipc_plan plan;
+    bool has_bounce;
+    uint64_t submitted; /* how far the queue must get */
+    struct ipc_mappings mappings;
 };
 
-/* In the call header. The first byte is an `enum buffer_kind`. */
-struct location {
-    uint8_t kind;
-    CUuuid gpu;
-};
-
-static size_t buffer_bytes(const struct op *op, bool has_all)
+static struct state *state_of(const struct op *op)
 {
-    return op->block_bytes * (has_all ? (size_t)op->comm->size : 1);
+    return scratch_get(op, SCRATCH_STATE);
 }
 
 static bool can_serve(const struct op *op)
 {
-    return op_has_data(op) && op->comm->size <= JOB_MAX_RANKS;
+    return (op_has_data(op) || op_traits(op)->is_vcoll) && op->comm->size <= IPC_MAX_RANKS;
 }
 
+/* Only the plan knows how large an alltoallv is. */
 static bool suits(const struct op *op)
 {
     size_t min_bytes = op->comm->settings.ipc_bytes;
 
-    return op->accel && min_bytes > 0 && op_larger_bytes(op) >= min_bytes;
-}
-
-/* In place, an alltoall would overwrite what it has yet to read. */
-static bool is_possible_here(const struct op *op)
-{
-    return op->accel && op->accel->runtime == &CUDA_RUNTIME &&
-           !(op->comm->ipc && op->comm->ipc->is_disabled) &&
-           !(op->call.kind == CALL_ALLTOALL && op->call.send == op->call.recv);
-}
-
-static void destroy(struct ipc *ipc)
-{
-    ipc_leader_destroy(ipc->leader);
-    free(ipc);
+    return op->accel && min_bytes > 0 &&
+           (op_larger_bytes(op) >= min_bytes || op->call.kind == CALL_ALLTOALLV);
 }
 
 static void disable(const struct onecclComm *comm, const char *reason)
 {
     log_write(LOG_INFO, "rank %d: device buffers go through host memory from now on: %s",
               comm->rank, reason);
-    comm->ipc->is_disabled = true;
+    comm->ipc->stages_collectives = true;
 }
 
-/* A buffer that is not exported serves only in the leader's process. Equal pids are just a hint of
- * that, but unequal ones spare all a wait for the leader's refusal. */
-static bool describe(const struct op *op, const void *address, size_t bytes,
-                     struct ipc_buffer *buffer)
+static bool describe_buffers(const struct op *op, struct ipc_post *post)
 {
-    const struct onecclComm *comm = op->comm;
-    struct export_table *exports = comm->rank == LEADER ? NULL : &comm->ipc->exports;
+    struct ipc *ipc = op->comm->ipc;
+    struct extent extent = extent_of(op->comm, &op->call);
+    size_t bytes = element_bytes(op->call.type);
 
-    return ipc_describe_buffer(exports, op->accel, address, bytes, buffer) &&
-           (buffer->entry != NOT_EXPORTED ||
-            comm_own_control(comm)->pid == segment_control(&comm->segment, LEADER)->pid);
-}
-
-static bool export_buffers(const struct op *op)
-{
-    struct onecclComm *comm = op->comm;
-    const struct call_traits *traits = op_traits(op);
-    struct ipc_export *exported = (void *)segment_slot(&comm->segment, comm->rank, op->sequence);
-
-    if (!comm->ipc && !(comm->ipc = calloc(1, sizeof *comm->ipc)))
-        return false;
-    comm->destroy_ipc = destroy;
-    exported->send = exported->recv = (struct ipc_buffer){0};
-    if (op_has_input(op) &&
-        !describe(op, op->call.send, buffer_bytes(op, traits->scatters), &exported->send))
-        return false;
-    if (op_has_output(op) &&
-        !describe(op, op->call.recv, buffer_bytes(op, traits->gathers), &exported->recv))
-        return false;
-    ipc_complete_export(&comm->ipc->exports, op->accel, exported);
-    return true;
+    post->identity = ipc->identity;
+    post->bounce = (struct ipc_buffer){0};
+    return ipc_describe(ipc, op->call.send, op_has_input(op) ? extent.input * bytes : 0,
+                        &post->buffers[SIDE_INPUT]) &&
+           ipc_describe(ipc, op->call.recv, op_has_output(op) ? extent.output * bytes : 0,
+                        &post->buffers[SIDE_OUTPUT]);
 }
 
 static void withdraw(const struct op *op)
 {
-    if (zero_copy_withdraw(op, DRAIN_TIMEOUT_NS) >= 0)
-        device_call_abandon(op, "the kernel");
+    ipc_withdraw(op, IPC_LEADER);
 }
 
 static enum progress post_buffers(struct op *op)
 {
-    if (!is_possible_here(op))
+    if (!ipc_open(op) || op->comm->ipc->stages_collectives)
         return OP_DECLINED;
-
-    struct location location = {BUFFERS_ON_DEVICE, cuda_identity_of(op->accel).gpu};
-
-    if (!sync_await_room(op, true))
+    if (!sync_await_room(op, true) || !scratch_reserve(op, SCRATCH_STATE, sizeof(struct state)))
         return op_stalled(op);
-    if (!export_buffers(op))
+    if (!describe_buffers(op, ipc_post_of(op, op->comm->rank)))
         return OP_DECLINED;
-    memcpy(sync_header_of(op, op->comm->rank)->data, &location, sizeof location);
+    if (op_traits(op)->is_vcoll)
+        vcoll_write_own_counts(op);
+    sync_header_of(op, op->comm->rank)->data[0] = BUFFERS_ON_DEVICE;
     op->withdraw = withdraw;
     sync_post(op);
     op->phase = AWAITING_HEADERS;
@@ -141,14 +99,12 @@ static enum progress post_buffers(struct op *op)
 /* Every rank that has posted device buffers finds the same. */
 static bool all_share_the_gpu(const struct op *op)
 {
-    struct location own, theirs;
+    const struct ipc_identity *own = &op->comm->ipc->identity;
 
-    memcpy(&own, sync_header_of(op, op->comm->rank)->data, sizeof own);
     for (int rank = 0; rank < op->comm->size; rank++) {
-        memcpy(&theirs, sync_header_of(op, rank)->data, sizeof theirs);
-        if (theirs.kind != BUFFERS_ON_DEVICE)
+        if (sync_header_of(op, rank)->data[0] != BUFFERS_ON_DEVICE)
             return false;
-        if (memcmp(&theirs.gpu, &own.gpu, sizeof own.gpu) != 0) {
+        if (memcmp(ipc_post_of(op, rank)->identity.gpu, own->gpu, sizeof own->gpu) != 0) {
             disable(op->comm, "the ranks are on different GPUs");
             return false;
         }
@@ -156,90 +112,167 @@ static bool all_share_the_gpu(const struct op *op)
     return true;
 }
 
-/* The call takes one barrier, at which the leader publishes whether it has refused. */
-static enum progress conclude(struct op *op)
+/* The leader trusts the senders' counts once each receiver has passed this. */
+static enum progress read_headers(struct op *op)
 {
-    struct onecclComm *comm = op->comm;
-    bool is_refused = segment_control(&comm->segment, LEADER)->refuses_devices;
+    struct state *state = state_of(op);
 
-    if (is_refused)
+    if (!sync_await_all(op, op->sequence + 1))
+        return op_stalled(op);
+    if (!all_share_the_gpu(op) || !ipc_plan_make(op, &state->plan))
         return OP_DECLINED;
-    if (comm->calls_on_device++ == 0 && comm->rank == LEADER)
-        log_write(LOG_INFO, "rank %d: all ranks share a GPU, so large calls run on it", LEADER);
-    return OP_ENDED;
+    for (int from = 0; op_traits(op)->is_vcoll && from < op->comm->size; from++)
+        if (!vcoll_count_agrees(op, from, ipc_post_of(op, from)->send_counts[op->comm->rank]))
+            return OP_ENDED;
+    state->has_bounce = false;
+    op->moved_bytes = 0;
+    op->phase = TAKING_BOUNCE;
+    return OP_MOVED;
 }
 
-static bool import_buffers(const struct op *op)
+/* Queues the step's copies between one of our buffers and the bounce buffer, if it needs any. */
+static bool copy_rows(const struct op *op, enum ipc_side side)
 {
+    struct state *state = state_of(op);
+    int rank = op->comm->rank;
+    const struct ipc_post *post = ipc_post_of(op, rank);
+
+    if (!state->has_bounce || !ipc_plan_bounces(&state->plan, rank, side))
+        return true;
+    for (int row = 0; row < ipc_row_count(op, side); row++) {
+        struct ipc_piece piece = ipc_piece_of(op, &state->plan, rank, side, row);
+        uint64_t own = post->buffers[side].address + piece.offset;
+        uint64_t bounce = post->bounce.address + piece.bounce_offset;
+
+        if (!(side == SIDE_INPUT ? ipc_copy(op, bounce, own, piece.bytes)
+                                 : ipc_copy(op, own, bounce, piece.bytes)))
+            return false;
+    }
+    state->submitted = op->comm->ipc->submitted;
+    return true;
+}
+
+/* If there can be none, the leader finds that in our post, and refuses the call. */
+static enum progress take_bounce(struct op *op)
+{
+    struct state *state = state_of(op);
+    int rank = op->comm->rank;
+
+    if (ipc_plan_bounces(&state->plan, rank, SIDE_INPUT) ||
+        ipc_plan_bounces(&state->plan, rank, SIDE_OUTPUT)) {
+        int status = ipc_take_bounce(op->comm->ipc, &ipc_post_of(op, rank)->bounce);
+
+        if (status == 0) {
+            op->await = (struct await){AWAIT_DEVICE, DEVICE_WAIT_COPY, rank};
+            return OP_BLOCKED;
+        }
+        state->has_bounce = status > 0;
+    }
+    state->submitted = 0;
+    op->phase = COPYING;
+    return copy_rows(op, SIDE_INPUT) ? OP_MOVED : OP_ENDED;
+}
+
+static enum progress conclude(const struct op *op, enum progress progress)
+{
+    struct onecclComm *comm = op->comm;
+
+    if (state_of(op)->has_bounce)
+        comm->ipc->is_bounce_taken = false;
+    if (progress == OP_ENDED && comm->calls_on_device++ == 0 && comm->rank == IPC_LEADER)
+        log_write(LOG_INFO, "rank %d: all ranks share a GPU, so large calls run on it", comm->rank);
+    return progress;
+}
+
+static enum progress await_copies(struct op *op)
+{
+    const struct state *state = state_of(op);
+
+    if (!ipc_await(op, state->submitted, DEVICE_WAIT_COPY))
+        return op_stalled(op);
+    if (op->moved_bytes >= state->plan.row_bytes)
+        return conclude(op, OP_ENDED);
+    pipeline_enter_barrier(op);
+    if (op->comm->rank != IPC_LEADER)
+        pipeline_enter_barrier(op);
+    op->phase = op->comm->rank == IPC_LEADER ? AWAITING_INPUTS : AWAITING_LEADER;
+    return OP_MOVED;
+}
+
+/* After the second barrier. The two copies follow each other, so they share a time slice. */
+static enum progress finish_step(struct op *op)
+{
+    const struct ipc_plan *plan = &state_of(op)->plan;
+
+    if (segment_control(&op->comm->segment, IPC_LEADER)->refuses_devices)
+        return conclude(op, OP_DECLINED);
+    if (!copy_rows(op, SIDE_OUTPUT))
+        return OP_ENDED;
+    op->moved_bytes += plan->step_bytes;
+    op->phase = COPYING;
+    return copy_rows(op, SIDE_INPUT) ? await_copies(op) : OP_ENDED;
+}
+
+static bool map_buffers(const struct op *op)
+{
+    struct state *state = state_of(op);
     struct ipc *ipc = op->comm->ipc;
     struct error error;
 
-    if (!ipc->leader)
-        ipc->leader = ipc_leader_create(op->accel, op->comm->size, &error);
-    if (ipc->leader && ipc_leader_prepare(ipc->leader, op, &error) == 0) {
+    if (ipc_leader_map(op, &state->plan, &state->mappings, &error) == 0) {
         ipc->refusals = 0;
         return true;
     }
-    if (!ipc->leader || ++ipc->refusals == MAX_REFUSALS)
+    if (++ipc->refusals == MAX_REFUSALS)
         disable(op->comm, error.text);
     else
-        log_write(LOG_INFO, "rank %d: %s goes through host memory: %s", LEADER,
+        log_write(LOG_INFO, "rank %d: %s goes through host memory: %s", IPC_LEADER,
                   op_describe(op).text, error.text);
     return false;
 }
 
-static enum progress launch(struct op *op)
+/* The imports are closed before the barrier, after which their owners may return and free them. */
+static enum progress release_followers(struct op *op, bool is_last)
 {
-    struct control_block *control = comm_own_control(op->comm);
-    struct error error;
+    const struct state *state = state_of(op);
 
-    /* A rank that has withdrawn may have freed its buffers. */
-    if (zero_copy_is_withdrawn(op))
-        return OP_ENDED;
-    control->refuses_devices = !import_buffers(op);
-    if (control->refuses_devices) {
-        pipeline_enter_barrier(op);
-        return conclude(op);
+    if (is_last) {
+        ipc_leader_unmap(op, &state->plan, &state->mappings);
+        if (!ipc_end_access(op))
+            return OP_ENDED;
     }
-    op->phase = AWAITING_KERNEL;
-    control->is_accessing_peers = true;
-    if (zero_copy_is_withdrawn(op))
-        return OP_ENDED;
-    return ipc_leader_launch(op->comm->ipc->leader, op, &error) < 0
-               ? device_call_fail(op, onecclFailureGPU, &error)
-               : OP_MOVED;
+    pipeline_enter_barrier(op);
+    return finish_step(op);
 }
 
-static enum progress read_headers(struct op *op)
+static enum progress launch(struct op *op)
 {
-    if (!sync_await_all(op, op->sequence + 1))
+    struct state *state = state_of(op);
+    struct control_block *control = comm_own_control(op->comm);
+
+    if (!pipeline_leave_barrier(op, 0, op->comm->size))
         return op_stalled(op);
-    if (!all_share_the_gpu(op))
-        return OP_DECLINED;
-    if (op->comm->rank == LEADER)
-        return launch(op);
-    pipeline_enter_barrier(op);
-    op->phase = AWAITING_LEADER;
+    if (op->moved_bytes == 0) {
+        if (!ipc_begin_access(op))
+            return OP_ENDED;
+        control->refuses_devices = !map_buffers(op);
+        if (control->refuses_devices)
+            return release_followers(op, true);
+    }
+    if (!ipc_leader_launch(op, &state->plan, &state->mappings))
+        return OP_ENDED;
+    state->submitted = op->comm->ipc->submitted;
+    op->phase = AWAITING_KERNEL;
     return OP_MOVED;
 }
 
 static enum progress await_kernel(struct op *op)
 {
-    struct onecclComm *comm = op->comm;
-    struct error error;
-    int has_ended = ipc_leader_is_idle(comm->ipc->leader, &error);
+    const struct state *state = state_of(op);
 
-    if (has_ended < 0)
-        return device_call_fail(op, onecclFailureGPU, &error);
-    if (!has_ended) {
-        op->await = (struct await){AWAIT_DEVICE, DEVICE_WAIT_KERNEL, comm->local_rank};
-        return OP_BLOCKED;
-    }
-    comm_own_control(comm)->is_accessing_peers = false;
-    if (zero_copy_is_withdrawn(op))
-        return OP_ENDED;
-    pipeline_enter_barrier(op);
-    return conclude(op);
+    if (!ipc_await(op, state->submitted, DEVICE_WAIT_KERNEL))
+        return op_stalled(op);
+    return release_followers(op, op->moved_bytes + state->plan.step_bytes >= state->plan.row_bytes);
 }
 
 static enum progress advance(struct op *op)
@@ -249,32 +282,26 @@ static enum progress advance(struct op *op)
         return post_buffers(op);
     case AWAITING_HEADERS:
         return read_headers(op);
+    case TAKING_BOUNCE:
+        return take_bounce(op);
+    case COPYING:
+        return await_copies(op);
+    case AWAITING_INPUTS:
+        return launch(op);
     case AWAITING_KERNEL:
         return await_kernel(op);
     default:
-        return pipeline_leave_barrier(op, LEADER, LEADER + 1) ? conclude(op) : op_stalled(op);
+        return pipeline_leave_barrier(op, IPC_LEADER, IPC_LEADER + 1) ? finish_step(op)
+                                                                      : op_stalled(op);
     }
 }
 
-void ipc_end(const struct op *op)
+void ipc_end(struct op *op)
 {
-    struct onecclComm *comm = op->comm;
-    struct control_block *control = comm_own_control(comm);
-    struct error ignored;
-
-    if (!control->is_accessing_peers)
-        return;
-
-    int64_t deadline_ns = clock_now_ns() + DRAIN_TIMEOUT_NS;
-    while (ipc_leader_is_idle(comm->ipc->leader, &ignored) == 0) {
-        if (clock_now_ns() > deadline_ns) {
-            device_call_abandon(op, "the kernel");
-            comm->ipc->leader = NULL; /* destroying it would hang too */
-            return;                   /* still accessing, so that the others abandon it too */
-        }
-        poll(NULL, 0, 1);
-    }
-    control->is_accessing_peers = false;
+    if (op->comm->ipc && comm_state(op->comm) != onecclSuccess)
+        ipc_drain(op);
+    free(op->offer);
+    op->offer = NULL;
 }
 
 const struct algorithm ALGORITHM_CUDA_IPC = {advance, can_serve, suits, .may_decline = true,

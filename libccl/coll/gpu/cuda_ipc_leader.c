@@ -1,121 +1,94 @@
 #include "coll/gpu/cuda_ipc_leader.h"
 
 #include <assert.h>
-#include <stdlib.h>
+#include <config.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "coll/core/sync.h"
+#include "coll/gpu/device_error.h"
 #include "reduce/cuda_job.h"
 
-static_assert(sizeof(struct ipc_export) <= SLOT_BYTES, "an export fits in a slot");
+static_assert((int)IPC_MAX_RANKS <= (int)JOB_MAX_RANKS, "a kernel takes all ranks");
 
-/* A copy of one rank's export table. */
-struct imports {
-    int count;
-    struct {
-        uint64_t id; /* or 0 */
-        uint64_t base;
-    } entries[MAX_EXPORTS];
-};
+#if !HAVE_CUDA
+const char KERNELS_CUDA_PTX[] = "";
+#endif
 
-struct ipc_leader {
-    struct cuda_ipc_context *ipc_context;
-    uint64_t context;
-    struct cuda_job job;
-    struct imports imports[]; /* by rank */
-};
-
-struct ipc_leader *ipc_leader_create(const struct accel *accel, int ranks, struct error *error)
+static const struct ipc_buffer *buffer_of(const struct op *op, const struct ipc_plan *plan,
+                                          int rank, enum ipc_side side)
 {
-    struct ipc_leader *leader = calloc(1, sizeof *leader + (size_t)ranks * sizeof(struct imports));
+    const struct ipc_post *post = ipc_post_of(op, rank);
 
-    if (!leader) {
-        error_format(error, "out of memory");
-        return NULL;
-    }
-    leader->job.ranks = ranks;
-    leader->context = cuda_identity_of(accel).context;
-    leader->ipc_context = cuda_ipc_context_open(accel, KERNELS_CUDA_PTX, error);
-    if (leader->ipc_context)
-        return leader;
-    free(leader);
-    return NULL;
+    return ipc_plan_bounces(plan, rank, side) ? &post->bounce : &post->buffers[side];
 }
 
-/* Closes the imports that are not in the rank's table, or all without one. */
-static void drop_stale(struct ipc_leader *leader, int rank, const struct ipc_export *exported)
+int ipc_leader_map(const struct op *op, const struct ipc_plan *plan, struct ipc_mappings *mappings,
+                   struct error *error)
 {
-    struct imports *imports = &leader->imports[rank];
+    struct ipc *ipc = op->comm->ipc;
 
-    for (int i = 0; i < imports->count; i++) {
-        uint64_t id = imports->entries[i].id;
+    memset(mappings, 0, sizeof *mappings);
+    for (int rank = 0; rank < op->comm->size; rank++) {
+        const struct ipc_post *post = ipc_post_of(op, rank);
 
-        if (id && !(exported && exported->ids[i] == id)) {
-            cuda_close_import(leader->ipc_context, imports->entries[i].base);
-            imports->entries[i].id = 0;
+        for (int side = 0; side < SIDE_COUNT; side++) {
+            const struct ipc_buffer *buffer = buffer_of(op, plan, rank, side);
+
+            if (post->buffers[side].bytes == 0)
+                continue;
+            if (buffer->bytes == 0)
+                return error_set(error, "rank %d has no memory for a bounce buffer", rank);
+            mappings->addresses[rank][side] = ipc_map(ipc, rank, &post->identity, buffer, error);
+            if (!mappings->addresses[rank][side])
+                return -1;
         }
     }
+    return ipc->runtime->load_kernels(ipc->queue, KERNELS_CUDA_PTX, error);
 }
 
-void ipc_leader_destroy(struct ipc_leader *leader)
+void ipc_leader_unmap(const struct op *op, const struct ipc_plan *plan,
+                      const struct ipc_mappings *mappings)
 {
-    if (!leader)
-        return;
-    for (int rank = 0; rank < leader->job.ranks; rank++)
-        drop_stale(leader, rank, NULL);
-    cuda_ipc_context_close(leader->ipc_context);
-    free(leader);
+    for (int rank = 0; rank < op->comm->size; rank++)
+        for (int side = 0; side < SIDE_COUNT; side++)
+            if (mappings->addresses[rank][side])
+                ipc_unmap(op->comm->ipc, rank, buffer_of(op, plan, rank, side));
 }
 
-static const struct ipc_export *export_of(const struct op *op, int rank)
+/* Where the step begins in a row, or 0 if the rank has no such buffer. */
+static uint64_t locate(const struct op *op, const struct ipc_plan *plan,
+                       const struct ipc_mappings *mappings, int rank, enum ipc_side side, int row)
 {
-    return (const void *)segment_slot(&op->comm->segment, rank, op->sequence);
-}
+    struct ipc_piece piece = ipc_piece_of(op, plan, rank, side, row);
+    uint64_t address = mappings->addresses[rank][side];
 
-static int import_buffer(struct ipc_leader *leader, const struct op *op, int rank,
-                         const struct ipc_buffer *buffer, uint64_t *address, struct error *error)
-{
-    const struct ipc_export *exported = export_of(op, rank);
-    struct imports *imports = &leader->imports[rank];
-    int entry = buffer->entry;
-
-    *address = buffer->address;
-    if (!buffer->address)
+    if (!address)
         return 0;
-    /* CUDA does not let a process import its own memory. */
-    if (exported->process == export_of(op, op->comm->rank)->process)
-        return exported->context == leader->context
-                   ? 0
-                   : error_set(error, "rank %d is in another CUDA context of this process", rank);
-    if (entry == NOT_EXPORTED)
-        return error_set(error, "rank %d cannot export its buffer", rank);
-    if (!imports->entries[entry].id &&
-        cuda_import(leader->ipc_context, &buffer->handle, &imports->entries[entry].base, error) < 0)
-        return error_prefix(error, "the buffer of rank %d", rank);
-    imports->entries[entry].id = exported->ids[entry];
-    imports->count = MAX(imports->count, entry + 1);
-    *address = imports->entries[entry].base + buffer->offset;
-    return 0;
+    return address + (ipc_plan_bounces(plan, rank, side) ? piece.bounce_offset : piece.offset);
 }
 
-int ipc_leader_prepare(struct ipc_leader *leader, const struct op *op, struct error *error)
+static bool copy_blocks(const struct op *op, const struct ipc_plan *plan,
+                        const struct ipc_mappings *mappings)
 {
-    struct cuda_job *job = &leader->job;
-
-    for (int rank = 0; rank < job->ranks; rank++)
-        drop_stale(leader, rank, export_of(op, rank));
-    for (int rank = 0; rank < job->ranks; rank++) {
-        const struct ipc_export *exported = export_of(op, rank);
-
-        if (import_buffer(leader, op, rank, &exported->send, &job->send[rank], error) < 0 ||
-            import_buffer(leader, op, rank, &exported->recv, &job->recv[rank], error) < 0)
-            return -1;
-        job->factors[rank] = sync_header_of(op, rank)->factor;
-    }
-    return 0;
+    for (int from = 0; from < op->comm->size; from++)
+        for (int to = 0; to < op->comm->size; to++)
+            if (!ipc_copy(
+                    op, locate(op, plan, mappings, to, SIDE_OUTPUT, from),
+                    locate(op, plan, mappings, from, SIDE_INPUT, op_traits(op)->scatters ? to : 0),
+                    ipc_piece_of(op, plan, to, SIDE_OUTPUT, from).bytes))
+                return false;
+    return true;
 }
 
-int ipc_leader_launch(struct ipc_leader *leader, const struct op *op, struct error *error)
+static size_t stride_of(const struct op *op, const struct ipc_plan *plan, int rank,
+                        enum ipc_side side)
+{
+    return ipc_plan_bounces(plan, rank, side) ? plan->step_bytes : op->block_bytes;
+}
+
+static bool launch_kernel(const struct op *op, const struct ipc_plan *plan,
+                          const struct ipc_mappings *mappings)
 {
     static const char *const REDUCES[TYPE_LIMIT] = {
         [onecclInt8] = "reduce_int8",       [onecclUint8] = "reduce_uint8",
@@ -130,24 +103,39 @@ int ipc_leader_launch(struct ipc_leader *leader, const struct op *op, struct err
         [REDUCE_MIN] = JOB_MIN, [REDUCE_AVG] = JOB_AVG,   [REDUCE_PREMUL_SUM] = JOB_PREMUL_SUM,
     };
     const struct call_traits *traits = op_traits(op);
-    struct cuda_job *job = &leader->job;
-    bool has_rows = traits->reduces ? traits->scatters : traits->gathers;
-    struct cuda_grid grid = {
-        .columns = (unsigned)howmany(op->block_bytes, (size_t)JOB_THREADS * JOB_THREAD_BYTES),
-        .rows = has_rows ? (unsigned)job->ranks : 1,
+    struct ipc *ipc = op->comm->ipc;
+    struct cuda_job job = {
+        .bytes = MIN(op->block_bytes - op->moved_bytes, plan->step_bytes),
+        .ranks = op->comm->size,
+        .op = (int32_t)OPS[op->call.op],
+        .root = op->call.root,
+        .scatters = traits->scatters,
+        .gathers = traits->gathers,
+    };
+    struct ipc_grid grid = {
+        .columns = (unsigned)howmany(job.bytes, (size_t)JOB_THREADS * JOB_THREAD_BYTES),
+        .rows = (unsigned)ipc_row_count(op, traits->reduces ? SIDE_INPUT : SIDE_OUTPUT),
         .threads = JOB_THREADS,
     };
+    struct error error;
 
-    job->block_bytes = op->block_bytes;
-    job->op = (int32_t)OPS[op->call.op];
-    job->root = op->call.root;
-    job->scatters = traits->scatters;
-    job->gathers = traits->gathers;
-    return cuda_launch(leader->ipc_context, traits->reduces ? REDUCES[op->call.type] : "copy", grid,
-                       job, error);
+    for (int rank = 0; rank < job.ranks; rank++) {
+        job.send[rank] = locate(op, plan, mappings, rank, SIDE_INPUT, 0);
+        job.recv[rank] = locate(op, plan, mappings, rank, SIDE_OUTPUT, 0);
+        job.send_strides[rank] = stride_of(op, plan, rank, SIDE_INPUT);
+        job.recv_strides[rank] = stride_of(op, plan, rank, SIDE_OUTPUT);
+        job.factors[rank] = sync_header_of(op, rank)->factor;
+    }
+    ipc->submitted++;
+    if (ipc->runtime->launch(ipc->queue, traits->reduces ? REDUCES[op->call.type] : "copy", grid,
+                             &job, &error) == 0)
+        return true;
+    device_call_fail(op, onecclFailureGPU, &error);
+    return false;
 }
 
-int ipc_leader_is_idle(const struct ipc_leader *leader, struct error *error)
+bool ipc_leader_launch(const struct op *op, const struct ipc_plan *plan,
+                       const struct ipc_mappings *mappings)
 {
-    return cuda_is_idle(leader->ipc_context, error);
+    return (op_traits(op)->is_vcoll ? copy_blocks : launch_kernel)(op, plan, mappings);
 }

@@ -1,24 +1,23 @@
-/* The rank that runs a collective's one kernel, on its own buffers and those that it has imported
- * from the others. */
+/* The rank that does a collective's work on the GPU, on the buffers or bounce buffers of all. */
 #ifndef COLL_GPU_CUDA_IPC_LEADER_H
 #define COLL_GPU_CUDA_IPC_LEADER_H
 
-#include "coll/core/op.h"
-#include "device/ipc_export.h"
+#include "coll/gpu/cuda_ipc_plan.h"
 
-/* Loads the kernels into the accel's context. */
-struct ipc_leader *ipc_leader_create(const struct accel *accel, int ranks, struct error *error);
+/* Where each rank's buffer, or else its bounce buffer, is in the leader's process; or 0. */
+struct ipc_mappings {
+    uint64_t addresses[IPC_MAX_RANKS][SIDE_COUNT];
+};
 
-/* Takes NULL. */
-void ipc_leader_destroy(struct ipc_leader *leader);
+/* It loads the kernels too. Unmap also after a failure. */
+int ipc_leader_map(const struct op *op, const struct ipc_plan *plan, struct ipc_mappings *mappings,
+                   struct error *error);
+void ipc_leader_unmap(const struct op *op, const struct ipc_plan *plan,
+                      const struct ipc_mappings *mappings);
 
-/* Finds the buffers of all ranks, whose exports are in their slots. It fails if one cannot be
- * imported. */
-int ipc_leader_prepare(struct ipc_leader *leader, const struct op *op, struct error *error);
-
-int ipc_leader_launch(struct ipc_leader *leader, const struct op *op, struct error *error);
-
-/* 1 if the kernel has ended, 0 if not yet, or -1. */
-int ipc_leader_is_idle(const struct ipc_leader *leader, struct error *error);
+/* Queues a step: one kernel, or for a V form a copy of each block. Returns false if the
+ * communicator has failed. */
+bool ipc_leader_launch(const struct op *op, const struct ipc_plan *plan,
+                       const struct ipc_mappings *mappings);
 
 #endif

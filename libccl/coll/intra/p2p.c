@@ -15,6 +15,7 @@ enum cell_kind {
     CELL_RTS,
     CELL_CTS,
     CELL_BOUNCE,
+    CELL_OFFER, /* after the first, which is the RTS */
     CELL_KIND_COUNT,
 };
 
@@ -69,6 +70,10 @@ static void match(struct op *op, const struct message_header *header, const char
         op->phase = MESSAGE_ARRIVED;
     } else {
         op->phase = RECEIVE_SENDING_CTS;
+    }
+    if (op->offer) {
+        op->offer->bytes = header->bytes;
+        memcpy(op->offer->description, data, header->bytes);
     }
 }
 
@@ -149,6 +154,8 @@ static void deliver(struct onecclComm *comm, int from, const struct cell *cell)
     }
     op->awaits_cell = false;
     op_note_progress(op);
+    if (header->kind == CELL_CTS && op->offer)
+        op->offer->answer = header->bounce;
     if (header->kind == CELL_CTS)
         op->phase = SEND_COPYING;
     else if (header->kind == CELL_BOUNCE)
@@ -257,6 +264,8 @@ static bool write_cell(const struct op *op, struct message_header header)
     cell->message_header = header;
     if (header.kind == CELL_EAGER)
         copy_bytes(comm->kernels, cell->data, op->call.send, header.bytes, false);
+    else if (op->offer)
+        memcpy(cell->data, op->offer->description, header.bytes);
     mpsc_ring_send(&comm->segment, op->peer_local_rank, cell);
     return true;
 }
@@ -314,11 +323,9 @@ static enum progress send_bounce(struct op *op, int writer)
     return op->moved_bytes == op->block_bytes ? OP_ENDED : OP_MOVED;
 }
 
-static enum progress advance_send(struct op *op)
+static inline enum progress send_message(struct op *op, struct message_header first)
 {
-    bool is_eager = op->block_bytes <= CELL_BYTES;
-    struct message_header first = {is_eager ? CELL_EAGER : CELL_RTS,
-                                   .bytes = is_eager ? (uint32_t)op->block_bytes : 0};
+    bool is_eager = first.kind == CELL_EAGER;
 
     /* Before the RTS, or another thread could take the CTS for an unexpected message. */
     if (!is_eager && !op->is_posted)
@@ -341,7 +348,27 @@ static enum progress advance_send(struct op *op)
     int writer = read_ring(op->comm);
     if (op->phase == SEND_AWAITING_CTS)
         return await_cell(op, op->peer_local_rank, writer);
-    return send_bounce(op, writer);
+    return op->offer ? OP_ENDED : send_bounce(op, writer);
+}
+
+static enum progress advance_send(struct op *op)
+{
+    bool is_eager = op->block_bytes <= CELL_BYTES;
+
+    return send_message(op,
+                        (struct message_header){is_eager ? CELL_EAGER : CELL_RTS,
+                                                .bytes = is_eager ? (uint32_t)op->block_bytes : 0});
+}
+
+enum progress p2p_send_offer(struct op *op)
+{
+    const struct p2p_offer *offer = op->offer;
+    enum cell_kind kind = offer->answer == ANSWER_MORE ? CELL_OFFER : CELL_RTS;
+    enum progress progress = send_message(op, (struct message_header){kind, .bytes = offer->bytes});
+
+    if (progress == OP_ENDED && offer->answer == ANSWER_MORE)
+        op->phase = SEND_POSTING;
+    return progress;
 }
 
 int p2p_probe(struct onecclComm *comm, uint64_t tag)
@@ -402,6 +429,31 @@ static enum progress advance_receive(struct op *op)
     op->phase = RECEIVE_COPYING;
     expect_cell(op, CELL_BOUNCE);
     return OP_MOVED;
+}
+
+enum progress p2p_receive_offer(struct op *op)
+{
+    if (!op->is_posted) {
+        post(op);
+        match_or_expect(op);
+    }
+
+    int writer = read_ring(op->comm);
+    return op->phase == RECEIVE_SENDING_CTS ? OP_ENDED
+                                            : await_cell(op, op->peer_local_rank, writer);
+}
+
+bool p2p_answer_offer(struct op *op, enum p2p_answer answer)
+{
+    if (!write_cell(op, (struct message_header){CELL_CTS, (uint16_t)answer})) {
+        read_ring(op->comm); /* the peer may be waiting for room in ours */
+        block_on(op, AWAIT_RING_SPACE, op->peer_local_rank);
+        return false;
+    }
+    op->phase = RECEIVE_MATCHING;
+    if (answer == ANSWER_MORE)
+        expect_cell(op, CELL_OFFER);
+    return true;
 }
 
 static enum progress advance(struct op *op)

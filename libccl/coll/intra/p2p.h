@@ -33,4 +33,25 @@ int p2p_probe(struct onecclComm *comm, uint64_t tag);
 /* Reports each message that awaits a receive once, by its number or tag. False if none is left. */
 bool p2p_take_arrival(struct onecclComm *comm, uint64_t *sequence);
 
+enum p2p_answer {
+    ANSWER_DECLINED, /* an ordinary CTS, after which both sides go on with bounce buffers */
+    ANSWER_MORE,     /* the receiver expects another offer */
+    ANSWER_DONE,
+};
+
+/* A rendezvous in which the receiver fetches the data itself, for a call that has op->offer. The
+ * RTS and each further offer say where the data is, and a CTS answers each. */
+struct p2p_offer {
+    void *description;
+    uint32_t bytes; /* of that; a receiver gets 0 from an ordinary RTS */
+    enum p2p_answer answer;
+};
+
+/* These return OP_ENDED once the answer or the offer has come, or the communicator has failed. */
+enum progress p2p_send_offer(struct op *op);
+enum progress p2p_receive_offer(struct op *op);
+
+/* Returns false if the call is stalled. */
+bool p2p_answer_offer(struct op *op, enum p2p_answer answer);
+
 #endif

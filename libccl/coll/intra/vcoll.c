@@ -9,6 +9,7 @@
 _Static_assert(LIMIT_LOCAL_RANKS * sizeof(size_t) <= SLOT_BYTES, "a slot holds a rank's counts");
 
 enum phase {
+    POSTING,
     COMPARING,
     MOVING,
 };
@@ -85,6 +86,19 @@ void vcoll_write_counts(const struct op *op)
     sync_header_of(op, comm->local_rank)->factor = longest_bytes;
 }
 
+void vcoll_write_own_counts(const struct op *op)
+{
+    const struct onecclComm *comm = op->comm;
+    size_t *counts = counts_of(op, comm->rank), longest = 0;
+
+    for (int to = 0; to < comm->size; to++) {
+        counts[to] =
+            op_traits(op)->scatters ? op->call.send_counts[to] : op->call.recv_counts[comm->rank];
+        longest = MAX(longest, counts[to]);
+    }
+    sync_header_of(op, comm->rank)->factor = longest * element_bytes(op->call.type);
+}
+
 bool vcoll_count_agrees(const struct op *op, int from, size_t sent)
 {
     struct error cause;
@@ -121,12 +135,17 @@ bool vcoll_start(struct op *op)
     return true;
 }
 
+/* A call that cuda-ipc has declined may have posted its counts already. */
 static enum progress advance(struct op *op)
 {
-    if (!op->is_posted) {
+    if (op->phase == POSTING) {
         if (!sync_await_room(op, true) || !blocks_build(op))
             return op_stalled(op);
+        op->phase = COMPARING;
+    }
+    if (!op->is_posted) {
         vcoll_write_counts(op);
+        sync_header_of(op, op->comm->local_rank)->data[0] = BUFFERS_PRIVATE;
         sync_post(op);
     }
     if (op->phase == COMPARING && !(sync_await_all(op, op->sequence + 1) && vcoll_start(op)))

@@ -12,6 +12,9 @@
 /* Writes what this rank sends to each local rank into its slot, before the header is posted. */
 void vcoll_write_counts(const struct op *op);
 
+/* The same on one host, for a V form that has not built its blocks. */
+void vcoll_write_own_counts(const struct op *op);
+
 /* Once all headers are posted: checks the counts of a V form, and starts the main pipeline.
  * Returns false if the communicator has failed. */
 bool vcoll_start(struct op *op);

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/sysfs.h"
 #include "driver/cuda/context.h"
+#include "driver/cuda/ipc.h"
 
 enum {
     INLINE_BYTES = 64 << 10
@@ -349,4 +350,5 @@ const struct accel_runtime CUDA_RUNTIME = {
     .query_event = query_event,
     .copy = copy,
     .query_copy = query_copy,
+    .ipc = &CUDA_IPC,
 };

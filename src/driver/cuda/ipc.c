@@ -1,27 +1,100 @@
 #include "driver/cuda/ipc.h"
 
+#include <assert.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "driver/cuda/context.h"
 
-struct cuda_ipc_context {
+static_assert(sizeof(struct ipc_handle) == sizeof(CUipcMemHandle), "a handle is CUDA's");
+
+struct ipc_queue {
     CUcontext context;
+    int device_index;
     CUstream stream;
-    CUmodule module;
+    CUmodule module; /* NULL until it is needed */
 };
 
-struct cuda_identity cuda_identity_of(const struct accel *accel)
+/* A child that is forked after this cannot use CUDA, so it needs none of its own. */
+static uint64_t process_token(void)
 {
-    const struct cuda_accel *self = cuda_accel_of(accel);
+    static _Atomic uint64_t token;
+    uint64_t none = 0, fresh = 0;
 
-    return (struct cuda_identity){self->uuid, (uintptr_t)self->context};
+    if (!token) {
+        if (getentropy(&fresh, sizeof fresh) < 0)
+            fresh = (uint64_t)getpid();
+        atomic_compare_exchange_strong(&token, &none, fresh);
+    }
+    return token;
 }
 
-bool cuda_find_allocation(const struct accel *accel, uint64_t address,
-                          struct cuda_allocation *allocation)
+static struct ipc_identity identify(const struct accel *accel)
 {
     const struct cuda_accel *self = cuda_accel_of(accel);
+    struct ipc_identity identity = {.process = process_token(),
+                                    .context = (uintptr_t)self->context};
+
+    memcpy(identity.gpu, &self->uuid, sizeof identity.gpu);
+    return identity;
+}
+
+static struct ipc_queue *open_queue(const struct accel *accel, struct error *error)
+{
+    struct ipc_queue *queue = malloc(sizeof *queue);
+
+    if (!queue) {
+        error_format(error, "CUDA: out of memory");
+        return NULL;
+    }
+    *queue = (struct ipc_queue){cuda_accel_of(accel)->context, accel->index};
+    if (cuda_enter(queue->context, error) == 0 &&
+        cuda_leave(cuda_create_stream(&queue->stream, error)) == 0)
+        return queue;
+    free(queue);
+    return NULL;
+}
+
+static void close_queue(struct ipc_queue *queue)
+{
+    struct error ignored;
+
+    if (cuda_enter(queue->context, &ignored) == 0) {
+        cuda.cuStreamSynchronize(queue->stream);
+        cuda.cuStreamDestroy(queue->stream);
+        if (queue->module)
+            cuda.cuModuleUnload(queue->module);
+        cuda_leave(0);
+    }
+    free(queue);
+}
+
+/* As CUDA_CALL(), in the queue's context. */
+#define QUEUE_CALL(queue, error, function, ...) \
+    (cuda_enter((queue)->context, error) < 0    \
+         ? -1                                   \
+         : cuda_leave(CUDA_CALL(error, function, __VA_ARGS__)))
+
+static uint64_t allocate(struct ipc_queue *queue, size_t bytes, struct error *error)
+{
+    CUdeviceptr base = 0;
+
+    return QUEUE_CALL(queue, error, cuMemAlloc, &base, bytes) < 0 ? 0 : base;
+}
+
+static void free_memory(struct ipc_queue *queue, uint64_t base)
+{
+    struct error ignored;
+
+    QUEUE_CALL(queue, &ignored, cuMemFree, base);
+}
+
+static bool find_allocation(struct ipc_queue *queue, uint64_t address,
+                            struct ipc_allocation *allocation)
+{
     CUcontext context = NULL;
     unsigned type = 0, is_managed = 0, is_exportable = 0;
     int index = -1;
@@ -34,106 +107,94 @@ bool cuda_find_allocation(const struct accel *accel, uint64_t address,
                       &index,   &allocation->id, &allocation->base, &allocation->bytes};
     struct error ignored;
 
-    *allocation = (struct cuda_allocation){0};
-    if (cuda_enter(self->context, &ignored) < 0 ||
-        cuda_leave(CUDA_CALL(&ignored, cuPointerGetAttributes, ARRAY_LENGTH(names), names, values,
-                             address)) < 0)
+    *allocation = (struct ipc_allocation){0};
+    if (QUEUE_CALL(queue, &ignored, cuPointerGetAttributes, ARRAY_LENGTH(names), names, values,
+                   address) < 0)
         return false;
     allocation->id++;
     allocation->is_exportable = is_exportable;
     /* Memory from cuMemMap belongs to no context. */
-    return type == CU_MEMORYTYPE_DEVICE && !is_managed && index == accel->index &&
-           (!context || context == self->context);
+    return type == CU_MEMORYTYPE_DEVICE && !is_managed && index == queue->device_index &&
+           (!context || context == queue->context);
 }
 
-int cuda_export(const struct accel *accel, const struct cuda_allocation *allocation,
-                CUipcMemHandle *handle, struct error *error)
+static int export(struct ipc_queue *queue, uint64_t base, struct ipc_handle *handle,
+                  struct error *error)
 {
-    if (cuda_enter(cuda_accel_of(accel)->context, error) < 0)
-        return -1;
-    return cuda_leave(CUDA_CALL(error, cuIpcGetMemHandle, handle, allocation->base));
+    CUipcMemHandle native = {0};
+    int status = QUEUE_CALL(queue, error, cuIpcGetMemHandle, &native, base);
+
+    memcpy(handle, &native, sizeof native);
+    return status;
 }
 
-static int load_kernels(struct cuda_ipc_context *ipc, const char *ptx, struct error *error)
+static uint64_t import(struct ipc_queue *queue, const struct ipc_handle *handle,
+                       struct error *error)
 {
-    if (cuda_enter(ipc->context, error) < 0)
-        return -1;
-    if (cuda_create_stream(&ipc->stream, error) < 0)
-        return cuda_leave(-1);
-    return cuda_leave(CUDA_CALL(error, cuModuleLoadData, &ipc->module, ptx));
+    CUipcMemHandle native;
+    CUdeviceptr base = 0;
+
+    memcpy(&native, handle, sizeof native);
+    if (QUEUE_CALL(queue, error, cuIpcOpenMemHandle, &base, native,
+                   CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) < 0)
+        return 0;
+    return base;
 }
 
-struct cuda_ipc_context *cuda_ipc_context_open(const struct accel *accel, const char *ptx,
-                                               struct error *error)
-{
-    struct cuda_ipc_context *ipc = calloc(1, sizeof *ipc);
-
-    if (!ipc) {
-        error_format(error, "CUDA: out of memory");
-        return NULL;
-    }
-    ipc->context = cuda_accel_of(accel)->context;
-    if (load_kernels(ipc, ptx, error) == 0)
-        return ipc;
-    cuda_ipc_context_close(ipc);
-    return NULL;
-}
-
-void cuda_ipc_context_close(struct cuda_ipc_context *ipc)
+static void close_import(struct ipc_queue *queue, uint64_t base)
 {
     struct error ignored;
 
-    if (ipc && ipc->stream && cuda_enter(ipc->context, &ignored) == 0) {
-        cuda.cuStreamSynchronize(ipc->stream);
-        cuda.cuStreamDestroy(ipc->stream);
-        if (ipc->module)
-            cuda.cuModuleUnload(ipc->module);
-        cuda_leave(0);
-    }
-    free(ipc);
+    QUEUE_CALL(queue, &ignored, cuIpcCloseMemHandle, base);
 }
 
-int cuda_import(struct cuda_ipc_context *ipc, const CUipcMemHandle *handle, uint64_t *base,
-                struct error *error)
+static int load_kernels(struct ipc_queue *queue, const char *ptx, struct error *error)
 {
-    CUdeviceptr mapped;
-
-    if (cuda_enter(ipc->context, error) < 0 ||
-        cuda_leave(CUDA_CALL(error, cuIpcOpenMemHandle, &mapped, *handle,
-                             CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)) < 0)
-        return -1;
-    *base = mapped;
-    return 0;
+    return queue->module ? 0 : QUEUE_CALL(queue, error, cuModuleLoadData, &queue->module, ptx);
 }
 
-void cuda_close_import(struct cuda_ipc_context *ipc, uint64_t base)
-{
-    struct error ignored;
-
-    if (cuda_enter(ipc->context, &ignored) == 0)
-        cuda_leave((int)cuda.cuIpcCloseMemHandle(base));
-}
-
-int cuda_launch(struct cuda_ipc_context *ipc, const char *kernel, struct cuda_grid grid,
-                void *argument, struct error *error)
+static int launch(struct ipc_queue *queue, const char *kernel, struct ipc_grid grid, void *argument,
+                  struct error *error)
 {
     CUfunction function;
 
-    if (cuda_enter(ipc->context, error) < 0)
+    if (cuda_enter(queue->context, error) < 0)
         return -1;
-    if (CUDA_CALL(error, cuModuleGetFunction, &function, ipc->module, kernel) < 0)
+    if (CUDA_CALL(error, cuModuleGetFunction, &function, queue->module, kernel) < 0)
         return cuda_leave(-1);
     return cuda_leave(CUDA_CALL(error, cuLaunchKernel, function, grid.columns, grid.rows, 1,
-                                grid.threads, 1, 1, 0, ipc->stream, &argument, NULL));
+                                grid.threads, 1, 1, 0, queue->stream, &argument, NULL));
 }
 
-int cuda_is_idle(struct cuda_ipc_context *ipc, struct error *error)
+static int copy(struct ipc_queue *queue, uint64_t to, uint64_t from, size_t bytes,
+                struct error *error)
 {
-    if (cuda_enter(ipc->context, error) < 0)
+    return QUEUE_CALL(queue, error, cuMemcpyAsync, to, from, bytes, queue->stream);
+}
+
+static int is_idle(struct ipc_queue *queue, struct error *error)
+{
+    if (cuda_enter(queue->context, error) < 0)
         return -1;
 
-    CUresult result = cuda.cuStreamQuery(ipc->stream);
+    CUresult result = cuda.cuStreamQuery(queue->stream);
     if (result == CUDA_ERROR_NOT_READY)
         return cuda_leave(0);
     return cuda_leave(cuda_check(result, "cuStreamQuery", error) < 0 ? -1 : 1);
 }
+
+const struct accel_ipc CUDA_IPC = {
+    .identify = identify,
+    .open = open_queue,
+    .close = close_queue,
+    .allocate = allocate,
+    .free = free_memory,
+    .find_allocation = find_allocation,
+    .export = export,
+    .import = import,
+    .close_import = close_import,
+    .load_kernels = load_kernels,
+    .launch = launch,
+    .copy = copy,
+    .is_idle = is_idle,
+};

@@ -130,6 +130,7 @@ def test_an_output_that_was_never_written_fails(with_fault):
         ("barrier --fast", 2, "unknown option --fast"),
         ("--device opencl", 2, "--device: 'opencl' is not a runtime; choose from cuda, "),
         ("--device=cuda:first", 2, "--device: 'first' is not a whole number from 0 to "),
+        ("--unregistered", 2, "--unregistered needs --device"),
         ("--device --shared", 2, "--shared and --device exclude each other"),
         ("--root 3", 2, "--root is 3, but the last rank is 2"),
     ],

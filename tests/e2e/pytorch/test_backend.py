@@ -21,7 +21,11 @@ CASES = PROGRAMS / "torch_cases"
 GIVEN_PYTHON = os.environ.get("CCLTEST_PYTHON")
 BACKEND = os.environ.get("CCLTEST_BACKEND", "ccl")
 DEVICE = os.environ.get("CCLTEST_DEVICE", "cpu")
-PASSED_ON = ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH") if DEVICE != "cpu" else ()
+PASSED_ON = (
+    ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "PYTORCH_CUDA_ALLOC_CONF")
+    if DEVICE != "cpu"
+    else ()
+)
 
 # The cases give up before the harness does, so that the one that hangs is named.
 ENV = {"CCLTEST_TIMEOUT": TIMEOUT // 3, "GLOO_SOCKET_IFNAME": "lo"}

@@ -7,6 +7,7 @@
 #include "driver/cuda/loader.h"
 #include "libccl/coll/gpu/cuda_fixture.h"
 #include "libccl/coll/gpu/device_cases.h"
+#include "support/random.h"
 
 static bool shares;
 
@@ -45,6 +46,50 @@ START_TEST(processes_share_the_gpu)
 
     team_run_apart(1, run_trials, &trials);
     team_run_apart(5, run_trials, &trials);
+}
+END_TEST
+
+static struct accel_runtime pooling;
+
+/* About half of the allocations cannot be exported. */
+static void *allocate_from_pool(struct accel *accel, size_t bytes, struct error *error)
+{
+    static uint64_t seed;
+    void *memory;
+
+    seed = seed ?: (uint64_t)getpid();
+    if (random_below(&seed, 2))
+        return CUDA_RUNTIME.allocate(accel, bytes, error);
+    cuda_fixture_call(accel, cuMemAllocAsync, (void **, size_t, void *), &memory, bytes,
+                      cuda_stream(accel));
+    cuda_fixture_call(accel, cuStreamSynchronize, (void *), cuda_stream(accel));
+    return memory;
+}
+
+static struct accel *open_pooling(int index, struct error *error)
+{
+    struct accel *accel = CUDA_RUNTIME.open(index, error);
+
+    if (accel)
+        accel->runtime = &pooling;
+    return accel;
+}
+
+static void run_in_steps(onecclComm_t comm, int rank, void *context)
+{
+    comm->tuning.ipc_bounce_bytes = 300 << 10;
+    run_trials(comm, rank, context);
+}
+
+START_TEST(memory_of_pools_passes_through_bounce_buffers)
+{
+    struct device_trials trials = trials_with(true, true, 5);
+
+    pooling = CUDA_RUNTIME;
+    pooling.open = open_pooling;
+    pooling.allocate = allocate_from_pool;
+    trials.runtime = &pooling;
+    team_run_apart(3, run_in_steps, &trials);
 }
 END_TEST
 
@@ -190,7 +235,8 @@ START_TEST(a_call_that_is_under_way_does_not_invalidate_a_capture)
 END_TEST
 
 SUITE_UNLESS(cuda_reason_to_skip(), cuda, staged_calls_mix_with_host_ranks, processes_share_the_gpu,
-             threads_share_the_gpu, one_host_buffer_sends_all_ranks_through_the_host,
+             memory_of_pools_passes_through_bounce_buffers, threads_share_the_gpu,
+             one_host_buffer_sends_all_ranks_through_the_host,
              a_call_follows_the_work_on_any_kind_of_stream,
              a_stream_that_is_being_captured_is_refused_on_all_ranks,
              a_default_stream_needs_a_current_context,

@@ -5,7 +5,6 @@
 
 #include "base/array.h"
 #include "coll/core/comm.h"
-#include "device/ipc_export.h"
 #include "driver/cuda/loader.h"
 #include "libccl/coll/gpu/cuda_fixture.h"
 #include "libccl/reference.h"
@@ -26,6 +25,7 @@ static struct rank enter(onecclComm_t comm)
 {
     struct accel *accel = cuda_fixture_open();
 
+    comm->settings.ipc_bytes = 1;
     return (struct rank){comm, accel, cuda_fixture_stream(accel, 0)};
 }
 
@@ -120,7 +120,7 @@ START_TEST(zeros_nans_and_denormals_meet_as_on_the_host)
 END_TEST
 
 static struct cuda_functions real;
-static int opened, closed;
+static atomic_int opened, closed;
 
 static CUresult count_open(CUdeviceptr *base, CUipcMemHandle handle, unsigned flags)
 {
@@ -143,53 +143,36 @@ static void count_imports(void)
     cuda.cuIpcCloseMemHandle = count_close;
 }
 
-/* CUDA gives the new block the address of the old. A second communicator holds each old one too. */
+/* CUDA gives the new block the address of the old. Odd rounds register it. */
 static void reallocate(onecclComm_t comm, int rank, void *context)
 {
     const size_t block_bytes = 64 << 20;
-    struct rank self = enter(comm), other = self;
+    struct rank self = enter(comm);
 
     (void)context;
     count_imports();
-    expect_success(onecclCommSplit(comm, 0, rank, &other.comm, NULL));
-    for (unsigned round = 1; round <= 40; round++) {
+    for (unsigned round = 0; round < 6; round++) {
         char *memory = cuda_fixture_allocate(self.accel, block_bytes);
+        void *handle = NULL;
 
-        ck_assert(check_sum(&self, memory + round * BYTES, round) || round > 20);
-        if (round >= 20)
-            check_sum(&other, memory, round);
+        opened = closed = 0;
+        if (round % 2)
+            expect_success(onecclCommRegister(comm, memory, block_bytes, &handle));
+        for (unsigned call = 0; call < 3; call++)
+            ck_assert(check_sum(&self, memory + (size_t)call * BYTES, round));
+        if (handle)
+            expect_success(onecclCommDeregister(comm, handle));
         CUDA_RUNTIME.free(self.accel, memory);
+        expect_success(cclBarrier(comm, NULL));
+        ck_assert_int_eq(opened, rank > 0 ? 0 : handle ? 1 : 3);
+        ck_assert_int_eq(closed, opened);
+        expect_success(cclBarrier(comm, NULL));
     }
-    ck_assert_int_le(opened - closed, 2);
-    expect_success(onecclCommDestroy(other.comm));
 }
 
-START_TEST(a_block_that_was_freed_is_dropped_and_not_taken_for_its_successor)
+START_TEST(nothing_that_may_be_freed_stays_imported)
 {
     team_run_apart(2, reallocate, NULL);
-}
-END_TEST
-
-static void overflow_the_table(onecclComm_t comm, int rank, void *context)
-{
-    struct rank self = enter(comm);
-    void *blocks[MAX_EXPORTS + 8];
-
-    (void)context;
-    count_imports();
-    for (unsigned i = 0; i < ARRAY_LENGTH(blocks); i++) {
-        blocks[i] = cuda_fixture_allocate(self.accel, BYTES);
-        ck_assert(check_sum(&self, blocks[i], i));
-    }
-    ck_assert(check_sum(&self, blocks[MAX_EXPORTS / 2], 1));
-    ck_assert(check_sum(&self, blocks[0], 2));
-    ck_assert_int_eq(opened, rank == 0 ? ARRAY_LENGTH(blocks) + 1 : 0);
-    ck_assert_int_eq(opened - closed, rank == 0 ? MAX_EXPORTS : 0);
-}
-
-START_TEST(more_blocks_than_are_cached_all_work)
-{
-    team_run_apart(2, overflow_the_table, NULL);
 }
 END_TEST
 
@@ -203,14 +186,14 @@ static void use_other_memory(onecclComm_t comm, int rank, void *context)
                       cuda_stream(self.accel));
     cuda_fixture_call(self.accel, cuMemAllocManaged, (void **, size_t, unsigned), &managed, BYTES,
                       1);
-    ck_assert(!check_sum(&self, rank == 1 ? pooled : plain, 1));
-    ck_assert(check_sum(&self, rank == 0 ? pooled : plain, 2)); /* the leader exports nothing */
+    ck_assert(check_sum(&self, rank == 1 ? pooled : plain, 1));
+    ck_assert(check_sum(&self, rank == 0 ? pooled : plain, 2));
     ck_assert(!check_sum(&self, rank == 0 ? managed : plain, 3));
     ck_assert(!check_sum(&self, rank == 1 ? managed : plain, 4));
     ck_assert(check_sum(&self, plain, 5));
 }
 
-START_TEST(memory_that_cannot_be_shared_is_staged)
+START_TEST(memory_of_a_pool_stays_on_the_device_and_managed_memory_is_staged)
 {
     team_run_apart(2, use_other_memory, NULL);
 }
@@ -335,9 +318,8 @@ START_TEST(a_late_leader_keeps_off_the_buffers_of_a_call_that_was_aborted)
 END_TEST
 
 SUITE_UNLESS(cuda_reason_to_skip(), ipc, each_type_and_operation_has_the_bits_of_the_reference,
-             zeros_nans_and_denormals_meet_as_on_the_host,
-             a_block_that_was_freed_is_dropped_and_not_taken_for_its_successor,
-             more_blocks_than_are_cached_all_work, memory_that_cannot_be_shared_is_staged,
+             zeros_nans_and_denormals_meet_as_on_the_host, nothing_that_may_be_freed_stays_imported,
+             memory_of_a_pool_stays_on_the_device_and_managed_memory_is_staged,
              all_ranks_stage_if_the_leader_may_not_import,
              a_kernel_that_fails_is_an_error_on_all_ranks,
              a_dead_leader_or_follower_is_an_error_on_the_others,
