@@ -9,7 +9,7 @@ struct link {
 };
 
 /* Typical of TCP over 25 Gb/s Ethernet, and of RDMA at 200 Gb/s. */
-static const struct link OVER_SOCKETS = {25000, 8000, 0.4};
+static const struct link OVER_SOCKETS = {25000, 10000, 0.4};
 static const struct link OVER_RDMA = {2000, 400, 0.04};
 static const double COPIED_BYTE_NS = 0.1;
 
