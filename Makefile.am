@@ -6,7 +6,9 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src -I$(top_srcdir)/libccl \
 	-I$(top_srcdir)/libccl/include -I$(top_srcdir)/tests $(HWLOC_CFLAGS) $(PMIX_CFLAGS) \
 	$(LIBFABRIC_CFLAGS) $(LEVEL_ZERO_CFLAGS)
-AM_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden -pthread $(WARNING_FLAGS) $(SANITIZER_FLAGS)
+# Without contraction all builds round alike, in the kernels and in the costs of the algorithms.
+AM_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden -pthread -ffp-contract=off $(WARNING_FLAGS) \
+	$(SANITIZER_FLAGS)
 
 # Automake renews config.h first only for the goal "all". This renews it with the Makefile, and so
 # before any goal.

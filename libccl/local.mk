@@ -5,16 +5,15 @@ oneapitypesdir = $(includedir)/oneapi/ccl/v2
 oneapitypes_HEADERS = libccl/include/oneapi/ccl/v2/types.h
 
 # Each kernel set is a library of its own, because each needs its own instruction set.
-KERNEL_CFLAGS = $(AM_CFLAGS) -ffp-contract=off
 KERNEL_LIBS = libccl/reduce/libportable.a
 libccl_reduce_libportable_a_SOURCES = libccl/reduce/kernels_portable.c
-libccl_reduce_libportable_a_CFLAGS = $(KERNEL_CFLAGS)
+libccl_reduce_libportable_a_CFLAGS = $(AM_CFLAGS)
 if X86_64
 KERNEL_LIBS += libccl/reduce/libavx2.a libccl/reduce/libavx512.a
 libccl_reduce_libavx2_a_SOURCES = libccl/reduce/kernels_avx2.c
-libccl_reduce_libavx2_a_CFLAGS = $(KERNEL_CFLAGS) -mavx2 -mf16c
+libccl_reduce_libavx2_a_CFLAGS = $(AM_CFLAGS) -mavx2 -mf16c
 libccl_reduce_libavx512_a_SOURCES = libccl/reduce/kernels_avx512.c
-libccl_reduce_libavx512_a_CFLAGS = $(KERNEL_CFLAGS) -mavx512f -mavx512bw -mavx512dq
+libccl_reduce_libavx512_a_CFLAGS = $(AM_CFLAGS) -mavx512f -mavx512bw -mavx512dq
 endif
 
 # The code is gathered in a static library, which the Check suites link too.

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "coll/core/scratch.h"
+
 /* Every communicator of the process. */
 static LIST_HEAD(, onecclComm) all_comms = LIST_HEAD_INITIALIZER(all_comms);
 static pthread_mutex_t all_comms_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -156,8 +158,7 @@ void comm_destroy(struct onecclComm *comm)
         endpoint_abandon(comm->host_map->endpoint);
     host_map_destroy(comm->host_map);
     /* After the endpoint, which may have had receives posted there. */
-    for (int kind = 0; kind < SCRATCH_COUNT; kind++)
-        free(comm->scratch[kind].memory);
+    scratch_destroy(comm);
     for (int local_rank = 0; comm->peers && local_rank < comm->local_size; local_rank++)
         heap_view_close(&comm->peers[local_rank].heap);
     free_match_tables(comm);

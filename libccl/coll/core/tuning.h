@@ -32,6 +32,8 @@ enum {
     BCAST_SEGMENT_BYTES = 512 << 10,
     BCAST_WINDOW = 4,
     SCRATCH_MAX_KEPT_BYTES = 32 << 20,
+    SCRATCH_MAX_SPARES = 8,
+    DIRECT_MAX_HOSTS = 128, /* each costs a rank a connection */
 
     /* GPU staging. The first chunk down and the last one up overlap with nothing, so a call wants
      * many. But a copy takes microseconds to begin, which is what a bus needs for about 100 KiB. */

@@ -193,7 +193,14 @@ static double cost_direct(const struct op *op)
                                               : cost - cost_of_traffic(op, (struct traffic){1});
 }
 
-const struct algorithm ALGORITHM_ALLGATHER_DIRECT = {advance_direct, .cost = cost_direct};
+/* A split has no ring. */
+static bool suits_direct(const struct op *op)
+{
+    return op->comm->host_map->host_count <= DIRECT_MAX_HOSTS || op->call.kind == CALL_SPLIT;
+}
+
+const struct algorithm ALGORITHM_ALLGATHER_DIRECT = {advance_direct, .suits = suits_direct,
+                                                     .cost = cost_direct};
 
 static void start_ring(struct op *op)
 {
@@ -228,4 +235,16 @@ static enum progress advance_ring(struct op *op)
                         &(const struct hier_ops){prepare, start_ring, forward, has_forwarded_all});
 }
 
-const struct algorithm ALGORITHM_ALLGATHER_RING = {advance_ring};
+static double cost_ring(const struct op *op)
+{
+    int hosts = op->comm->host_map->host_count;
+    size_t bytes = op_larger_bytes(op);
+    double steps = (hosts - 1) * (bytes / (size_t)op->comm->size > ENDPOINT_EAGER_BYTES ? 3 : 1);
+
+    /* Each block is acknowledged. */
+    return cost_of_traffic(op,
+                           (struct traffic){steps, steps, (double)bytes * (hosts - 1) / hosts}) +
+           cost_of_acks(op, hosts - 1);
+}
+
+const struct algorithm ALGORITHM_ALLGATHER_RING = {advance_ring, .cost = cost_ring};

@@ -1,4 +1,5 @@
 /* Communicators whose ranks act as if they were on several hosts. */
+#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -205,7 +206,36 @@ START_TEST(what_a_rank_sent_before_it_left_arrives_and_nothing_more_is_awaited)
 }
 END_TEST
 
-SUITE(inter_host, random_collectives_match_the_reference,
+static void reduce_on_each_of_many(onecclComm_t comm, int rank, void *context)
+{
+    onecclComm_t parts[12];
+    int *values = pattern_create(LARGE * 4, rank);
+    size_t before = 0;
+
+    (void)context;
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++)
+        expect_success(onecclCommSplit(comm, 0, rank, &parts[i], NULL));
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
+        expect_success(
+            onecclAllReduce(values, values, LARGE * 4, onecclInt32, onecclMax, parts[i], NULL));
+
+        struct mallinfo2 heap = mallinfo2();
+        before = before ?: heap.uordblks + heap.hblkhd;
+        ck_assert_uint_lt(heap.uordblks + heap.hblkhd, before + LARGE * 4 * sizeof *values);
+        ck_assert_uint_eq(parts[i]->scratch[SCRATCH_DATA].bytes, 0);
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++)
+        expect_success(onecclCommDestroy(parts[i]));
+    free(values);
+}
+
+START_TEST(communicators_share_their_scratch_memory)
+{
+    team_run_apart(team_spread("ab"), reduce_on_each_of_many, NULL);
+}
+END_TEST
+
+SUITE(inter_host, communicators_share_their_scratch_memory, random_collectives_match_the_reference,
       calls_longer_than_any_window_match_the_reference,
       halving_and_doubling_of_many_rounds_matches_the_reference,
       every_type_and_operation_gives_the_same_bits_small_and_large,

@@ -107,6 +107,7 @@ START_TEST(the_choice_follows_the_hosts_and_the_size)
         {CALL_ALLREDUCE, 12, 64 << 20, "rsag"},
         {CALL_ALLGATHER, 64, 256 << 10, "bruck"},
         {CALL_ALLGATHER, 16, 64 << 20, "direct"},
+        {CALL_ALLGATHER, 1024, 1 << 30, "ring"},
         {CALL_ALLTOALL, 256, 16 << 10, "bruck"},
         {CALL_ALLTOALL, 16, 8 << 20, "linear"},
         {CALL_GATHER, 256, 256 << 10, "binomial-tree"},
