@@ -72,7 +72,7 @@ def main() -> None:
         print(f"### Staged all_reduce, {dist.get_world_size()} ranks\n")
         print(markdown_table([HEADING, *rows]))
         print(f"\nTimes are in µs: the median of {CALLS} calls, on float32.")
-        print(f"\n- Hardware: {machine.describe()}, {torch.cuda.get_device_name()}")
+        print(f"\n- Rank 0 has: {machine.describe()}, {torch.cuda.get_device_name()}")
     dist.destroy_process_group()
 
 

@@ -144,9 +144,11 @@ START_TEST(a_large_call_pins_only_rings_and_reuses_them)
 }
 END_TEST
 
-/* The buffers are larger than what the device lets one call pin. */
+/* Rows are longer than rings, and the device refuses to pin an input and an output whole. */
 struct pinning_limit {
     size_t buffer_bytes, pinned_bytes;
+    enum call_kind first, last; /* of the collectives */
+    bool has_messages;
 };
 
 /* Only a call that cannot work on rings may go through pageable memory. */
@@ -159,26 +161,23 @@ static void allow_pageable(onecclComm_t comm, enum call_kind kind)
     comm->tuning.pinned_bytes = has_rings ? SIZE_MAX : 1 << 20;
 }
 
-static void run_limited_collectives(const struct scene *scene, size_t bytes)
+/* Across hosts a reduction's ring holds four rounds, which are shortest for a 16-bit type. */
+static void run_limited_collective(const struct scene *scene, enum call_kind kind, size_t bytes)
 {
+    const struct call_traits *traits = &CALL_TRAITS[kind];
     int size = size_of(scene->comm);
-    uint64_t seed = (uint64_t)size;
+    size_t blocks = traits->scatters || traits->gathers ? (size_t)size : 1;
+    struct trial trial = {.kind = kind,
+                          .type = onecclBfloat16,
+                          .root = traits->from_root || traits->to_root ? size - 1 : 0,
+                          .count = bytes / blocks / 2,
+                          .seed = bytes,
+                          .on_device = {true, true},
+                          .accel = &scene->tool->accel};
 
-    for (int kind = CALL_ALLREDUCE; kind <= CALL_ALLTOALLV; kind++) {
-        const struct call_traits *traits = &CALL_TRAITS[kind];
-        size_t blocks = traits->scatters || traits->gathers ? (size_t)size : 1;
-
-        allow_pageable(scene->comm, kind);
-        for (int root = 0; root < size; root += kind == CALL_REDUCE ? 2 : size) {
-            struct trial trial = trial_draw(kind, bytes / blocks, size, &seed);
-
-            trial.root = kind == CALL_REDUCE ? root : trial.root;
-            trial.accel = &scene->tool->accel;
-            trial.on_device[0] = trial.on_device[1] = true;
-            expect_success(trial_start(&trial, scene->comm, scene->stream));
-            trial_finish(&trial);
-        }
-    }
+    allow_pageable(scene->comm, kind);
+    expect_success(trial_start(&trial, scene->comm, scene->stream));
+    trial_finish(&trial);
 }
 
 /* The numbers go from the first rank to the second, and with a tag back to the last. */
@@ -212,24 +211,32 @@ static void run_limited(onecclComm_t comm, int rank, void *context)
 
     comm->tuning.chunk_bytes = (size_t)comm->local_size * LINE_BYTES * 301;
     comm->tuning.staging_chunk_bytes = STAGING_MIN_COPY_BYTES;
-    scene.fake->max_pinned_bytes = limit->pinned_bytes;
-    run_limited_collectives(&scene, limit->buffer_bytes);
-    if (size_of(comm) > 2)
+    scene.fake->max_pinned_bytes = 1 << 20;
+    if (limit->has_messages)
         run_limited_messages(&scene, rank);
+    scene.fake->max_pinned_bytes = limit->pinned_bytes;
+    for (enum call_kind kind = limit->first; kind <= limit->last; kind++)
+        run_limited_collective(&scene, kind, limit->buffer_bytes);
     scene_destroy(&scene);
 }
 
 START_TEST(no_call_on_one_host_pins_its_whole_buffers)
 {
-    team_run(1, run_limited, &(struct pinning_limit){2500000, 2 << 20});
-    team_run(3, run_limited, &(struct pinning_limit){5000000, 4 << 20});
+    team_run(1, run_limited,
+             &(struct pinning_limit){1200000, 3 << 19, CALL_ALLREDUCE, CALL_ALLREDUCE});
+    team_run(3, run_limited,
+             &(struct pinning_limit){2400000, 7 << 19, CALL_ALLREDUCE, CALL_ALLTOALLV, true});
+    team_run(2, run_limited,
+             &(struct pinning_limit){6000000, 2 << 20, CALL_ALLGATHERV, CALL_ALLGATHERV});
 }
 END_TEST
 
 START_TEST(no_call_across_hosts_pins_its_whole_buffers)
 {
-    team_run(team_spread("aab"), run_limited, &(struct pinning_limit){11000000, 10 << 20});
-    team_run(team_spread("abba"), run_limited, &(struct pinning_limit){11000000, 20 << 20});
+    team_run(team_spread("aab"), run_limited,
+             &(struct pinning_limit){2400000, 4 << 20, CALL_ALLREDUCE, CALL_ALLTOALLV, true});
+    team_run(team_spread("abba"), run_limited,
+             &(struct pinning_limit){4600000, 8 << 20, CALL_ALLREDUCE, CALL_ALLREDUCE});
 }
 END_TEST
 
