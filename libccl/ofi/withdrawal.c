@@ -9,7 +9,7 @@
 
 /* A connection is silent if no byte passes for one round. After the patient rounds even one that is
  * only slow is reset. */
-static const int64_t ROUND_NS = 500 * NS_PER_MS;
+int64_t withdrawal_round_ns = 500 * NS_PER_MS;
 enum {
     PATIENT_ROUNDS = 16,
     ALL_ROUNDS = 20,
@@ -66,7 +66,7 @@ static void find_shut_socket(int fd, void *has_found)
 /* What was sent before the provider has closed those sockets would be lost. */
 static void let_provider_close(struct shared_endpoint *shared)
 {
-    int64_t limit_ns = clock_now_ns() + ROUND_NS;
+    int64_t limit_ns = clock_now_ns() + withdrawal_round_ns;
 
     for (bool has_found = true; has_found && clock_now_ns() < limit_ns;) {
         shared_work(shared);
@@ -150,7 +150,7 @@ void withdrawal_await(struct endpoint *endpoint)
 {
     struct shared_endpoint *shared = endpoint->shared;
     struct inspection inspection = {0};
-    int64_t start_ns = clock_now_ns(), check_ns = start_ns + ROUND_NS / 10;
+    int64_t start_ns = clock_now_ns(), check_ns = start_ns + withdrawal_round_ns / 10;
 
     for (int round = 0; endpoint->protocol.pending_count > 0;) {
         if (round > ALL_ROUNDS || !has_other_users(shared, endpoint)) {
@@ -165,7 +165,7 @@ void withdrawal_await(struct endpoint *endpoint)
             inspection.is_patient = round++ < PATIENT_ROUNDS;
             if (shared->resources.is_stream)
                 reset_silent_connections(endpoint, &inspection);
-            check_ns = clock_now_ns() + ROUND_NS;
+            check_ns = clock_now_ns() + withdrawal_round_ns;
         }
         if (endpoint->protocol.pending_count > 0)
             shared_pause(endpoint, wait, start_ns);

@@ -13,6 +13,9 @@
 
 #include "ofi/shared_endpoint.h"
 
+/* The endpoint is closed after 20 of these. Only tests change it. */
+extern int64_t withdrawal_round_ns;
+
 /* With the lock, which it releases meanwhile. Afterwards no transfer is pending. */
 void withdrawal_await(struct endpoint *endpoint);
 

@@ -12,6 +12,7 @@
 #include "libccl/ofi/fixture.h"
 #include "ofi/shared_endpoint.h"
 #include "ofi/wire_tag.h"
+#include "ofi/withdrawal.h"
 
 enum {
     MEDIUM = 50000,  /* no eager send, but one message on any provider */
@@ -155,7 +156,7 @@ static void share_on(const char *provider)
 }
 
 /* Rank 1 is a child, in which it returns 0. */
-static pid_t fork_rank_1(struct fixture comms[2])
+static pid_t fork_rank_1(struct fixture comms[2], const char *provider)
 {
     struct endpoint_address addresses[FIXTURE_RANKS];
     struct error error;
@@ -168,7 +169,7 @@ static pid_t fork_rank_1(struct fixture comms[2])
     for (struct fixture *comm = comms; comm < comms + 2; comm++) {
         *comm = (struct fixture){0};
         for (int rank = own; rank < FIXTURE_RANKS; rank += 2)
-            fixture_open_one(comm, fixture_tcp(), rank, &addresses[rank]);
+            fixture_open_one(comm, provider, rank, &addresses[rank]);
         for (int rank = own; rank < FIXTURE_RANKS; rank += 2)
             ck_assert_int_gt(write(line[own], &addresses[rank], sizeof *addresses), 0);
         for (int rank = !own; rank < FIXTURE_RANKS; rank += 2)
@@ -227,7 +228,7 @@ static void deliver_and_stop(struct fixture comms[2], bool loses_packet)
 static void shut_during_a_stopped_peers_message(bool loses_packet)
 {
     struct fixture comms[2];
-    pid_t child = fork_rank_1(comms);
+    pid_t child = fork_rank_1(comms, fixture_tcp());
     struct error error;
 
     if (child == 0)
@@ -271,7 +272,7 @@ static void shut_during_a_stopped_peers_message(bool loses_packet)
 static void shut_during_a_send_to(int signal_number)
 {
     struct fixture comms[2];
-    pid_t child = fork_rank_1(comms);
+    pid_t child = fork_rank_1(comms, fixture_tcp());
 
     exchange(&comms[0], child == 0);
     if (child == 0)
@@ -330,6 +331,47 @@ END_TEST
 START_TEST(a_reset_connection_fails_only_those_that_lose_a_message)
 {
     shut_during_a_stopped_peers_message(true);
+}
+END_TEST
+
+/* rxm's connections cannot be reset, as those of the RDMA providers cannot. */
+START_TEST(a_message_that_never_ends_closes_the_endpoint_for_all)
+{
+    static const char provider[] = "tcp;ofi_rxm";
+    struct fixture comms[2], later;
+    pid_t child = fork_rank_1(comms, provider);
+    struct error error;
+
+    exchange(&comms[0], child == 0);
+    if (child == 0)
+        for (;;)
+            pause();
+
+    struct transfer out = fixture_outgoing(1, 8, HUGE), other = fixture_incoming(2, 9, MEDIUM);
+    kill(child, SIGSTOP);
+    await_stop(child);
+    endpoint_expect(comms[1].ranks[0], &other);
+    endpoint_deliver(comms[0].ranks[0], &out);
+    withdrawal_round_ns = 10 * NS_PER_MS;
+
+    int64_t start_ns = clock_now_ns();
+    endpoint_shut(comms[0].ranks[0]);
+    ck_assert_int_ge(clock_now_ns() - start_ns, 20 * withdrawal_round_ns);
+    ck_assert_int_eq(transfer_state(&out), TRANSFER_BROKEN);
+    free(out.data);
+    ck_assert_int_eq(transfer_state(&other), TRANSFER_BROKEN);
+    endpoint_fault(comms[1].ranks[0], &error);
+    assert_contains(error.text, "was closed, since another communicator had failed");
+
+    fixture_open(&later, provider);
+    ck_assert_ptr_ne(later.ranks[0]->shared, comms[1].ranks[0]->shared);
+    pass(&later, 2, 0, MEDIUM);
+    assert_untouched_and_free(&other);
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    fixture_close(&later);
+    fixture_close(&comms[0]);
+    fixture_close(&comms[1]);
 }
 END_TEST
 
@@ -453,6 +495,7 @@ END_TEST
 SUITE(sharing, an_owner_that_sleeps_on_the_provider_misses_no_message,
       communicators_share_an_endpoint_where_memory_is_registered, communicators_share_an_endpoint,
       a_reset_connection_fails_only_those_that_lose_a_message,
+      a_message_that_never_ends_closes_the_endpoint_for_all,
       deliveries_need_no_handshake_with_48_tag_bits, each_bit_of_a_delivery_has_its_own_in_48,
       naps_do_not_grow_while_the_provider_has_a_message, silent_connections_take_no_descriptors)
 SUITE_UNLESS(fixture_lacks_version_2(), sharing_2, communicators_share_an_endpoint_on_version_2)
