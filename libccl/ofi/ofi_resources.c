@@ -25,6 +25,8 @@
         (object) = NULL;              \
     } while (0)
 
+static const char VERBS[] = "verbs;ofi_rxm";
+
 static bool is_provider(const struct ofi_resources *resources, const char *name)
 {
     return strcmp(resources->info->fabric_attr->prov_name, name) == 0;
@@ -55,18 +57,10 @@ static int fail(const struct ofi_resources *resources, const char *call, int res
                  resources->library->strerror(-result));
     if (result == -FI_ENOMEM)
         ofi_resources_explain_memlock(resources, true, error);
+    if (result == -FI_EINVAL && is_provider(resources, VERBS) && strcmp(call, "fi_endpoint") == 0)
+        error_format_line(error, "the completion queue may be too large for the NIC: "
+                                 "set a lower FI_UNIVERSE_SIZE");
     return -1;
-}
-
-/* Before 2.0, efa reads its thresholds for each domain. */
-static int open_domain(struct ofi_resources *resources)
-{
-    if (is_provider(resources, "efa"))
-        fabric_set_variables(resources->library->is_own_copy);
-
-    int result = fi_domain(resources->fabric, resources->info, &resources->domain, NULL);
-    fabric_unset_variables();
-    return result;
 }
 
 static int open_cq_with(struct ofi_resources *resources, enum fi_wait_obj wait_object)
@@ -148,6 +142,9 @@ static int open_ep(struct ofi_resources *resources)
         result = fi_ep_bind(resources->ep, &resources->eq->fid, 0);
     if (result == 0)
         result = fi_enable(resources->ep);
+    /* 2.6's rxm has then freed a part of it, which fi_close() would free again. */
+    if (result == -FI_ENOMEM && is_provider(resources, VERBS))
+        resources->ep = NULL;
     if (result < 0)
         CLOSE(resources->ep);
     return result;
@@ -228,19 +225,47 @@ static int choose_domain(struct ofi_resources *resources, const struct endpoint_
     return 0;
 }
 
-int ofi_resources_open(struct ofi_resources *resources, const struct endpoint_options *options,
-                       struct error *error)
+/* Until it is enabled, an endpoint pins no memory. 1.17's rxm cannot close one that has no AV. */
+static bool can_create_ep(const struct ofi_resources *resources)
+{
+    struct fi_av_attr attributes = {.type = resources->info->domain_attr->av_type, .count = 1};
+    struct fid_domain *domain;
+    struct fid_av *av;
+    struct fid_ep *ep;
+    bool can = false;
+
+    if (fi_domain(resources->fabric, resources->info, &domain, NULL) < 0)
+        return false;
+    if (fi_av_open(domain, &attributes, &av, NULL) == 0) {
+        can = fi_endpoint(domain, resources->info, &ep, NULL) == 0;
+        if (can && fi_ep_bind(ep, &av->fid, 0) == 0)
+            fi_close(&ep->fid);
+        fi_close(&av->fid);
+    }
+    fi_close(&domain->fid);
+    return can;
+}
+
+/* Those that are read again for each domain: efa's thresholds before 2.0, and the limit of cxi's
+ * cache. Without a shared receive context, rxm may post a receive on a connection that it has just
+ * closed, and crash. It takes no hint for one, and only a trial shows whether the NIC has any. */
+static void set_variables(const struct ofi_resources *resources)
+{
+    if (is_provider(resources, "efa") || is_provider(resources, "cxi")) {
+        fabric_set_variables(resources->library->is_own_copy);
+    } else if (is_provider(resources, VERBS)) {
+        fabric_set_srx_variable();
+        if (!can_create_ep(resources))
+            fabric_unset_variables();
+    }
+}
+
+static int open_objects(struct ofi_resources *resources, const struct endpoint_options *options,
+                        struct error *error)
 {
     struct fi_av_attr av = {.count = (size_t)options->size};
-    int result;
+    int result = fi_domain(resources->fabric, resources->info, &resources->domain, NULL);
 
-    *resources = (struct ofi_resources){.wait_fd = -1};
-    if (choose_domain(resources, options, error) < 0)
-        return -1;
-    result = resources->library->open(resources->info->fabric_attr, &resources->fabric, NULL);
-    if (result < 0)
-        return fail(resources, "fi_fabric", result, error);
-    result = open_domain(resources);
     if (result < 0)
         return fail(resources, "fi_domain", result, error);
     result = open_cq(resources);
@@ -256,6 +281,22 @@ int ofi_resources_open(struct ofi_resources *resources, const struct endpoint_op
     if (open_ep_in_range(resources, options->rank, error) < 0)
         return -1;
     return resources->registers ? open_registry(resources, error) : 0;
+}
+
+int ofi_resources_open(struct ofi_resources *resources, const struct endpoint_options *options,
+                       struct error *error)
+{
+    *resources = (struct ofi_resources){.wait_fd = -1};
+    if (choose_domain(resources, options, error) < 0)
+        return -1;
+
+    int result = resources->library->open(resources->info->fabric_attr, &resources->fabric, NULL);
+    if (result < 0)
+        return fail(resources, "fi_fabric", result, error);
+    set_variables(resources);
+    result = open_objects(resources, options, error);
+    fabric_unset_variables();
+    return result;
 }
 
 int ofi_resources_name(struct ofi_resources *resources, void *name, size_t *bytes,

@@ -1,6 +1,8 @@
 /* What an RDMA provider does differently from TCP: it pins the program's pages, and caches that.
  * Each process is one rank of a job on several hosts, and CK_RUN_CASE names the test. The sizes
  * suit an emulated link of a few MB/s. */
+#include <dlfcn.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -288,5 +290,43 @@ START_TEST(killed_rank)
 }
 END_TEST
 
+static bool nic_lacks_srq;
+static int srq_requests;
+
+/* The program exports it, so libfabric calls it in place of libibverbs's. */
+__attribute__((visibility("default"))) void *ibv_create_srq(void *domain, void *attributes);
+
+void *ibv_create_srq(void *domain, void *attributes)
+{
+    void *symbol = dlsym(dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD), "ibv_create_srq");
+    void *(*create)(void *, void *);
+
+    srq_requests++;
+    if (nic_lacks_srq) {
+        errno = EOPNOTSUPP;
+        return NULL;
+    }
+    memcpy(&create, &symbol, sizeof create);
+    return create(domain, attributes);
+}
+
+/* Both ranks ask for one, and only rank 1 gets it. */
+START_TEST(no_shared_receive_queue)
+{
+    int *send = map(NULL, LARGE), *recv = map(NULL, LARGE);
+
+    nic_lacks_srq = strcmp(getenv("RANK") ?: "", "0") == 0;
+    join();
+    ck_assert_int_eq(nic_lacks_srq, rank == 0);
+    ck_assert_int_eq(srq_requests, nic_lacks_srq ? 1 : 2); /* a trial, and then the endpoint */
+    fill(send, LARGE, 0);
+    for (int i = 0; i < 200; i++) /* more messages than a connection has receives */
+        expect_success(cclBarrier(world, NULL));
+    for (size_t i = 0; i < ARRAY_LENGTH(COUNTS); i++)
+        exchange(send, recv, COUNTS[i], 0);
+    expect_success(onecclCommDestroy(world));
+}
+END_TEST
+
 SUITE(rdma, random_mixes, read_only_buffers, remapped_buffers, moved_pages, forked_children,
-      low_memlock_limit, killed_rank)
+      low_memlock_limit, killed_rank, no_shared_receive_queue)

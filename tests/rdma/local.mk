@@ -7,5 +7,6 @@ tests_rdma_cases_SOURCES = \
 	tests/libccl/reference.c \
 	tests/libccl/team.c \
 	tests/libccl/trial.c
+tests_rdma_cases_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
 tests_rdma_cases_LDADD = libccl/libcore.a $(CORE_NEEDS) $(SUITE_LIBS) $(CHECK_LIBS) -lm
 endif

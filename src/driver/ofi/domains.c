@@ -53,8 +53,10 @@ static struct fi_info *query_efa(const struct fabric *fabric, struct fi_info *hi
 
     /* Without FI_LOCAL_COMM it opens no shm endpoint, which would also cost it its wait object. */
     hints->caps |= FI_REMOTE_COMM;
-    /* It does not require this, but if offered it turns its registration cache off. */
-    hints->domain_attr->mr_mode &= ~FI_MR_LOCAL;
+    /* It does not require this, but if offered it turns its registration cache off, which
+     * FI_MR_CACHE_MAX_COUNT does not. The cache is safe only with some monitors. */
+    if (getenv("FI_MR_CACHE_MONITOR"))
+        hints->domain_attr->mr_mode &= ~FI_MR_LOCAL;
     free(hints->fabric_attr->prov_name);
     hints->fabric_attr->prov_name = strdup("efa");
     fabric->getinfo(version, NULL, NULL, 0, hints, &infos);

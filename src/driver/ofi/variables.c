@@ -1,5 +1,6 @@
 #include "driver/ofi/variables.h"
 
+#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -19,7 +20,7 @@ enum {
 static struct {
     const char *name;
     char *assignment;
-} added[7];
+} added[8];
 static size_t added_count;
 
 static void add(const char *name, char *assignment)
@@ -47,12 +48,24 @@ static void add_fork_support(void)
     add("CXI_FORK_SAFE_HP", "CXI_FORK_SAFE_HP=1");
 }
 
+/* Only its devices have this file. Their completion queues hold 32,767 entries at most. */
+static bool has_soft_roce(void)
+{
+    glob_t found;
+    bool has_any = glob("/sys/class/infiniband/*/parent", GLOB_NOSORT, NULL, &found) == 0;
+
+    globfree(&found);
+    return has_any;
+}
+
+/* Without a launcher the default stays where it fits. The first communicator's size would not do:
+ * libfabric reads this once, and larger ones may follow on the same endpoint. */
 static void add_universe(void)
 {
     static char assignment[32];
     long size = launcher_job_size(NULL);
 
-    if (size == 0)
+    if (size == 0 && !has_soft_roce())
         return;
     if (!assignment[0])
         snprintf(assignment, sizeof assignment, "FI_UNIVERSE_SIZE=%ld",
@@ -104,6 +117,17 @@ void fabric_set_variables(bool is_own_copy)
     if (kernel_needs_fork_support())
         add_fork_support();
     add_universe();
+    /* The cache's default monitor, memhooks, misses the pages that mremap() replaces. userfaultfd
+     * sees them, but where it is denied or not built in, efa cannot open a domain. */
+    if (!getenv("FI_MR_CACHE_MONITOR"))
+        add("FI_MR_CACHE_MAX_COUNT", "FI_MR_CACHE_MAX_COUNT=0");
+    if (added_count > 0)
+        publish();
+}
+
+void fabric_set_srx_variable(void)
+{
+    add("FI_OFI_RXM_USE_SRX", "FI_OFI_RXM_USE_SRX=1");
     if (added_count > 0)
         publish();
 }

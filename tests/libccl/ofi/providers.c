@@ -46,6 +46,28 @@ START_TEST(the_users_universe_is_kept)
 }
 END_TEST
 
+START_TEST(the_registration_cache_is_off)
+{
+    ck_assert_int_eq(fixture_use_strict(TAGS)->cache_count, 0);
+    ck_assert_ptr_null(getenv("FI_MR_CACHE_MAX_COUNT"));
+}
+END_TEST
+
+START_TEST(a_user_who_chooses_a_monitor_keeps_the_cache)
+{
+    struct fixture fixture;
+
+    setenv("FI_MR_CACHE_MONITOR", "userfaultfd", 1);
+    setenv("STRICT_PROVIDER", "efa", 1);
+
+    struct strict *strict = fixture_use_strict(TAGS);
+    fixture_open(&fixture, "efa");
+    ck_assert_int_eq(strict->cache_count, -1);
+    ck_assert_int_eq(strict->regions, 0);
+    fixture_close(&fixture);
+}
+END_TEST
+
 START_TEST(the_calling_thread_keeps_its_cpus)
 {
     cpu_set_t before, after;
@@ -140,6 +162,7 @@ END_TEST
 
 SUITE(providers, fork_support_is_turned_on_for_an_old_kernel, the_universe_is_the_job,
       the_universe_of_a_small_job_has_room_for_more, the_users_universe_is_kept,
+      the_registration_cache_is_off, a_user_who_chooses_a_monitor_keeps_the_cache,
       the_calling_thread_keeps_its_cpus, an_error_without_text_gives_its_number,
       an_event_breaks_all_transfers_unless_it_is_of_a_lost_peer,
       a_memlock_limit_that_leaves_no_bounce_buffers_is_named)

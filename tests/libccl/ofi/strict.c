@@ -82,6 +82,12 @@ static bool acts_as(const char *provider)
     return strcmp(getenv("STRICT_PROVIDER") ?: "verbs", provider) == 0;
 }
 
+/* efa's cache, which registers otherwise, is only for a user who has chosen its monitor. */
+static bool needs_regions(void)
+{
+    return acts_as("verbs") || (acts_as("efa") && !getenv("FI_MR_CACHE_MONITOR"));
+}
+
 static bool refuses(void)
 {
     static _Thread_local uint64_t state;
@@ -97,9 +103,9 @@ static void check(struct fid_ep *ep, const char *data, size_t bytes, const struc
     DEMAND(bytes <= message_bytes);
     DEMAND(context);
     memset(context, SCRIBBLE, sizeof(struct fi_context2));
-    if (bytes == 0 || !acts_as("verbs"))
+    if (bytes == 0 || !needs_regions())
         return;
-    DEMAND(region && region->is_enabled && region->ep == &ep->fid);
+    DEMAND(region && (acts_as("efa") || (region->is_enabled && region->ep == &ep->fid)));
     DEMAND(region->start <= data && data + bytes <= region->end && (region->access & access));
 }
 
@@ -127,7 +133,7 @@ static ssize_t post_sendv(struct fid_ep *ep, const struct iovec *parts, void **r
 {
     uintptr_t above_frame = (uintptr_t)parts - (uintptr_t)__builtin_frame_address(0);
 
-    DEMAND(!acts_as("verbs") && (!acts_as("opx") || above_frame > 1 << 16));
+    DEMAND(!needs_regions() && (!acts_as("opx") || above_frame > 1 << 16));
     check(ep, NULL, 0, NULL, FI_SEND, context);
     return refuses() ? -FI_EAGAIN : real_msg.sendv(ep, parts, regions, count, peer, context);
 }
@@ -295,7 +301,7 @@ static int register_region(struct fid *domain, const void *data, size_t bytes, u
                                        control_region};
     bool fits = !strict.lock_limit || strict.locked_bytes + bytes <= strict.lock_limit;
 
-    DEMAND(acts_as("verbs") && domain && bytes > 0 && offset == 0 && flags == 0);
+    DEMAND(needs_regions() && domain && bytes > 0 && offset == 0 && flags == 0);
     bool may_write = is_writable(data) && is_writable((const char *)data + bytes - 1);
     struct region *region = fits && may_write ? malloc(sizeof *region) : NULL;
     strict.large_registrations += bytes >= STRICT_LARGE_BYTES;
@@ -388,8 +394,7 @@ static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct f
     struct fi_fabric_attr attributes;
     struct fi_info real = with_real_name(info, &attributes);
 
-    DEMAND(!acts_as("efa") ||
-           !((info->caps & FI_LOCAL_COMM) || (info->domain_attr->mr_mode & FI_MR_LOCAL)));
+    DEMAND(!acts_as("efa") || !(info->caps & FI_LOCAL_COMM));
     DEMAND(!acts_as("efa") || getenv("FI_EFA_INTER_MIN_READ_MESSAGE_SIZE"));
     DEMAND(real_fabric.domain(fabric, &real, domain, context) == 0);
     if (!our_domain.size) {
@@ -428,8 +433,10 @@ static void read_variables(void)
     DEMAND(uname(&system) == 0);
     if (strverscmp(system.release, "5.13") < 0)
         DEMAND(getenv("RDMAV_FORK_SAFE") && getenv("CXI_FORK_SAFE"));
-    if (!has_started)
+    if (!has_started) {
         strict.universe = (int)strtol(getenv("FI_UNIVERSE_SIZE") ?: "0", NULL, 10);
+        strict.cache_count = (int)strtol(getenv("FI_MR_CACHE_MAX_COUNT") ?: "-1", NULL, 10);
+    }
     has_started = true;
 }
 

@@ -25,6 +25,7 @@ struct strict {
     atomic_int event;               /* set: efa's next event is this error */
     _Atomic uint64_t tag;           /* of the last tagged receive */
     atomic_int universe;            /* FI_UNIVERSE_SIZE when it started, or 0 */
+    atomic_int cache_count;         /* FI_MR_CACHE_MAX_COUNT then, or -1 */
 };
 
 #endif
