@@ -56,6 +56,7 @@
     X(cuDeviceGetPCIBusId, , char *, int, CUdevice) \
     X(cuDeviceGetUuid, _v2, CUuuid *, CUdevice) \
     X(cuDeviceTotalMem, _v2, size_t *, CUdevice) \
+    X(cuDevicePrimaryCtxGetState, , CUdevice, unsigned *, int *) \
     X(cuDevicePrimaryCtxRetain, , CUcontext *, CUdevice) \
     X(cuDevicePrimaryCtxRelease, _v2, CUdevice) \
     X(cuCtxGetDevice, , CUdevice *) \

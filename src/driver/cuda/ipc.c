@@ -14,6 +14,7 @@ static_assert(sizeof(struct ipc_handle) == sizeof(CUipcMemHandle), "a handle is 
 struct ipc_queue {
     CUcontext context;
     int device_index;
+    bool retains_context;
     CUstream stream;
     CUmodule module; /* NULL until it is needed */
 };
@@ -42,6 +43,22 @@ static struct ipc_identity identify(const struct accel *accel)
     return identity;
 }
 
+/* A primary context is destroyed with its last reference, and the queue may outlive the program's.
+ * Retaining one that is not active would create it. */
+static bool retain_if_primary(CUcontext context, CUdevice device)
+{
+    CUcontext primary;
+    unsigned flags;
+    int is_active;
+
+    if (cuda.cuDevicePrimaryCtxGetState(device, &flags, &is_active) != CUDA_SUCCESS || !is_active ||
+        cuda.cuDevicePrimaryCtxRetain(&primary, device) != CUDA_SUCCESS)
+        return false;
+    if (primary != context)
+        cuda.cuDevicePrimaryCtxRelease(device);
+    return primary == context;
+}
+
 static struct ipc_queue *open_queue(const struct accel *accel, struct error *error)
 {
     struct ipc_queue *queue = malloc(sizeof *queue);
@@ -51,11 +68,13 @@ static struct ipc_queue *open_queue(const struct accel *accel, struct error *err
         return NULL;
     }
     *queue = (struct ipc_queue){cuda_accel_of(accel)->context, accel->index};
-    if (cuda_enter(queue->context, error) == 0 &&
-        cuda_leave(cuda_create_stream(&queue->stream, error)) == 0)
-        return queue;
-    free(queue);
-    return NULL;
+    if (cuda_enter(queue->context, error) < 0 ||
+        cuda_leave(cuda_create_stream(&queue->stream, error)) < 0) {
+        free(queue);
+        return NULL;
+    }
+    queue->retains_context = retain_if_primary(queue->context, queue->device_index);
+    return queue;
 }
 
 static void close_queue(struct ipc_queue *queue)
@@ -69,6 +88,8 @@ static void close_queue(struct ipc_queue *queue)
             cuda.cuModuleUnload(queue->module);
         cuda_leave(0);
     }
+    if (queue->retains_context)
+        cuda.cuDevicePrimaryCtxRelease(queue->device_index);
     free(queue);
 }
 

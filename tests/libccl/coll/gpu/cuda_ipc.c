@@ -199,6 +199,37 @@ START_TEST(memory_of_a_pool_stays_on_the_device_and_managed_memory_is_staged)
 }
 END_TEST
 
+static bool has_primary_context(void)
+{
+    unsigned flags;
+    int is_active;
+
+    ck_assert_int_eq(cuda.cuDevicePrimaryCtxGetState(0, &flags, &is_active), CUDA_SUCCESS);
+    return is_active;
+}
+
+static void release_the_context_first(onecclComm_t world, int rank, void *context)
+{
+    onecclComm_t comm;
+
+    (void)context;
+    expect_success(onecclCommSplit(world, 0, rank, &comm, NULL));
+
+    struct rank self = enter(comm);
+    ck_assert(check_sum(&self, cuda_fixture_allocate(self.accel, BYTES), 1));
+    expect_success(cclStreamDestroy(self.stream));
+    CUDA_RUNTIME.close(self.accel);
+    ck_assert(has_primary_context());
+    expect_success(onecclCommDestroy(comm));
+    ck_assert(!has_primary_context());
+}
+
+START_TEST(a_communicator_retains_the_primary_context)
+{
+    team_run_apart(2, release_the_context_first, NULL);
+}
+END_TEST
+
 static CUresult refuse_import(CUdeviceptr *base, CUipcMemHandle handle, unsigned flags)
 {
     (void)handle, (void)flags;
@@ -320,6 +351,7 @@ END_TEST
 SUITE_UNLESS(cuda_reason_to_skip(), ipc, each_type_and_operation_has_the_bits_of_the_reference,
              zeros_nans_and_denormals_meet_as_on_the_host, nothing_that_may_be_freed_stays_imported,
              memory_of_a_pool_stays_on_the_device_and_managed_memory_is_staged,
+             a_communicator_retains_the_primary_context,
              all_ranks_stage_if_the_leader_may_not_import,
              a_kernel_that_fails_is_an_error_on_all_ranks,
              a_dead_leader_or_follower_is_an_error_on_the_others,
