@@ -12,7 +12,8 @@ static void lose_buffer(struct demux *demux, struct operation *receive, int fail
     if (--demux->buffer_count > 0)
         return;
     demux->lost = failure;
-    for (struct demux_entry *each = LIST_FIRST(&demux->by_slot); each; each = LIST_NEXT(each, link))
+    for (struct demux_entry *each = LIST_FIRST(&demux->by_index); each;
+         each = LIST_NEXT(each, link))
         each->ordered->client.on_lost(each->ordered->client.context, failure);
 }
 
@@ -67,7 +68,7 @@ int demux_add(struct demux *demux, struct demux_entry *entry, struct ordered *or
               struct error *error)
 {
     const struct ofi_resources *resources = demux->queue.resources;
-    struct demux_entry *before = NULL, *each = LIST_FIRST(&demux->by_slot);
+    struct demux_entry *before = NULL, *each = LIST_FIRST(&demux->by_index);
     uint64_t key;
 
     if (demux->lost)
@@ -76,12 +77,13 @@ int demux_add(struct demux *demux, struct demux_entry *entry, struct ordered *or
     if (getrandom(&key, sizeof key, 0) < 0)
         return error_errno(error, "getrandom");
     *entry = (struct demux_entry){.ordered = ordered};
-    for (; each && each->slot == entry->slot; each = LIST_NEXT(each, link), entry->slot++)
+    for (; each && each->comm_index == entry->comm_index;
+         each = LIST_NEXT(each, link), entry->comm_index++)
         before = each;
     if (before)
         LIST_INSERT_AFTER(before, entry, link);
     else
-        LIST_INSERT_HEAD(&demux->by_slot, entry, link);
+        LIST_INSERT_HEAD(&demux->by_index, entry, link);
     match_put(&demux->by_key, &entry->match, 0, key);
     return 0;
 }

@@ -10,8 +10,8 @@
 
 /* Zeroed at first. */
 struct demux_entry {
-    struct match match; /* first; its tag is the key */
-    uint32_t slot;      /* the lowest that was free; see ofi/wire_tag.h */
+    struct match match;  /* first; its tag is the key */
+    uint32_t comm_index; /* the lowest that was free; see ofi/wire_tag.h */
     struct ordered *ordered;
     LIST_ENTRY(demux_entry) link;
 };
@@ -20,7 +20,7 @@ struct demux {
     struct queue queue;
     struct queue_client client;
     struct match_table by_key;
-    LIST_HEAD(, demux_entry) by_slot;
+    LIST_HEAD(, demux_entry) by_index;
     unsigned buffer_count;
     int lost; /* the libfabric error that has cost a buffer */
     uint64_t tag_key, fragment_count;

@@ -7,14 +7,14 @@
 struct __attribute__((packed)) ep_address {
     uint64_t key;            /* random, and the communicator's; packets to it must carry it */
     uint64_t tag_key;        /* random, and the shared endpoint's; see ofi/wire_tag.h */
-    uint32_t slot;           /* no other communicator of the shared endpoint has it */
+    uint32_t comm_index;     /* no other communicator of the shared endpoint has it */
     uint32_t fragment_bytes; /* that its provider can carry in one message */
     uint16_t format;         /* of the name, as in fi_info */
     uint8_t tag_bits;
     char nic[NIC_NAME_BYTES];
 };
 
-/* The keys and the slot are the caller's to fill in first. */
+/* The keys and the index are the caller's to fill in first. */
 int ep_address_make(struct ofi_resources *resources, struct ep_address *header,
                     struct endpoint_address *own, struct error *error);
 

@@ -595,11 +595,11 @@ static void move_registered(struct protocol *protocol, struct transfer *transfer
 static bool find_delivery_tag(const struct protocol *protocol, int rank, bool sends, uint64_t *tag)
 {
     const struct peer_flow *flow = &protocol->flows[rank];
-    uint32_t own = protocol->entry.slot;
+    uint32_t own = protocol->entry.comm_index;
 
-    return sends ? wire_tag_of_delivery(flow->tag_bits, flow->tag_key, own, flow->slot, tag)
-                 : wire_tag_of_delivery(flow->tag_bits, protocol->demux->tag_key, flow->slot, own,
-                                        tag);
+    return sends ? wire_tag_of_delivery(flow->tag_bits, flow->tag_key, own, flow->comm_index, tag)
+                 : wire_tag_of_delivery(flow->tag_bits, protocol->demux->tag_key, flow->comm_index,
+                                        own, tag);
 }
 
 /* A delivery that no one tagged message can carry goes the way of a send. */
@@ -773,7 +773,8 @@ int protocol_init(struct protocol *protocol, struct demux *demux, int rank, int 
     if (demux_add(demux, &protocol->entry, &protocol->ordered, error) < 0)
         return -1;
 
-    struct ep_address header = {protocol->entry.match.tag, demux->tag_key, protocol->entry.slot};
+    struct ep_address header = {protocol->entry.match.tag, demux->tag_key,
+                                protocol->entry.comm_index};
     if (ep_address_make(demux->queue.resources, &header, own, error) < 0)
         return -1;
     protocol->fragment_bytes = header.fragment_bytes;
@@ -793,7 +794,7 @@ static int add_peer(struct protocol *protocol, int rank, const struct endpoint_a
     protocol->ordered.peers[rank] = (struct ordered_peer){route, header.key};
     protocol->fragment_bytes = MIN(protocol->fragment_bytes, header.fragment_bytes);
     flow->tag_key = header.tag_key;
-    flow->slot = header.slot;
+    flow->comm_index = header.comm_index;
     flow->tag_bits = MIN(protocol->tag_bits, header.tag_bits);
     return 0;
 }

@@ -25,7 +25,7 @@ struct peer_flow {
 
     /* For tags; see ofi/wire_tag.h. */
     uint64_t tag_key;
-    uint32_t slot;
+    uint32_t comm_index;
     int tag_bits; /* that both providers can match */
 };
 

@@ -96,7 +96,7 @@ static void await_no_lingering(const struct endpoint *endpoint)
     }
 }
 
-/* Rank 1's new endpoint has the slot of its old one, and gets packets before it has its peers. */
+/* Rank 1's new endpoint has the index of its old one, and gets packets before it has its peers. */
 static void packets_reach_only_their_own_communicator(struct fixture comms[2], const char *provider)
 {
     struct transfer late = fixture_outgoing(1, 4, 10), early = fixture_outgoing(1, 4, 20);
