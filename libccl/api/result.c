@@ -4,7 +4,6 @@
 
 #include "base/array.h"
 #include "base/log.h"
-#include "coll/core/failure.h"
 
 static _Thread_local struct error last_error;
 
@@ -12,7 +11,7 @@ onecclResult_t result_report(const struct onecclComm *comm, onecclResult_t resul
                              const struct error *cause)
 {
     last_error = *cause;
-    failure_locate(&last_error, comm ? comm->rank : -1);
+    error_locate(&last_error, comm ? comm->rank : -1);
     log_write(LOG_ERROR, "%s", last_error.text);
     return result;
 }

@@ -10,7 +10,6 @@
 #include "bootstrap/local_attach.h"
 #include "bootstrap/wireup.h"
 #include "coll/core/cpu_info.h"
-#include "coll/core/failure.h"
 #include "coll/core/trace.h"
 #include "reduce/reduce.h"
 
@@ -82,7 +81,7 @@ static void log_choices(const struct onecclComm *comm, const struct id *id, enum
 onecclResult_t comm_init_abandon(struct host_map *host_map, int rank, onecclResult_t result,
                                  struct error *error)
 {
-    failure_locate(error, rank);
+    error_locate(error, rank);
     log_write(LOG_ERROR, "%s", error->text);
     if (host_map && host_map->detector)
         detector_fail(host_map->detector, &(struct failure_record){result, -1, .error = *error});

@@ -12,7 +12,6 @@
 #include "base/timeout.h"
 #include "bootstrap/host_id.h"
 #include "bootstrap/local_socket.h"
-#include "coll/core/failure.h"
 #include "coll/core/peer_state.h"
 #include "coll/unexpected.h"
 #include "wire/unix_socket.h"
@@ -34,7 +33,7 @@ static onecclResult_t fail_locally(struct rdv_client *client, onecclResult_t res
 {
     status_blame(LOST_UNKNOWN_RANK);
     error_format_prefix(&client->error, "bootstrap");
-    failure_locate(&client->error, client->comm_init->rank);
+    error_locate(&client->error, client->comm_init->rank);
     log_write(LOG_ERROR, "%s", client->error.text);
     return client->result = result;
 }
@@ -174,7 +173,7 @@ static onecclResult_t read_input(struct rdv_client *client)
 static void adopt_failure(struct rdv_client *client, const struct rdv_message *failure)
 {
     client->error = rdv_message_error(failure);
-    failure_locate(&client->error, client->comm_init->rank);
+    error_locate(&client->error, client->comm_init->rank);
     client->result = failure->result;
     if (failure->rank != client->comm_init->rank)
         status_blame(LOST_UNKNOWN_RANK);

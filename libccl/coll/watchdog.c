@@ -159,7 +159,7 @@ static void report(struct op *op, int64_t now_ns)
     int count = list_missing(op, ranks);
     if (action == TIMEOUT_WARN) {
         describe(op, ranks, count, waited_ns, &text);
-        failure_locate(&text, op->comm->rank);
+        error_locate(&text, op->comm->rank);
         log_write(LOG_WARN, "%s", text.text);
     }
     to_world_ranks(op->comm, ranks, count);

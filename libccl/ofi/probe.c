@@ -133,6 +133,7 @@ void probe_report_close_timeout(const struct protocol *protocol, struct detector
     probe_explain(protocol, rank, silence_ns, &record.error);
     error_format_prefix(&record.error, "network: rank %d is leaving, and cannot reach rank %d",
                         protocol->ordered.rank, rank);
+    error_locate(&record.error, protocol->ordered.rank);
     log_write(LOG_WARN, "%s", record.error.text);
     detector_fail(detector, &record);
 }

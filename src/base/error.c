@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 #include "base/escape.h"
 #include "base/rlimit.h"
@@ -105,4 +106,18 @@ void error_print(const struct error *error, const char *program, FILE *stream)
         fclose(memory);
         fputs(lines, stream);
     }
+}
+
+void error_locate(struct error *error, int rank)
+{
+    struct utsname host = {0};
+
+    if (error->is_located)
+        return;
+    uname(&host);
+    if (rank < 0)
+        error_format_prefix(error, "%s", host.nodename);
+    else
+        error_format_prefix(error, "rank %d on %s", rank, host.nodename);
+    error->is_located = rank >= 0;
 }

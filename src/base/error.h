@@ -51,6 +51,10 @@ static inline int error_result(void)
     return -1;
 }
 
+/* Puts "rank R on HOST" before the text, or "HOST" alone if the rank is -1. A cause that has
+ * come from another rank keeps that rank's name instead. */
+void error_locate(struct error *error, int rank);
+
 /* For an error that quotes input which should have been ASCII: writes each byte that a terminal
  * might hide or obey as \xNN. Returns -1. */
 int error_escape(struct error *error);

@@ -1,25 +1,10 @@
 #include "coll/core/failure.h"
 
 #include <pthread.h>
-#include <sys/utsname.h>
 
 #include "base/log.h"
 #include "coll/core/peer_state.h"
 #include "coll/core/status_writer.h"
-
-void failure_locate(struct error *error, int rank)
-{
-    struct utsname host = {0};
-
-    if (error->is_located)
-        return;
-    uname(&host);
-    if (rank < 0)
-        error_format_prefix(error, "%s", host.nodename);
-    else
-        error_format_prefix(error, "rank %d on %s", rank, host.nodename);
-    error->is_located = rank >= 0;
-}
 
 static void notify_other_hosts(const struct onecclComm *comm, const struct first_error *first_error)
 {
@@ -53,7 +38,6 @@ static bool record(struct onecclComm *comm, const struct first_error *first_erro
     bool first = comm_state(comm) == onecclSuccess;
     if (first) {
         comm->error = first_error->error;
-        failure_locate(&comm->error, comm->rank);
         blame(comm, first_error);
         atomic_store_explicit(&comm->state, first_error->result, memory_order_release);
     }
@@ -97,8 +81,10 @@ static void lower_first_failed(const struct onecclComm *comm)
     wake_all(header);
 }
 
-static void declare(struct onecclComm *comm, const struct first_error *own, enum log_level level)
+static void declare(struct onecclComm *comm, struct first_error *own, enum log_level level)
 {
+    error_locate(&own->error, comm->rank);
+
     struct first_error *shared = comm->segment.header ? &comm->segment.header->first_error : NULL;
     bool first = !shared || publish(shared, own);
     const struct first_error *first_error =
@@ -165,13 +151,14 @@ void failure_adopt(struct onecclComm *comm, const struct failure_record *failure
 
 void failure_abort(struct onecclComm *comm)
 {
-    static const struct first_error aborted = {
+    struct first_error aborted = {
         .result = onecclError, .lost_rank = -1, .error = {"api: the communicator was aborted"}};
 
     /* A forked child has no lock, and must not write to its parent's control block. */
     if (comm->segment.lock_fd < 0)
         return;
     status_set_aborted(&comm->status);
+    error_locate(&aborted.error, comm->rank);
     record(comm, &aborted);
     comm_own_control(comm)->presence = RANK_LEFT;
     wake_all(comm->segment.header);

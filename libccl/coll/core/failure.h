@@ -1,14 +1,11 @@
 /* Error propagation. The first rank to find a cause writes it into shared memory as the first
  * error, and logs it; every rank that then waits adopts that error. So all report the same cause,
- * and the log shows it once. Other hosts get it from the failure detector. */
+ * under the name of the rank that found it, and the log shows it once. Other hosts get it from the
+ * failure detector. */
 #ifndef COLL_CORE_FAILURE_H
 #define COLL_CORE_FAILURE_H
 
 #include "coll/core/comm.h"
-
-/* Puts "rank R on HOST" before the text, or "HOST" alone if the rank is -1. A cause that has
- * come from another rank keeps that rank's name instead. */
-void failure_locate(struct error *error, int rank);
 
 /* Fails the communicator on every rank, unless it has failed before. `cause` begins with the
  * layer. */

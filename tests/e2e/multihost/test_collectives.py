@@ -89,6 +89,10 @@ def test_a_killed_rank_is_named_on_every_host(cluster, build, victim):
     for rank in {0, 1, 2, 3} - {victim}:
         lines = [line for line in errors.splitlines() if line.startswith(f"[{rank}]")]
         assert any(f"rank {victim} " in line and "has ended" in line for line in lines), errors
+    # Only the victim's neighbour can find that in shared memory, whoever reports it.
+    for line in errors.splitlines():
+        if "shared memory: " in line and "has ended" in line:
+            assert f"rank {5 - victim} on h2: shared memory: rank {victim} " in line
 
 
 @pytest.mark.unsanitized

@@ -61,5 +61,19 @@ START_TEST(one_test_of_a_rank_serves_all_for_a_period)
 }
 END_TEST
 
-SUITE(watchdog, a_rank_that_dies_behind_late_ones_is_named,
-      one_test_of_a_rank_serves_all_for_a_period)
+START_TEST(an_adopted_error_names_the_rank_that_found_it)
+{
+    onecclComm_t comms[3];
+
+    expect_success(onecclCommInitAll(comms, 3, NULL));
+    expect_success(onecclCommDestroy(comms[2]));
+    expect_failure(cclBarrier(comms[1], NULL), onecclError, "rank 1 on ");
+    expect_failure(cclBarrier(comms[0], NULL), onecclError, "rank 1 on ");
+    ck_assert_str_eq(onecclGetLastError(comms[0]), onecclGetLastError(comms[1]));
+    for (int rank = 0; rank < 2; rank++)
+        expect_success(onecclCommAbort(comms[rank]));
+}
+END_TEST
+
+SUITE(watchdog, an_adopted_error_names_the_rank_that_found_it,
+      a_rank_that_dies_behind_late_ones_is_named, one_test_of_a_rank_serves_all_for_a_period)
