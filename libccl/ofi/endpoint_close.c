@@ -97,6 +97,7 @@ static void finish_exit(struct shared_endpoint *shared, int64_t start)
         if (!each->is_closing)
             await_close_acks(each, start);
     shared_unlock(shared);
+    shared_close_if_unused(shared);
 }
 
 /* The progress threads must not be in libfabric when its destructor runs. The endpoints still work
@@ -105,15 +106,17 @@ static void before_exit(void)
 {
     if (!lock_at_exit(&shared_endpoints_lock))
         return;
+    shared_endpoints_at_exit = true;
     for (struct shared_endpoint *each = LIST_FIRST(&shared_endpoints); each;
          each = LIST_NEXT(each, link))
         begin_exit(each);
 
     int64_t start = clock_now_ns();
-    for (struct shared_endpoint *each = LIST_FIRST(&shared_endpoints); each;
-         each = LIST_NEXT(each, link))
+    for (struct shared_endpoint *each = LIST_FIRST(&shared_endpoints), *next; each; each = next) {
+        next = LIST_NEXT(each, link);
         if (each->is_exiting)
             finish_exit(each, start);
+    }
     pthread_mutex_unlock(&shared_endpoints_lock);
 }
 
@@ -156,6 +159,7 @@ void endpoint_close(struct endpoint *endpoint)
     struct shared_endpoint *shared = endpoint->shared;
     shared_lock(shared);
     endpoint->is_closing = true;
+    shared->has_failed |= endpoint->is_shut || endpoint->is_abandoned;
     if (!shared->is_stopped) {
         protocol_withdraw(&endpoint->protocol);
         ordered_begin_close(&endpoint->protocol.ordered, PACKET_CLOSING);

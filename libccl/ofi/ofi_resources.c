@@ -150,12 +150,26 @@ static int open_ep(struct ofi_resources *resources)
     return result;
 }
 
-/* The providers' own variables for this would also bind the program's MPI. The ranks of a host
- * begin at different ports. */
+/* The ranks of a host begin at different ports. A peer may still have a connection to an endpoint
+ * that has just closed, and would send into it what is meant for a new one on that port. So the
+ * former port comes last, and the search begins far from it, where no neighbour has been either. */
+static int port_to_try(const struct setting_value *range, int rank, int former, long attempt)
+{
+    long count = range->last - range->number + 1, old = former - range->number;
+
+    if (old < 0 || old >= count)
+        return (int)(range->number + (rank + attempt) % count);
+    if (attempt == count - 1)
+        return former;
+    return (int)(range->number + (old + 1 + (count / 3 + attempt) % (count - 1)) % count);
+}
+
+/* The providers' own variables for this would also bind the program's MPI. */
 static int open_ep_in_range(struct ofi_resources *resources, int rank, struct error *error)
 {
+    static int former_port; /* under the loader's set-up lock */
     struct setting_value range;
-    int result = -FI_EADDRINUSE;
+    int result = -FI_EADDRINUSE, port = 0;
 
     if (setting_read(SETTING_PORT_RANGE, &range, error) < 0)
         return -1;
@@ -165,7 +179,8 @@ static int open_ep_in_range(struct ofi_resources *resources, int rank, struct er
         return result < 0 ? fail(resources, "fi_endpoint", result, error) : 0;
     }
     for (long i = 0, count = range.last - range.number + 1; i < count && result < 0; i++) {
-        address_set_port(resources->info->src_addr, (int)(range.number + (rank + i) % count));
+        port = port_to_try(&range, rank, former_port, i);
+        address_set_port(resources->info->src_addr, port);
         result = open_ep(resources);
         if (result < 0 && result != -FI_EADDRINUSE && result != -FI_EACCES)
             return fail(resources, "fi_endpoint", result, error);
@@ -175,6 +190,7 @@ static int open_ep_in_range(struct ofi_resources *resources, int rank, struct er
                          "%s: no port of --port-range or CCL_PORT_RANGE, %s, is free\n"
                          "widen it: each rank needs two",
                          resources->description, range.text);
+    former_port = port;
     return 0;
 }
 

@@ -21,6 +21,7 @@ static const int64_t LINGER_NS = NS_PER_SECOND;
 
 struct shared_list shared_endpoints;
 pthread_mutex_t shared_endpoints_lock = PTHREAD_MUTEX_INITIALIZER;
+bool shared_endpoints_at_exit;
 
 void shared_lock(struct shared_endpoint *shared)
 {
@@ -307,15 +308,18 @@ static void after_fork(void)
  * the parent's death, but on the failure detector, whose sockets it closes. */
 static void after_fork_in_child(void)
 {
-    for (struct shared_endpoint *shared = LIST_FIRST(&shared_endpoints); shared;
-         shared = LIST_NEXT(shared, link)) {
+    static struct shared_list inherited; /* so that a leak checker finds those without endpoints */
+
+    for (struct shared_endpoint *shared; (shared = LIST_FIRST(&shared_endpoints));) {
+        LIST_REMOVE(shared, link);
+        LIST_INSERT_HEAD(&inherited, shared, link);
         shared->is_inherited = true;
         for (struct endpoint *each = LIST_FIRST(&shared->endpoints); each;
              each = LIST_NEXT(each, link))
             each->is_shut = true;
+        shared_unlock(shared);
     }
-    after_fork();
-    LIST_INIT(&shared_endpoints);
+    pthread_mutex_unlock(&shared_endpoints_lock);
 }
 
 static void watch_forks(void)
@@ -377,7 +381,19 @@ struct endpoint *shared_attach(const struct endpoint_options *options, struct en
     return NULL;
 }
 
-/* The last one closes under the registry's lock, so that the next finds the port free. */
+void shared_close_if_unused(struct shared_endpoint *shared)
+{
+    shared_lock(shared);
+
+    bool stays = !shared->has_failed && !shared->is_stopped && !shared->demux.lost &&
+                 !shared_endpoints_at_exit;
+    shared_unlock(shared);
+    if (stays || !LIST_EMPTY(&shared->endpoints))
+        return;
+    LIST_REMOVE(shared, link);
+    close_shared(shared);
+}
+
 void shared_detach(struct endpoint *endpoint)
 {
     struct shared_endpoint *shared = endpoint->shared;
@@ -395,9 +411,6 @@ void shared_detach(struct endpoint *endpoint)
     reap_lingering(shared);
     shared_note_work(shared);
     shared_unlock(shared);
-    if (LIST_EMPTY(&shared->endpoints)) {
-        LIST_REMOVE(shared, link);
-        close_shared(shared);
-    }
+    shared_close_if_unused(shared);
     pthread_mutex_unlock(&shared_endpoints_lock);
 }

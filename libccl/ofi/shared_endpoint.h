@@ -1,7 +1,11 @@
 /* The libfabric domain, endpoint and progress thread that a process's communicators on one NIC
- * share. It opens with the first of them and closes with the last. Private to ofi/.
+ * share. Private to ofi/.
  *
- * Lock order: the registry's, a shared endpoint's, the service lock. */
+ * It opens with the first of them and stays open until exit, since peers keep its address and their
+ * connections to it. But after a failure it closes with the last, and so drops the connections and
+ * operations of peers that may be gone.
+ *
+ * Lock order: shared_endpoints_lock, a shared endpoint's, the service lock. */
 #ifndef OFI_SHARED_ENDPOINT_H
 #define OFI_SHARED_ENDPOINT_H
 
@@ -44,7 +48,7 @@ struct shared_endpoint {
     struct address_text local_address;
     uint64_t host_key;
 
-    LIST_HEAD(, endpoint) endpoints; /* changed only with the registry's lock as well */
+    LIST_HEAD(, endpoint) endpoints; /* changed only with shared_endpoints_lock as well */
     LIST_HEAD(, endpoint) lingering; /* closed, but with operations left */
     struct endpoint *to_wake[DEFERRED_WAKES];
     int wake_count;
@@ -54,6 +58,7 @@ struct shared_endpoint {
     atomic_uint rounds;   /* of shared_work() */
     int64_t last_work_ns; /* when a round last completed something */
     unsigned routes_at_cloexec;
+    bool has_failed; /* one of its endpoints was shut or abandoned */
     bool is_stopped;
     bool is_exiting;
     bool is_inherited; /* this is a forked child, which must leave the provider alone */
@@ -62,9 +67,10 @@ struct shared_endpoint {
 
 LIST_HEAD(shared_list, shared_endpoint);
 
-/* The registry. The lock keeps all shared endpoints, and their endpoints, from being freed. */
+/* The lock keeps all shared endpoints, and their endpoints, from being freed. */
 extern struct shared_list shared_endpoints;
 extern pthread_mutex_t shared_endpoints_lock;
+extern bool shared_endpoints_at_exit; /* none stays open any more; under the lock */
 
 /* Makes an endpoint on the shared one that suits the options. */
 struct endpoint *shared_attach(const struct endpoint_options *options, struct endpoint_address *own,
@@ -72,6 +78,9 @@ struct endpoint *shared_attach(const struct endpoint_options *options, struct en
 
 /* Frees an endpoint that has no pending transfer: now, or once its operations have ended. */
 void shared_detach(struct endpoint *endpoint);
+
+/* With shared_endpoints_lock. Frees it, unless it has an endpoint or is to stay open. */
+void shared_close_if_unused(struct shared_endpoint *shared);
 
 /* Unlocking wakes the owners whose transfers have ended meanwhile. The try also fails while another
  * thread waits for the lock, which threads that poll would otherwise starve. */

@@ -1,8 +1,8 @@
-/* Usage: many_communicators hold|cycle COUNT
+/* Usage: many_communicators hold|cycle|reopen COUNT
  *
- * "hold" keeps COUNT communicators at once, and "cycle" makes and destroys that many. Each carries
- * a checked allreduce. Every rank prints its descriptors, threads and KiB of heap, after a warm-up
- * and at the end. */
+ * "hold" keeps COUNT communicators at once, and "cycle" makes and destroys that many. So does
+ * "reopen", in which rank 0 has no other meanwhile. Each carries a checked allreduce. Every rank
+ * prints its descriptors, threads and KiB of heap, after a warm-up and at the end. */
 #include <ccl.h>
 #include <dirent.h>
 #include <malloc.h>
@@ -72,15 +72,40 @@ static onecclComm_t make(int number, bool by_init)
     return comm;
 }
 
+/* Each communicator carries the id of the next. */
+static int reopen(int count)
+{
+    onecclComm_t kept, comm = world;
+
+    check(onecclCommSplit(world, rank == 0, rank, &kept, NULL));
+    for (int number = 0; number < count; number++) {
+        onecclUniqueId id = {0};
+
+        check(rank == 0 ? onecclGetUniqueId(&id) : onecclSuccess);
+        check(onecclBroadcast(&id, &id, sizeof id, onecclInt8, 0, comm, NULL));
+        check(onecclCommDestroy(comm));
+        check(onecclCommInitRank(&comm, (size_t)size, id, rank));
+        sum(comm, number);
+        if (number == count / 4 || number == count - 1)
+            print_holdings();
+    }
+    check(onecclCommDestroy(comm));
+    check(onecclCommDestroy(kept));
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     bool holds = argc == 3 && strcmp(argv[1], "hold") == 0;
     int count = argc == 3 ? (int)strtol(argv[2], NULL, 10) : 0;
-    onecclComm_t *comms = calloc((size_t)count + 1, sizeof(onecclComm_t));
 
     check(cclCommInitWorld(&world));
     check(onecclCommUserRank(world, &rank));
     check(onecclCommCount(world, &size));
+    if (argc == 3 && strcmp(argv[1], "reopen") == 0)
+        return reopen(count);
+
+    onecclComm_t *comms = calloc((size_t)count + 1, sizeof(onecclComm_t));
     for (int number = 0; number < WARM_UP; number++)
         check(onecclCommDestroy(make(number, number == 1)));
     print_holdings();

@@ -11,6 +11,7 @@
 
 #include "driver/ofi/loader.h"
 #include "libccl/ofi/fixture.h"
+#include "ofi/ep_address.h"
 
 static void assert_probe_fails(const char *cause)
 {
@@ -193,6 +194,29 @@ static void the_port_range_is_kept(const char *provider)
     close(holder);
 }
 
+static int open_and_close(void)
+{
+    struct endpoint_address address;
+    struct fixture fixture = {0};
+    struct address name = {0};
+
+    fixture_open_one(&fixture, fixture_tcp(), 0, &address);
+    memcpy(&name, address.data + sizeof(struct ep_address), sizeof(struct sockaddr_in));
+    fixture_close(&fixture); /* it has no detector, so the libfabric endpoint closes too */
+    return address_port(&name);
+}
+
+static void a_new_endpoint_avoids_the_former_port_and_its_neighbours(void)
+{
+    setenv("CCL_PORT_RANGE", "21000-21099", 1);
+    for (int i = 0, former = open_and_close(), port; i < 4; i++, former = port) {
+        port = open_and_close();
+        ck_assert(port >= 21000 && port <= 21099);
+        ck_assert_int_gt(abs(port - former), 8);
+    }
+    unsetenv("CCL_PORT_RANGE");
+}
+
 static void a_malformed_address_is_refused(void)
 {
     struct endpoint_address addresses[FIXTURE_RANKS] = {[2].bytes = 1000};
@@ -210,6 +234,7 @@ static void open_with_settings(void)
     the_port_range_is_kept(fixture_tcp());
     the_port_range_is_kept("sockets");
     the_port_range_is_kept("udp;ofi_rxd");
+    a_new_endpoint_avoids_the_former_port_and_its_neighbours();
     a_malformed_address_is_refused();
     setenv("FI_TCP_IFACE", "nowhere0", 1);
     assert_open_fails(fixture_tcp(), "has no interface nowhere0");
