@@ -206,32 +206,32 @@ static void bind_to(struct fi_info *info, const char *address)
     freeaddrinfo(found);
 }
 
-const struct fabric_domain *ofi_resources_choose(const struct endpoint_options *options,
-                                                 struct error *error)
+struct ofi_choice ofi_resources_choose(const struct endpoint_options *options, struct error *error)
 {
     const struct fabric_list *list = fabric_list(error);
     struct fabric_request request =
         fabric_request(options->provider, options->local_address, options->rank);
 
-    return list ? fabric_choose(list, &request, error) : NULL;
+    if (!list)
+        return (struct ofi_choice){0};
+    return (struct ofi_choice){list->fabric, fabric_choose(list, &request, error),
+                               request.interface ? NULL : request.address};
 }
 
 static int choose_domain(struct ofi_resources *resources, const struct endpoint_options *options,
                          struct error *error)
 {
-    const struct fabric_list *list = fabric_list(error);
-    struct fabric_request request =
-        fabric_request(options->provider, options->local_address, options->rank);
-    const struct fabric_domain *domain = list ? fabric_choose(list, &request, error) : NULL;
+    struct ofi_choice choice = ofi_resources_choose(options, error);
+    const struct fabric_domain *domain = choice.domain;
 
     if (!domain)
         return -1;
-    resources->library = list->fabric;
+    resources->library = choice.library;
     resources->info = resources->library->dupinfo(domain->info);
     if (!resources->info)
         return error_no_memory(error);
-    if (fabric_uses_sockets(domain->provider) && request.address && !request.interface)
-        bind_to(resources->info, request.address);
+    if (fabric_uses_sockets(domain->provider) && choice.address)
+        bind_to(resources->info, choice.address);
     resources->registers = resources->info->domain_attr->mr_mode & FI_MR_LOCAL;
     resources->is_stream =
         (is_provider(resources, "net") || is_provider(resources, "tcp")) && !resources->registers &&

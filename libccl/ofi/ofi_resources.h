@@ -29,11 +29,14 @@ struct ofi_resources {
     char description[160];
 };
 
-struct fabric_domain;
+struct ofi_choice {
+    const struct fabric *library;
+    const struct fabric_domain *domain; /* lasts as long as the process; NULL after an error */
+    const char *address;                /* to which a provider on sockets is bound; or NULL */
+};
 
-/* The domain that ofi_resources_open() would take, which lasts as long as the process. */
-const struct fabric_domain *ofi_resources_choose(const struct endpoint_options *options,
-                                                 struct error *error);
+/* What ofi_resources_open() would take. */
+struct ofi_choice ofi_resources_choose(const struct endpoint_options *options, struct error *error);
 
 /* Whether it succeeds or not, ofi_resources_close() follows. */
 int ofi_resources_open(struct ofi_resources *resources, const struct endpoint_options *options,

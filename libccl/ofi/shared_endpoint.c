@@ -354,7 +354,7 @@ static int attach(struct endpoint *endpoint, const struct fabric_domain *domain,
 struct endpoint *shared_attach(const struct endpoint_options *options, struct endpoint_address *own,
                                struct error *error)
 {
-    const struct fabric_domain *domain = ofi_resources_choose(options, error);
+    const struct fabric_domain *domain = ofi_resources_choose(options, error).domain;
 
     if (!domain)
         return NULL;
