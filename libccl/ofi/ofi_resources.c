@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/settings.h"
 #include "base/sysfs.h"
 #include "driver/ofi/select.h"
@@ -164,6 +165,18 @@ static int port_to_try(const struct setting_value *range, int rank, int former, 
     return (int)(range->number + (old + 1 + (count / 3 + attempt) % (count - 1)) % count);
 }
 
+static _Atomic int64_t last_close_ns;
+
+/* A narrow range has no other ports than those just closed. So the peers get twice the longest
+ * sleep of a progress thread to see their connections end. */
+static void await_peers_after_close(void)
+{
+    int64_t left_ns = last_close_ns + 100 * NS_PER_MS - clock_now_ns();
+
+    if (last_close_ns && left_ns > 0)
+        usleep((useconds_t)(left_ns / NS_PER_US));
+}
+
 /* The providers' own variables for this would also bind the program's MPI. */
 static int open_ep_in_range(struct ofi_resources *resources, int rank, struct error *error)
 {
@@ -178,6 +191,7 @@ static int open_ep_in_range(struct ofi_resources *resources, int rank, struct er
         result = open_ep(resources);
         return result < 0 ? fail(resources, "fi_endpoint", result, error) : 0;
     }
+    await_peers_after_close();
     for (long i = 0, count = range.last - range.number + 1; i < count && result < 0; i++) {
         port = port_to_try(&range, rank, former_port, i);
         address_set_port(resources->info->src_addr, port);
@@ -366,6 +380,7 @@ void ofi_resources_close(struct ofi_resources *resources)
 {
     registry_stop(&resources->registry);
     CLOSE(resources->ep);
+    last_close_ns = clock_now_ns();
     registry_close(&resources->registry);
     CLOSE(resources->av);
     CLOSE(resources->eq);

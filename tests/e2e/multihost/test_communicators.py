@@ -34,4 +34,4 @@ def test_cycles_of_split_and_destroy_leave_memory_flat(cluster, build):
 def test_a_rank_may_destroy_its_last_communicator_while_its_peers_keep_one(cluster, build, ports):
     options = ("-H", "h1:1,h2:1,h3:1", *ports)
     for before, after in holdings(cluster, build, "reopen", 60, options=options):
-        assert SANITIZED or after[2] - before[2] < 128
+        assert SANITIZED or after[2] - before[2] < 64

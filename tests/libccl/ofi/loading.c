@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "driver/ofi/loader.h"
 #include "libccl/ofi/fixture.h"
 #include "ofi/ep_address.h"
@@ -209,11 +210,14 @@ static int open_and_close(void)
 static void a_new_endpoint_avoids_the_former_port_and_its_neighbours(void)
 {
     setenv("CCL_PORT_RANGE", "21000-21099", 1);
-    for (int i = 0, former = open_and_close(), port; i < 4; i++, former = port) {
+
+    int64_t start_ns = clock_now_ns();
+    for (int i = 0, former = open_and_close(), port; i < 3; i++, former = port) {
         port = open_and_close();
         ck_assert(port >= 21000 && port <= 21099);
         ck_assert_int_gt(abs(port - former), 8);
     }
+    ck_assert_int_gt(clock_now_ns() - start_ns, 290 * NS_PER_MS); /* it waits after each close */
     unsetenv("CCL_PORT_RANGE");
 }
 
