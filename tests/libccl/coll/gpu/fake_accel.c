@@ -70,6 +70,12 @@ void *fake_accel_peek(const void *address)
     return reach(address, 1, false);
 }
 
+void fake_accel_fence(void)
+{
+    pthread_mutex_lock(&lock);
+    pthread_mutex_unlock(&lock);
+}
+
 static void *add_allocation(size_t bytes, bool is_pinned)
 {
     struct allocation *allocation = malloc(sizeof *allocation);

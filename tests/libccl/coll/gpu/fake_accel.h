@@ -57,4 +57,8 @@ struct fake_accel *fake_accel_open(void);
 /* Where the host can reach what is at this address of the device. */
 void *fake_accel_peek(const void *address);
 
+/* Orders this thread's accesses to device memory with other threads' copies. Ranks synchronise
+ * through separate mappings of their shared memory, which ThreadSanitizer does not connect. */
+void fake_accel_fence(void);
+
 #endif

@@ -284,6 +284,7 @@ static void run(const struct ipc_queue *queue, const struct work *work)
 {
     const struct cuda_job *job = &work->job;
 
+    fake_accel_fence();
     if (!work->kernel)
         move(queue, job->recv[0], job->send[0], job->bytes);
     else if ((size_t)work->grid.columns * work->grid.threads * JOB_THREAD_BYTES < job->bytes)
@@ -293,6 +294,7 @@ static void run(const struct ipc_queue *queue, const struct work *work)
             copy_row(queue, job, row);
         else
             reduce_row(queue, work, row);
+    fake_accel_fence();
 }
 
 static int is_idle(struct ipc_queue *queue, struct error *error)
