@@ -8,7 +8,7 @@
 void reference_fill(char *buffer, size_t count, onecclDataType_t type, uint64_t seed);
 
 enum {
-    REFERENCE_MAX_HOSTS = 16
+    REFERENCE_MAX_HOSTS = 32
 };
 
 /* `hosts` has the host of each source, or is NULL. */
