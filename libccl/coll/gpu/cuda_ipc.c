@@ -10,6 +10,7 @@
 #include "coll/gpu/cuda_ipc_leader.h"
 #include "coll/intra/pipelined_call.h"
 #include "coll/intra/vcoll.h"
+#include "coll/intra/zero_copy.h"
 
 enum {
     MAX_REFUSALS = 8 /* in a row, after which the leader stops trying */
@@ -231,7 +232,7 @@ static bool map_buffers(const struct op *op)
     return false;
 }
 
-/* The imports are closed before the barrier, after which their owners may return and free them. */
+/* The imports are released before the barrier, after which their owners may revoke them. */
 static enum progress release_followers(struct op *op, bool is_last)
 {
     const struct state *state = state_of(op);
@@ -250,8 +251,9 @@ static enum progress launch(struct op *op)
     struct state *state = state_of(op);
     struct control_block *control = comm_own_control(op->comm);
 
+    /* A rank that withdraws between two steps waits for the end of our access. */
     if (!pipeline_leave_barrier(op, 0, op->comm->size))
-        return op_stalled(op);
+        return op->moved_bytes > 0 && zero_copy_is_withdrawn(op) ? OP_ENDED : op_stalled(op);
     if (op->moved_bytes == 0) {
         if (!ipc_begin_access(op))
             return OP_ENDED;

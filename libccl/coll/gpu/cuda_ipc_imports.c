@@ -110,7 +110,7 @@ static bool may_cache(struct imports *imports, int local_rank, const struct ipc_
 {
     struct error ignored;
 
-    if (!buffer->is_registered || buffer->epoch % 2)
+    if (buffer->epoch % 2)
         return false;
     if (!imports->has_thread &&
         thread_start(&imports->thread, "ccl-ipc", serve_revocations, imports, &ignored) < 0)

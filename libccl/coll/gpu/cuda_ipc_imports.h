@@ -1,8 +1,8 @@
 /* The allocations of other ranks that this one has imported, for one communicator.
  *
- * CUDA forbids freeing memory that is imported, so an import is closed when its last user releases
- * it, which is before the owner's call returns. Only registered memory is cached beyond that, until
- * the owner revokes it. The importer need not be in libccl then, so a thread does the closing.
+ * CUDA forbids freeing memory that is imported, so only bounce buffers and registered memory are.
+ * An import is cached until the owner revokes it. The importer need not be in libccl then, so a
+ * thread does the closing.
  *
  * Each rank has a revocation epoch, which is odd while it revokes. A registered buffer carries the
  * epoch in which it was found registered, and is cached only while that lasts. */
@@ -26,7 +26,6 @@ struct ipc_buffer {
     uint64_t offset;         /* in the allocation */
     struct ipc_handle handle;
     uint32_t epoch;
-    bool is_registered;
 };
 
 struct imports *imports_create(const struct onecclComm *comm, const struct accel_ipc *runtime,

@@ -1,7 +1,7 @@
 /* A large message between two ranks that share an NVIDIA GPU, by a rendezvous in which the receiver
- * reads. The RTS describes the sender's buffer; the receiver imports it, copies, and closes the
- * import before it answers. Memory that cannot be exported comes in chunks through the sender's
- * bounce buffer. If either side declines, both go on as p2p-shm, from where they are. */
+ * reads. The RTS describes the sender's buffer; the receiver imports it, copies, and answers.
+ * Memory that is not registered comes in chunks through the sender's bounce buffer. If either side
+ * declines, both go on as p2p-shm, from where they are. */
 #include <stdlib.h>
 
 #include "base/array.h"

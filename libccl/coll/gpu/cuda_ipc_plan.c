@@ -87,9 +87,9 @@ bool ipc_plan_make(const struct op *op, struct ipc_plan *plan)
     /* The rows of the output lie elsewhere than those of the input, which later steps need. */
     if (is_in_place && op_traits(op)->is_vcoll && plan->step_bytes < plan->row_bytes)
         return false;
-    /* Each rank adds to the cost of the dear routes, however little it moves. */
+    /* Each rank adds to the cost of bounce buffers, however little it moves. */
     return plan->row_bytes > 0 &&
-           ipc_pays(op, dearest, dearest < ROUTE_IMPORT ? largest : total / (size_t)op->comm->size);
+           ipc_pays(op, dearest, dearest < ROUTE_BOUNCE ? largest : total / (size_t)op->comm->size);
 }
 
 static size_t bounce_row(const struct op *op, int rank, enum ipc_side side, int row)

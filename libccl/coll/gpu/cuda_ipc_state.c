@@ -19,7 +19,7 @@ static bool is_forced(const struct op *op)
  * and its closing, or two time slices. docs/performance.md has the figures. */
 bool ipc_pays(const struct op *op, enum ipc_route route, size_t bytes)
 {
-    static const size_t FACTORS[ROUTE_NONE] = {1, 1, 4, 16};
+    static const size_t FACTORS[ROUTE_NONE] = {1, 1, 16};
     size_t min_bytes = op->comm->settings.ipc_bytes;
 
     return route != ROUTE_NONE &&
@@ -36,7 +36,7 @@ enum ipc_route ipc_route_of(const struct ipc_identity *user, const struct ipc_id
         return user->context == owner->context ? ROUTE_ADDRESS : ROUTE_NONE;
     if (buffer->bytes == 0)
         return ROUTE_ADDRESS;
-    return !buffer->id ? ROUTE_BOUNCE : buffer->is_registered ? ROUTE_CACHED_IMPORT : ROUTE_IMPORT;
+    return buffer->id ? ROUTE_IMPORT : ROUTE_BOUNCE;
 }
 
 /* Our imports go first, so that two ranks never wait for each other. */
@@ -90,7 +90,10 @@ bool ipc_open(const struct op *op)
            runtime->identify(op->accel).context == comm->ipc->identity.context;
 }
 
-bool ipc_describe(struct ipc *ipc, const void *address, size_t bytes, struct ipc_buffer *buffer)
+/* Closing an import waits for all the importer's work on the GPU, which may in turn wait for this
+ * call. So only memory whose import outlasts the call is exported. */
+static bool describe(struct ipc *ipc, uint64_t address, size_t bytes, bool is_bounce,
+                     struct ipc_buffer *buffer)
 {
     struct ipc_allocation allocation;
     struct error error;
@@ -98,7 +101,7 @@ bool ipc_describe(struct ipc *ipc, const void *address, size_t bytes, struct ipc
     *buffer = (struct ipc_buffer){0};
     if (bytes == 0)
         return true;
-    *buffer = (struct ipc_buffer){(uintptr_t)address, bytes};
+    *buffer = (struct ipc_buffer){address, bytes};
     if (!ipc->runtime->find_allocation(ipc->queue, buffer->address, &allocation))
         return false;
     if (!allocation.is_exportable)
@@ -107,15 +110,20 @@ bool ipc_describe(struct ipc *ipc, const void *address, size_t bytes, struct ipc
     /* A kernel that ran past the end would corrupt the importer's context. */
     if (bytes > allocation.bytes - buffer->offset)
         return false;
-    if (ipc->runtime->export(ipc->queue, allocation.base, &buffer->handle, &error) < 0) {
-        log_write(LOG_DEBUG, "rank %d: %s", ipc->comm->rank, error.text);
-        return true;
-    }
-    buffer->id = allocation.id;
     /* In this order, since a registration is removed before the epoch changes. */
     buffer->epoch = comm_own_control(ipc->comm)->revocation_epoch;
-    buffer->is_registered = comm_export_registered(ipc->comm, buffer->address, bytes);
+    if (!is_bounce && !comm_export_registered(ipc->comm, address, bytes))
+        return true;
+    if (ipc->runtime->export(ipc->queue, allocation.base, &buffer->handle, &error) < 0)
+        log_write(LOG_DEBUG, "rank %d: %s", ipc->comm->rank, error.text);
+    else
+        buffer->id = allocation.id;
     return true;
+}
+
+bool ipc_describe(struct ipc *ipc, const void *address, size_t bytes, struct ipc_buffer *buffer)
+{
+    return describe(ipc, (uintptr_t)address, bytes, false, buffer);
 }
 
 static bool allocate_bounce(struct ipc *ipc)
@@ -129,9 +137,7 @@ static bool allocate_bounce(struct ipc *ipc)
                   error.text);
         return false;
     }
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    ipc_describe(ipc, (void *)base, bytes, &ipc->bounce);
-    ipc->bounce.is_registered = true;
+    describe(ipc, base, bytes, true, &ipc->bounce);
     return true;
 }
 

@@ -10,9 +10,8 @@
 /* How a rank reaches another's buffer, from the cheapest to the dearest. */
 enum ipc_route {
     ROUTE_ADDRESS, /* they share a context */
-    ROUTE_CACHED_IMPORT,
-    ROUTE_IMPORT, /* opened and closed within the call */
-    ROUTE_BOUNCE, /* the owner copies it into or out of its bounce buffer */
+    ROUTE_IMPORT,  /* of registered memory */
+    ROUTE_BOUNCE,  /* the owner copies it into or out of its bounce buffer */
     ROUTE_NONE,
 };
 
@@ -41,7 +40,7 @@ enum ipc_route ipc_route_of(const struct ipc_identity *user, const struct ipc_id
 /* Makes op->comm->ipc if need be. False if the call cannot use it. */
 bool ipc_open(const struct op *op);
 
-/* False if no copy or kernel of ours can reach the buffer. It is exported if it can be. */
+/* False if no copy or kernel of ours can reach the buffer. It is exported if it is registered. */
 bool ipc_describe(struct ipc *ipc, const void *address, size_t bytes, struct ipc_buffer *buffer);
 
 /* 1 with its description, 0 while another call has it, or -1 if there can be none. A call takes it

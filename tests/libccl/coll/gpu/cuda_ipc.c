@@ -143,7 +143,8 @@ static void count_imports(void)
     cuda.cuIpcCloseMemHandle = count_close;
 }
 
-/* CUDA gives the new block the address of the old. Odd rounds register it. */
+/* CUDA gives the new block the address of the old. Odd rounds register it, and their
+ * deregistration also closes the import of the bounce buffer that the round before has used. */
 static void reallocate(onecclComm_t comm, int rank, void *context)
 {
     const size_t block_bytes = 64 << 20;
@@ -164,8 +165,8 @@ static void reallocate(onecclComm_t comm, int rank, void *context)
             expect_success(onecclCommDeregister(comm, handle));
         CUDA_RUNTIME.free(self.accel, memory);
         expect_success(cclBarrier(comm, NULL));
-        ck_assert_int_eq(opened, rank > 0 ? 0 : handle ? 1 : 3);
-        ck_assert_int_eq(closed, opened);
+        ck_assert_int_eq(opened, rank == 0);
+        ck_assert_int_eq(closed, rank == 0 && handle ? 2 : 0);
         expect_success(cclBarrier(comm, NULL));
     }
 }

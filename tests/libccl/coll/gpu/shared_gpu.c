@@ -194,6 +194,9 @@ static void exchange(onecclComm_t comm, int rank, void *context)
         buffer_destroy(&received[peer]);
     }
     ck_assert_uint_eq(comm->calls_on_device, 2 * (uint64_t)comm->size);
+    /* Closing an import would wait for the program's other work on the GPU. */
+    ck_assert_int_eq(processes[rank].closed, 0);
+    expect_success(cclBarrier(comm, NULL));
     leave(&self);
 }
 
@@ -321,7 +324,7 @@ static void try_thresholds(onecclComm_t comm, int rank, void *context)
     struct device_copy pooled = buffer_create(&self, rank);
     expect_threshold(&self, &pooled, 16);
     expect_success(onecclCommRegister(comm, plain.device + 4, BYTES - 4, &handle));
-    expect_threshold(&self, &plain, 4);
+    expect_threshold(&self, &plain, 16);
     expect_success(onecclCommRegister(comm, plain.device, BYTES, &handle));
     expect_threshold(&self, &plain, 1);
     expect_success(onecclCommDeregister(comm, handle));
@@ -462,11 +465,10 @@ static void abort_a_call(int index, void *context)
     leave(&self);
 }
 
-START_TEST(the_buffer_of_an_aborted_call_may_be_freed_at_once)
+static void abort_each_transfer(bool is_early)
 {
-    setenv("CCL_WORKER_OFFLOAD", "0", 1);
-    for (int i = 0; i < 4; i++) {
-        struct plot plot = {.call = TRANSFERS[i % 2], .is_early = i < 2};
+    for (size_t i = 0; i < ARRAY_LENGTH(TRANSFERS); i++) {
+        struct plot plot = {.call = TRANSFERS[i], .is_early = is_early};
 
         start_processes(0);
         processes[0].holds_work = true;
@@ -474,6 +476,19 @@ START_TEST(the_buffer_of_an_aborted_call_may_be_freed_at_once)
         threads_run(3, abort_a_call, &plot);
         expect_nothing_left();
     }
+}
+
+START_TEST(the_buffer_of_a_call_aborted_early_may_be_freed_at_once)
+{
+    setenv("CCL_WORKER_OFFLOAD", "0", 1);
+    abort_each_transfer(true);
+}
+END_TEST
+
+/* With a worker, rank 0's call stays in its own thread, as it would in another process. */
+START_TEST(the_buffer_of_an_aborted_call_may_be_freed_at_once)
+{
+    abort_each_transfer(false);
 }
 END_TEST
 
@@ -485,4 +500,5 @@ SUITE(shared_gpu, each_collective_runs_on_the_device_whatever_the_allocator,
       a_deregistration_that_is_not_answered_times_out, a_dearer_route_needs_a_larger_call,
       what_the_driver_refuses_is_staged, counts_that_disagree_are_an_error_before_any_copy,
       a_lost_device_is_an_error_on_all_ranks_and_leaves_nothing_imported,
+      the_buffer_of_a_call_aborted_early_may_be_freed_at_once,
       the_buffer_of_an_aborted_call_may_be_freed_at_once)
