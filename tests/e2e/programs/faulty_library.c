@@ -2,7 +2,8 @@
  *
  * FAULT=flip changes one bit in the last element of each output. FAULT=skip leaves the output of
  * an out-of-place allreduce as it was. Calls on one element, which carry ccl-bench's own totals,
- * are left alone. Only float32 and int32 may be used. FAULT=no-memory fails onecclMemAlloc. */
+ * are left alone, as are its broadcasts of text. Otherwise only float32 and int32 may be used.
+ * FAULT=no-memory fails onecclMemAlloc. */
 #include <ccl.h>
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -60,8 +61,9 @@ onecclResult_t onecclReduce(const void *send, void *recv, size_t count, onecclDa
 onecclResult_t onecclBroadcast(const void *send, void *recv, size_t count, onecclDataType_t type,
                                int root, onecclComm_t comm, void *stream)
 {
-    return flip(REAL(onecclBroadcast)(send, recv, count, type, root, comm, stream), recv, count,
-                comm);
+    onecclResult_t result = REAL(onecclBroadcast)(send, recv, count, type, root, comm, stream);
+
+    return type == onecclUint8 ? result : flip(result, recv, count, comm);
 }
 
 onecclResult_t onecclReduceScatter(const void *send, void *recv, size_t recvcount,
