@@ -312,7 +312,7 @@ END_TEST
  * rank 1 takes them from the last. `source` is that of the receives, whichever rank has those. */
 static void exchange_slowly(onecclComm_t comm, int rank, void *context)
 {
-    static int values[2][RENDEZVOUS];
+    int values[RENDEZVOUS] = {0};
     int source = *(int *)context;
     bool sends = source == 0 ? rank == 0 : rank == 1;
 
@@ -324,9 +324,8 @@ static void exchange_slowly(onecclComm_t comm, int rank, void *context)
         if (rank == 1)
             usleep(5000);
         expect_success(
-            sends ? cclSendTagged(values[rank], RENDEZVOUS, onecclInt32, 1 - rank, tag, comm, NULL)
-                  : cclRecvTagged(values[rank], RENDEZVOUS, onecclInt32, source, tag, NULL, comm,
-                                  NULL));
+            sends ? cclSendTagged(values, RENDEZVOUS, onecclInt32, 1 - rank, tag, comm, NULL)
+                  : cclRecvTagged(values, RENDEZVOUS, onecclInt32, source, tag, NULL, comm, NULL));
     }
     if (rank == 0)
         expect_success(onecclGroupEnd());
