@@ -17,11 +17,12 @@ struct imports {
     const struct onecclComm *comm;
     const struct accel_ipc *runtime;
     struct ipc_queue *queue;
-    pthread_mutex_t lock; /* for the lists, and our `cached_imports` */
     pthread_t thread;
     bool has_thread;
     atomic_bool is_stopping;
     LIST_HEAD(, import) lists[IPC_MAX_RANKS]; /* by local rank */
+    /* For a list and its bit of our `cached_imports`. A close can hold one for long. */
+    pthread_mutex_t locks[IPC_MAX_RANKS];
 };
 
 struct imports *imports_create(const struct onecclComm *comm, const struct accel_ipc *runtime,
@@ -29,8 +30,11 @@ struct imports *imports_create(const struct onecclComm *comm, const struct accel
 {
     struct imports *imports = malloc(sizeof *imports);
 
-    if (imports)
-        *imports = (struct imports){comm, runtime, queue, PTHREAD_MUTEX_INITIALIZER};
+    if (!imports)
+        return NULL;
+    *imports = (struct imports){comm, runtime, queue};
+    for (int local_rank = 0; local_rank < IPC_MAX_RANKS; local_rank++)
+        pthread_mutex_init(&imports->locks[local_rank], NULL);
     return imports;
 }
 
@@ -71,6 +75,7 @@ static uint32_t epoch_of(const struct imports *imports, int local_rank)
 /* One that is in use belongs to a call that its owner is still in, and is closed by that. */
 static void uncache(struct imports *imports, int local_rank, bool closes_all)
 {
+    pthread_mutex_lock(&imports->locks[local_rank]);
     for (struct import *each = LIST_FIRST(&imports->lists[local_rank]), *next; each; each = next) {
         next = LIST_NEXT(each, link);
         each->is_cached = false;
@@ -78,14 +83,28 @@ static void uncache(struct imports *imports, int local_rank, bool closes_all)
             close_import(imports, each);
     }
     comm_own_control(imports->comm)->cached_imports &= ~(UINT64_C(1) << local_rank);
+    pthread_mutex_unlock(&imports->locks[local_rank]);
 }
 
 void imports_close_all(struct imports *imports)
 {
-    pthread_mutex_lock(&imports->lock);
     for (int local_rank = 0; local_rank < imports->comm->local_size; local_rank++)
         uncache(imports, local_rank, true);
-    pthread_mutex_unlock(&imports->lock);
+}
+
+void imports_release_all(struct imports *imports)
+{
+    for (int local_rank = 0; local_rank < imports->comm->local_size; local_rank++) {
+        pthread_mutex_lock(&imports->locks[local_rank]);
+        for (struct import *each = LIST_FIRST(&imports->lists[local_rank]), *next; each;
+             each = next) {
+            next = LIST_NEXT(each, link);
+            each->users = 0;
+            if (!each->is_cached)
+                close_import(imports, each);
+        }
+        pthread_mutex_unlock(&imports->locks[local_rank]);
+    }
 }
 
 static void *serve_revocations(void *argument)
@@ -94,11 +113,9 @@ static void *serve_revocations(void *argument)
     struct futex *futex = &comm_own_control(imports->comm)->revocation_futex;
 
     for (uint32_t armed = futex_arm(futex); !imports->is_stopping; armed = futex_arm(futex)) {
-        pthread_mutex_lock(&imports->lock);
         for (int local_rank = 0; local_rank < imports->comm->local_size; local_rank++)
             if (epoch_of(imports, local_rank) % 2)
                 uncache(imports, local_rank, false);
-        pthread_mutex_unlock(&imports->lock);
         futex_sleep(futex, armed, -1);
     }
     return NULL;
@@ -153,7 +170,7 @@ uint64_t imports_acquire(struct imports *imports, int local_rank, const struct i
 {
     uint64_t address = 0;
 
-    pthread_mutex_lock(&imports->lock);
+    pthread_mutex_lock(&imports->locks[local_rank]);
     struct import *import =
         find(imports, local_rank, buffer->id) ?: open_import(imports, local_rank, buffer, error);
     if (import) {
@@ -161,17 +178,17 @@ uint64_t imports_acquire(struct imports *imports, int local_rank, const struct i
         import->is_cached = import->is_cached || may_cache(imports, local_rank, buffer);
         address = import->base + buffer->offset;
     }
-    pthread_mutex_unlock(&imports->lock);
+    pthread_mutex_unlock(&imports->locks[local_rank]);
     return address;
 }
 
 void imports_release(struct imports *imports, int local_rank, const struct ipc_buffer *buffer)
 {
-    pthread_mutex_lock(&imports->lock);
+    pthread_mutex_lock(&imports->locks[local_rank]);
     struct import *import = find(imports, local_rank, buffer->id);
-    if (import && --import->users == 0 && !import->is_cached)
+    if (import && import->users > 0 && --import->users == 0 && !import->is_cached)
         close_import(imports, import);
-    pthread_mutex_unlock(&imports->lock);
+    pthread_mutex_unlock(&imports->locks[local_rank]);
 }
 
 static int await_closing(const struct onecclComm *comm, int local_rank, int64_t began_ns,

@@ -39,6 +39,9 @@ uint64_t imports_acquire(struct imports *imports, int local_rank, const struct i
                          struct error *error);
 void imports_release(struct imports *imports, int local_rank, const struct ipc_buffer *buffer);
 
+/* For a communicator that has failed. What is cached stays so, since a close may take long. */
+void imports_release_all(struct imports *imports);
+
 /* Also those that have not been released. */
 void imports_close_all(struct imports *imports);
 

@@ -250,7 +250,7 @@ void ipc_drain(const struct op *op)
         return;
     }
     ipc->completed = ipc->submitted;
-    imports_close_all(ipc->imports);
+    imports_release_all(ipc->imports);
     comm_own_control(op->comm)->is_accessing_devices = false;
 }
 

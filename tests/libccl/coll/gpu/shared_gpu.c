@@ -399,11 +399,15 @@ END_TEST
 
 static void lose_the_device(onecclComm_t comm, int rank, void *context)
 {
+    static atomic_int checked;
     struct rank self = enter(comm, 0);
     struct device_copy buffer = buffer_create(&self, rank);
 
     expect_failure((*(transfer **)context)(&self, buffer.device, COUNT), onecclFailureGPU,
                    "FAKE_ERROR_IPC");
+    /* The failed call has not waited for a close. Neither rank revokes before both have checked. */
+    ck_assert_int_eq(processes[rank].closed, 0);
+    await_count(&checked, (++checked + 1) / 2 * 2);
     buffer_destroy(&buffer);
     leave(&self);
 }
