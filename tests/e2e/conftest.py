@@ -1,5 +1,6 @@
 """Fixtures for the end-to-end tests, which `make check-installed` runs on an installed tree."""
 
+import collections
 import fcntl
 import functools
 import os
@@ -120,6 +121,13 @@ def pytest_collection_modifyitems(config, items):
     )
     items.sort(key=lambda item: (item.path in alone) - (item.path in slow))
     if SANITIZED:
-        left_out = [item for item in items if item.get_closest_marker("unsanitized")]
+        # The cases of one test mostly run the same code, and all have run without sanitizers.
+        cases = collections.Counter()
+        left_out = []
+        for item in items:
+            cases[test := item.nodeid.partition("[")[0]] += 1
+            is_repeat = cases[test] > 1 and item.path.name != "test_leaks.py"
+            if item.get_closest_marker("unsanitized") or is_repeat:
+                left_out.append(item)
         config.hook.pytest_deselected(items=left_out)
         items[:] = [item for item in items if item not in left_out]

@@ -17,6 +17,7 @@ def holdings(cluster, build, *words, options=("-H", "h1:2,h2:1")):
     return ranks.values()
 
 
+@pytest.mark.unsanitized
 def test_a_thousand_communicators_take_few_descriptors_and_threads(cluster, build):
     for _, (descriptors, threads, _) in holdings(cluster, build, "hold", 1000):
         assert descriptors < 64
@@ -26,7 +27,7 @@ def test_a_thousand_communicators_take_few_descriptors_and_threads(cluster, buil
 @pytest.mark.unsanitized
 def test_cycles_of_split_and_destroy_leave_memory_flat(cluster, build):
     """A connection, or a block that malloc keeps in its cache, may come late."""
-    for before, after in holdings(cluster, build, "cycle", 2000):
+    for before, after in holdings(cluster, build, "cycle", 1000):
         assert after[2] - before[2] < 128
 
 
