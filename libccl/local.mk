@@ -147,6 +147,7 @@ libccl_libcore_a_SOURCES += \
 	libccl/ofi/probe.c libccl/ofi/probe.h \
 	libccl/ofi/progress_thread.c libccl/ofi/progress_thread.h \
 	libccl/ofi/protocol.c libccl/ofi/protocol.h \
+	libccl/ofi/protocol_private.h libccl/ofi/protocol_withdraw.c \
 	libccl/ofi/provider_fds.c libccl/ofi/provider_fds.h \
 	libccl/ofi/registration.c libccl/ofi/registration.h \
 	libccl/ofi/shared_endpoint.c libccl/ofi/shared_endpoint.h \

@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "ofi/completion.h"
 #include "ofi/ep_address.h"
+#include "ofi/protocol_private.h"
 #include "ofi/wire_tag.h"
 
 enum {
@@ -43,7 +44,7 @@ void protocol_break(struct protocol *protocol, struct transfer *transfer, int fa
     set_state(protocol, transfer, TRANSFER_BROKEN);
 }
 
-static void finish(struct protocol *protocol, struct operation *operation, int failure)
+void protocol_finish(struct protocol *protocol, struct operation *operation, int failure)
 {
     struct transfer *transfer = operation->transfer;
 
@@ -59,7 +60,7 @@ static void finish_all(struct protocol *protocol, struct operation_list *list, i
 {
     for (struct operation *operation; (operation = TAILQ_FIRST(list));) {
         TAILQ_REMOVE(list, operation, link);
-        finish(protocol, operation, failure);
+        protocol_finish(protocol, operation, failure);
     }
 }
 
@@ -98,7 +99,7 @@ void protocol_ping(struct protocol *protocol, int rank)
     send_unless_closed(protocol, rank, (struct packet){.kind = PACKET_PING});
 }
 
-static void on_lost(void *context, int failure)
+void protocol_on_lost(void *context, int failure)
 {
     struct protocol *protocol = context;
     struct match_table *tables[] = {&protocol->receives, &protocol->awaiting_cts};
@@ -106,7 +107,7 @@ static void on_lost(void *context, int failure)
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
         for (struct match *match = match_drain(tables[i]), *next; match; match = next) {
             next = match->next;
-            finish(protocol, operation_of(match), failure);
+            protocol_finish(protocol, operation_of(match), failure);
         }
     for (int rank = 0; rank < protocol->ordered.size; rank++) {
         finish_all(protocol, &protocol->flows[rank].held, failure);
@@ -166,57 +167,6 @@ bool protocol_grant_credit(struct protocol *protocol)
     return any;
 }
 
-static bool is_drained(const struct protocol *protocol, int rank)
-{
-    const struct ordered_peer *peer = &protocol->ordered.peers[rank];
-
-    return peer->has_ended || (peer->is_finished && peer->tagged_received == peer->tagged_total);
-}
-
-struct operation *protocol_next_operation(const struct protocol *protocol,
-                                          const struct operation *previous)
-{
-    struct operation *each = previous ? previous->older : protocol->demux->queue.newest;
-
-    if (protocol->ordered.operation_count == 0)
-        return NULL;
-    while (each && each->client != &protocol->ordered.client.queue_client)
-        each = each->older;
-    return each;
-}
-
-/* Those that are not posted yet are cancelled by on_posted(). */
-static void cancel_needless_discards(void *context, int rank)
-{
-    struct protocol *protocol = context;
-
-    if (protocol->flows[rank].discards == 0 || !is_drained(protocol, rank))
-        return;
-    for (struct operation *each = NULL; (each = protocol_next_operation(protocol, each));)
-        if (each->peer == rank && each->kind == OPERATION_TAGGED_RECV && each->is_with_provider &&
-            !each->transfer)
-            queue_cancel(&protocol->demux->queue, each);
-}
-
-/* Breaks the transfer of a tagged receive that is not in the queue, and makes that a discard. */
-static void discard(struct protocol *protocol, struct operation *receive)
-{
-    receive->owned_data =
-        is_drained(protocol, receive->peer) ? NULL : registry_allocate(receive->bytes + 1);
-    if (!receive->owned_data) {
-        finish(protocol, receive, FI_ECANCELED);
-        return;
-    }
-    protocol->pending_count--;
-    protocol_break(protocol, receive->transfer, FI_ECANCELED);
-    region_release(&receive->region);
-    receive->transfer = NULL;
-    receive->data = receive->owned_data;
-    receive->needs_cts = false;
-    protocol->flows[receive->peer].discards++;
-    queue_submit(&protocol->demux->queue, receive);
-}
-
 /* `tag` is as on the wire. A peer that has closed takes no more, so the send stays pending until
  * the failure detector has explained why. */
 static void submit_fragment(struct protocol *protocol, struct operation *operation,
@@ -261,7 +211,7 @@ static void on_posted(void *context, struct operation *receive)
                                              .tag = receive->transfer_tag,
                                              .bytes = receive->tag,
                                              .room = (uint32_t)receive->bytes});
-    else if (!receive->transfer && is_drained(protocol, receive->peer))
+    else if (!receive->transfer && protocol_is_drained(protocol, receive->peer))
         queue_cancel(&protocol->demux->queue, receive);
 }
 
@@ -284,7 +234,7 @@ static void accept_send(struct protocol *protocol, struct operation *receive,
                              (struct packet){.kind = PACKET_DECLINE, .tag = packet->tag});
     else if (fits && packet->bytes)
         memcpy(transfer->data, data, packet->bytes);
-    finish(protocol, receive, 0);
+    protocol_finish(protocol, receive, 0);
     return_credit(protocol, packet);
 }
 
@@ -371,7 +321,7 @@ static void handle_reply(struct protocol *protocol, const struct packet *packet,
     if (send && packet->kind == PACKET_CTS)
         obey_cts(protocol, send, packet);
     else if (send)
-        finish(protocol, send, 0);
+        protocol_finish(protocol, send, 0);
     else if (packet->kind == PACKET_CTS)
         ordered_store_copy(&protocol->ordered, &protocol->early_cts, packet->tag, packet, data);
 }
@@ -403,9 +353,9 @@ static void end_packet(struct protocol *protocol, struct operation *operation, i
     if (failure && operation->packet.kind == PACKET_RTS)
         send = operation_of(
             match_take(&protocol->awaiting_cts, operation->peer, operation->packet.tag));
-    finish(protocol, operation, failure);
+    protocol_finish(protocol, operation, failure);
     if (send)
-        finish(protocol, send, failure);
+        protocol_finish(protocol, send, failure);
 }
 
 /* The CTS may arrive before the provider has completed the previous fragment. */
@@ -438,26 +388,11 @@ static void end_fragment(struct protocol *protocol, struct operation *operation,
     if (receives && !failure && is_whole && operation->transfer->wants_ack)
         send_unless_closed(protocol, operation->peer, (struct packet){.kind = PACKET_ACK});
     if (failure || is_whole)
-        finish(protocol, operation, failure);
+        protocol_finish(protocol, operation, failure);
     else if (receives)
         receive_fragment(protocol, operation);
     else
         send_next_fragment(protocol, operation);
-}
-
-static void end_withdrawn(struct protocol *protocol, struct operation *operation, int failure)
-{
-    bool receives = operation->kind == OPERATION_TAGGED_RECV;
-    int rank = operation->peer;
-
-    if (receives && operation->transfer && failure == FI_ECANCELED) {
-        discard(protocol, operation);
-        return;
-    }
-    protocol->flows[rank].discards -= receives && !operation->transfer;
-    finish(protocol, operation, FI_ECANCELED);
-    if (receives && !failure)
-        cancel_needless_discards(protocol, rank);
 }
 
 static void on_ended(void *context, struct operation *operation, size_t bytes, int failure)
@@ -469,7 +404,7 @@ static void on_ended(void *context, struct operation *operation, size_t bytes, i
     if (operation->kind == OPERATION_SEND_PACKET)
         end_packet(protocol, operation, failure);
     else if (protocol->is_withdrawn)
-        end_withdrawn(protocol, operation, failure);
+        protocol_end_withdrawn(protocol, operation, failure);
     else
         end_fragment(protocol, operation, bytes, failure);
 }
@@ -522,7 +457,7 @@ static void send_as(struct protocol *protocol, struct transfer *transfer, uint64
     if (transfer->bytes > ENDPOINT_EAGER_BYTES) {
         request_to_send(protocol, operation);
     } else if (protocol->ordered.peers[transfer->peer].has_closed) {
-        finish(protocol, operation, 0);
+        protocol_finish(protocol, operation, 0);
     } else {
         packet.kind = PACKET_EAGER;
         packet.is_on_credit = transfer->is_on_credit;
@@ -647,117 +582,16 @@ void protocol_flush(struct protocol *protocol, struct transfer *transfer)
     handle_acks(protocol, transfer->peer, 0);
 }
 
-static void break_detached(struct protocol *protocol, struct operation *operation)
-{
-    protocol->flows[operation->peer].discards += operation->kind == OPERATION_TAGGED_RECV;
-    protocol->pending_count--;
-    protocol_break(protocol, queue_detach(&protocol->demux->queue, operation), FI_ECANCELED);
-}
-
-/* It has its sequence number, so it must still be sent. Without memory it is sent empty. */
-static void copy_refused_packet(struct protocol *protocol, struct operation *send)
-{
-    send->owned_data = send->bytes ? malloc(send->bytes) : NULL;
-    if (send->owned_data) {
-        send->data = memcpy(send->owned_data, send->data, send->bytes);
-    } else if (send->bytes) {
-        send->packet.kind = PACKET_CREDIT;
-        send->bytes = 0;
-    }
-    break_detached(protocol, send);
-}
-
-static void withdraw_submitted(struct protocol *protocol, struct operation *operation)
-{
-    struct queue *queue = &protocol->demux->queue;
-    bool receives = operation->kind == OPERATION_TAGGED_RECV;
-
-    if (operation->is_with_provider) {
-        if (queue_is_copied(queue, operation))
-            break_detached(protocol, operation);
-        else if (receives)
-            queue_cancel(queue, operation);
-    } else if (operation->kind == OPERATION_SEND_PACKET) {
-        copy_refused_packet(protocol, operation);
-    } else {
-        queue_retract(queue, operation);
-        protocol->ordered.peers[operation->peer].tagged_sent -= !receives;
-        if (receives && !operation->needs_cts)
-            discard(protocol, operation);
-        else
-            finish(protocol, operation, FI_ECANCELED);
-    }
-}
-
-void protocol_withdraw(struct protocol *protocol)
-{
-    if (protocol->is_withdrawn)
-        return;
-    protocol->is_withdrawn = true;
-    on_lost(protocol, FI_ECANCELED);
-    LIST_INIT(&protocol->arrivals);
-    ordered_free_copies(&protocol->unexpected);
-    ordered_free_copies(&protocol->early_cts);
-    for (struct operation *each = NULL;
-         protocol->pending_count > 0 && (each = protocol_next_operation(protocol, each));)
-        if (each->transfer)
-            withdraw_submitted(protocol, each);
-    for (int rank = 0; rank < protocol->ordered.size; rank++)
-        cancel_needless_discards(protocol, rank);
-}
-
-static void on_gap(void *context, int rank)
-{
-    struct protocol *protocol = context;
-
-    if (!protocol->has_fault)
-        error_format(
-            &protocol->fault,
-            "libfabric: %s: a message from rank %d was lost when the connection was reset, "
-            "after another communicator had failed",
-            protocol->demux->queue.resources->description, rank);
-    protocol->has_fault = true;
-    protocol_withdraw(protocol);
-}
-
-void protocol_forget(struct protocol *protocol, int rank)
-{
-    struct ordered_peer *peer = &protocol->ordered.peers[rank];
-
-    if (peer->has_ended)
-        return;
-    for (struct operation *each = NULL; (each = protocol_next_operation(protocol, each));)
-        if (each->peer == rank && each->transfer)
-            break_detached(protocol, each);
-    peer->has_ended = true;
-    cancel_needless_discards(protocol, rank);
-}
-
-void protocol_drop_refused(struct protocol *protocol)
-{
-    for (struct operation *each = NULL; (each = protocol_next_operation(protocol, each));) {
-        if (each->kind == OPERATION_SEND_PACKET && !each->is_with_provider) {
-            queue_retract(&protocol->demux->queue, each);
-            finish(protocol, each, 0);
-        }
-    }
-}
-
-void protocol_stop(struct protocol *protocol)
-{
-    protocol->is_withdrawn = true;
-    on_lost(protocol, FI_ECANCELED);
-    for (struct operation *each = NULL; (each = protocol_next_operation(protocol, each));)
-        finish(protocol, each, FI_ECANCELED);
-}
-
 int protocol_init(struct protocol *protocol, struct demux *demux, int rank, int size,
                   void (*on_end)(struct protocol *protocol), struct endpoint_address *own,
                   struct error *error)
 {
-    struct ordered_client client = {
-        on_packet, on_lost, on_gap, cancel_needless_discards, {on_posted, on_ended, protocol},
-        protocol};
+    struct ordered_client client = {on_packet,
+                                    protocol_on_lost,
+                                    protocol_on_gap,
+                                    protocol_cancel_needless_discards,
+                                    {on_posted, on_ended, protocol},
+                                    protocol};
     struct peer_flow *flows = calloc((size_t)size, sizeof *flows);
 
     *protocol = (struct protocol){.demux = demux, .flows = flows, .on_end = on_end};

@@ -171,3 +171,13 @@ void fixture_received(struct fixture *fixture, int rank, struct transfer *transf
                   endpoint_describe(fixture->ranks[rank]), transfer->bytes, bytes, at);
     free(transfer->data);
 }
+
+void fixture_broken(struct fixture *fixture, int rank, struct transfer *transfer, const char *cause)
+{
+    struct error error;
+
+    ck_assert_int_eq(fixture_await(fixture, rank, transfer), TRANSFER_BROKEN);
+    endpoint_fault(fixture->ranks[rank], &error);
+    assert_contains(error.text, cause);
+    free(transfer->data);
+}

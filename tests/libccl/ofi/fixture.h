@@ -43,4 +43,8 @@ enum transfer_state fixture_await(struct fixture *fixture, int rank,
 void fixture_sent(struct fixture *fixture, int rank, struct transfer *transfer);
 void fixture_received(struct fixture *fixture, int rank, struct transfer *transfer, size_t bytes);
 
+/* The same for a transfer that is to break, with this in the cause. */
+void fixture_broken(struct fixture *fixture, int rank, struct transfer *transfer,
+                    const char *cause);
+
 #endif

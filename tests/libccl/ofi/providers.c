@@ -83,17 +83,6 @@ START_TEST(the_calling_thread_keeps_its_cpus)
 }
 END_TEST
 
-static void assert_broken(struct fixture *fixture, int rank, struct transfer *transfer,
-                          const char *cause)
-{
-    struct error error;
-
-    ck_assert_int_eq(fixture_await(fixture, rank, transfer), TRANSFER_BROKEN);
-    endpoint_fault(fixture->ranks[rank], &error);
-    assert_contains(error.text, cause);
-    free(transfer->data);
-}
-
 START_TEST(an_error_without_text_gives_its_number)
 {
     setenv("STRICT_PROVIDER", "opx", 1);
@@ -106,7 +95,7 @@ START_TEST(an_error_without_text_gives_its_number)
     strict->fail_tagged = true;
     endpoint_send(fixture.ranks[0], &send);
     endpoint_receive(fixture.ranks[1], &receive);
-    assert_broken(&fixture, 1, &receive, "Input/output error (provider error 12)");
+    fixture_broken(&fixture, 1, &receive, "Input/output error (provider error 12)");
     fixture_sent(&fixture, 0, &send);
     fixture_close(&fixture);
 }
@@ -136,11 +125,11 @@ START_TEST(an_event_breaks_all_transfers_unless_it_is_of_a_lost_peer)
     fixture_sent(&fixture, 0, &send);
 
     strict->event = FI_ENOBUFS;
-    assert_broken(&fixture, 0, &posted, "No buffer space available (the text of its number)");
-    assert_broken(&fixture, 0, &unposted, "No buffer space available");
+    fixture_broken(&fixture, 0, &posted, "No buffer space available (the text of its number)");
+    fixture_broken(&fixture, 0, &unposted, "No buffer space available");
     send = fixture_outgoing(0, 4, 100);
     endpoint_send(endpoint, &send);
-    assert_broken(&fixture, 0, &send, "No buffer space available");
+    fixture_broken(&fixture, 0, &send, "No buffer space available");
     endpoint_shut(endpoint);
     fixture_close(&fixture);
 }

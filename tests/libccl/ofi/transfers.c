@@ -228,17 +228,6 @@ START_TEST(the_tags_of_large_messages_are_random)
 }
 END_TEST
 
-static void assert_broken(struct fixture *fixture, int rank, struct transfer *transfer,
-                          const char *cause)
-{
-    struct error error;
-
-    ck_assert_int_eq(fixture_await(fixture, rank, transfer), TRANSFER_BROKEN);
-    endpoint_fault(fixture->ranks[rank], &error);
-    assert_contains(error.text, cause);
-    free(transfer->data);
-}
-
 START_TEST(narrow_tags_work_and_failures_break_transfers)
 {
     struct strict *strict = fixture_use_strict("ffffff");
@@ -250,18 +239,18 @@ START_TEST(narrow_tags_work_and_failures_break_transfers)
     strict->fail_tagged = true;
     endpoint_send(fixture.ranks[0], &send);
     endpoint_receive(fixture.ranks[1], &receive);
-    assert_broken(&fixture, 1, &receive,
-                  "a transfer with rank 0 failed: Input/output error (the text of its data)");
+    fixture_broken(&fixture, 1, &receive,
+                   "a transfer with rank 0 failed: Input/output error (the text of its data)");
     fixture_sent(&fixture, 0, &send);
 
     receive = fixture_incoming(1, 3, 10);
     endpoint_receive(fixture.ranks[0], &receive);
     for (int i = 0; i < 2 * FIXTURE_RANKS; i++)
         endpoint_shut(fixture.ranks[i / 2]);
-    assert_broken(&fixture, 0, &receive, "Operation canceled");
+    fixture_broken(&fixture, 0, &receive, "Operation canceled");
     send = fixture_outgoing(1, 4, 10);
     endpoint_send(fixture.ranks[0], &send);
-    assert_broken(&fixture, 0, &send, "Operation canceled");
+    fixture_broken(&fixture, 0, &send, "Operation canceled");
     fixture_close(&fixture);
     ck_assert_int_eq(strict->regions, 0);
 }
