@@ -128,10 +128,9 @@ static enum progress step(struct request *request, op_sharer *share)
     if (progress != OP_ENDED || !request->has_begun)
         return progress;
     if (staging)
-        staging_end(staging, op);
-    else
-        op_end(op);
-    return progress;
+        return staging_end(staging, op) ? OP_ENDED : OP_BLOCKED;
+    op_end(op);
+    return OP_ENDED;
 }
 
 struct wait_key {

@@ -75,11 +75,6 @@ static bool describe_buffers(const struct op *op, struct ipc_post *post)
                         &post->buffers[SIDE_OUTPUT]);
 }
 
-static void withdraw(const struct op *op)
-{
-    ipc_withdraw(op, IPC_LEADER);
-}
-
 static enum progress post_buffers(struct op *op)
 {
     if (!ipc_open(op) || op->comm->ipc->stages_collectives)
@@ -91,7 +86,6 @@ static enum progress post_buffers(struct op *op)
     if (op_traits(op)->is_vcoll)
         vcoll_write_own_counts(op);
     sync_header_of(op, op->comm->rank)->data[0] = BUFFERS_ON_DEVICE;
-    op->withdraw = withdraw;
     sync_post(op);
     op->phase = AWAITING_HEADERS;
     return OP_MOVED;
@@ -214,6 +208,7 @@ static enum progress finish_step(struct op *op)
     return copy_rows(op, SIDE_INPUT) ? await_copies(op) : OP_ENDED;
 }
 
+/* Memory may be free again by the next call, so a lack of it does not count as a refusal. */
 static bool map_buffers(const struct op *op)
 {
     struct state *state = state_of(op);
@@ -224,7 +219,7 @@ static bool map_buffers(const struct op *op)
         ipc->refusals = 0;
         return true;
     }
-    if (++ipc->refusals == MAX_REFUSALS)
+    if (error.kind != ERROR_GPU_OUT_OF_MEMORY && ++ipc->refusals == MAX_REFUSALS)
         disable(op->comm, error.text);
     else
         log_write(LOG_INFO, "rank %d: %s goes through host memory: %s", IPC_LEADER,
@@ -298,12 +293,26 @@ static enum progress advance(struct op *op)
     }
 }
 
-void ipc_end(struct op *op)
+/* The local rank that has been told where the call's buffers are, or -1. */
+static int user_of_buffers(const struct op *op)
 {
-    if (op->comm->ipc && comm_state(op->comm) != onecclSuccess)
+    if (op_traits(op)->is_p2p)
+        return op->call.kind == CALL_SEND && op->offer ? op->peer_local_rank : -1;
+    return op->is_posted ? IPC_LEADER : -1;
+}
+
+bool ipc_end(struct op *op)
+{
+    if (op->comm->ipc && comm_state(op->comm) != onecclSuccess) {
+        int user = user_of_buffers(op);
+
         ipc_drain(op);
+        if (user >= 0 && !ipc_withdraw(op, user))
+            return false;
+    }
     free(op->offer);
     op->offer = NULL;
+    return true;
 }
 
 const struct algorithm ALGORITHM_CUDA_IPC = {advance, can_serve, suits, .may_decline = true,

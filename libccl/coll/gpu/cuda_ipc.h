@@ -11,7 +11,8 @@
 #include "coll/core/op.h"
 
 /* Before op_end() of a collective or a message on a device. After a failure it waits for what the
- * communicator has queued on the GPU. */
-void ipc_end(struct op *op);
+ * communicator has queued on the GPU, and returns false, to be called again, while a peer is still
+ * using the call's buffers. */
+bool ipc_end(struct op *op);
 
 #endif

@@ -37,8 +37,11 @@ int ipc_leader_map(const struct op *op, const struct ipc_plan *plan, struct ipc_
 
             if (post->buffers[side].bytes == 0)
                 continue;
-            if (buffer->bytes == 0)
-                return error_set(error, "rank %d has no memory for a bounce buffer", rank);
+            if (buffer->bytes == 0) {
+                error_format(error, "rank %d has no memory for a bounce buffer", rank);
+                error->kind = ERROR_GPU_OUT_OF_MEMORY;
+                return -1;
+            }
             mappings->addresses[rank][side] = ipc_map(ipc, rank, &post->identity, buffer, error);
             if (!mappings->addresses[rank][side])
                 return -1;

@@ -150,7 +150,7 @@ static enum progress read_offer(struct op *op, struct message *message)
 
     enum ipc_route route =
         ipc_route_of(&op->comm->ipc->identity, &description->owner, &description->buffer);
-    if (!ipc_pays(op, route, op->block_bytes))
+    if (!ipc_beats_staging(op, route, op->block_bytes))
         return decline(op);
     if (route != ROUTE_BOUNCE)
         return pull(op, message);
@@ -178,11 +178,6 @@ static enum progress advance_receive(struct op *op, struct message *message)
     return is_done ? conclude(op) : OP_MOVED;
 }
 
-static void withdraw(const struct op *op)
-{
-    ipc_withdraw(op, op->peer_local_rank);
-}
-
 static bool begin(struct op *op)
 {
     bool sends = op->call.kind == CALL_SEND;
@@ -198,7 +193,6 @@ static bool begin(struct op *op)
     *message = (struct message){{&message->description, sizeof message->description},
                                 {op->comm->ipc->identity, buffer}};
     op->offer = &message->offer;
-    op->withdraw = sends ? withdraw : NULL;
     return true;
 }
 

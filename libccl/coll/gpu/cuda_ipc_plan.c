@@ -36,11 +36,11 @@ static bool overwrites_input(const struct op *op, const struct ipc_post *post)
            buffers[SIDE_INPUT].address == buffers[SIDE_OUTPUT].address;
 }
 
-/* Returns the dearer of the rank's two routes. */
+/* Returns the slower of the rank's two routes. */
 static enum ipc_route choose_routes(const struct op *op, int rank, struct ipc_plan *plan)
 {
     const struct ipc_post *post = ipc_post_of(op, rank);
-    enum ipc_route dearest = ROUTE_ADDRESS;
+    enum ipc_route slowest = ROUTE_ADDRESS;
 
     for (int side = 0; side < SIDE_COUNT; side++) {
         enum ipc_route route = ipc_route_of(&ipc_post_of(op, IPC_LEADER)->identity, &post->identity,
@@ -49,9 +49,9 @@ static enum ipc_route choose_routes(const struct op *op, int rank, struct ipc_pl
         if (side == SIDE_INPUT && overwrites_input(op, post))
             route = MAX(route, ROUTE_BOUNCE);
         plan->bounced[side] |= (uint64_t)(route == ROUTE_BOUNCE) << rank;
-        dearest = MAX(dearest, route);
+        slowest = MAX(slowest, route);
     }
-    return dearest;
+    return slowest;
 }
 
 /* Input and output share the rows of a bounce buffer, as in a call in place, except in an alltoall.
@@ -66,7 +66,7 @@ static size_t bounce_step_bytes(const struct op *op)
 
 bool ipc_plan_make(const struct op *op, struct ipc_plan *plan)
 {
-    enum ipc_route dearest = ROUTE_ADDRESS;
+    enum ipc_route slowest = ROUTE_ADDRESS;
     size_t largest = 0, total = 0;
     bool is_in_place = false;
 
@@ -76,20 +76,21 @@ bool ipc_plan_make(const struct op *op, struct ipc_plan *plan)
         size_t bytes = MAX(post->buffers[SIDE_INPUT].bytes, post->buffers[SIDE_OUTPUT].bytes);
         enum ipc_route route = choose_routes(op, rank, plan);
 
-        dearest = MAX(dearest, route);
+        slowest = MAX(slowest, route);
         largest = MAX(largest, bytes);
         total += bytes;
         is_in_place |= overwrites_input(op, post);
         for (int to = 0; op_traits(op)->is_vcoll && to < op->comm->size; to++)
             plan->row_bytes = MAX(plan->row_bytes, row_bytes_of(op, rank, SIDE_INPUT, to));
     }
-    plan->step_bytes = dearest == ROUTE_BOUNCE ? bounce_step_bytes(op) : plan->row_bytes;
+    plan->step_bytes = slowest == ROUTE_BOUNCE ? bounce_step_bytes(op) : plan->row_bytes;
     /* The rows of the output lie elsewhere than those of the input, which later steps need. */
     if (is_in_place && op_traits(op)->is_vcoll && plan->step_bytes < plan->row_bytes)
         return false;
     /* Each rank adds to the cost of bounce buffers, however little it moves. */
     return plan->row_bytes > 0 &&
-           ipc_pays(op, dearest, dearest < ROUTE_BOUNCE ? largest : total / (size_t)op->comm->size);
+           ipc_beats_staging(op, slowest,
+                             slowest < ROUTE_BOUNCE ? largest : total / (size_t)op->comm->size);
 }
 
 static size_t bounce_row(const struct op *op, int rank, enum ipc_side side, int row)

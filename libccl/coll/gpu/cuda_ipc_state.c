@@ -17,7 +17,7 @@ static bool is_forced(const struct op *op)
 
 /* Each factor is about where the route's fixed cost for each rank equals that of staging: an import
  * and its closing, or two time slices. docs/performance.md has the figures. */
-bool ipc_pays(const struct op *op, enum ipc_route route, size_t bytes)
+bool ipc_beats_staging(const struct op *op, enum ipc_route route, size_t bytes)
 {
     static const size_t FACTORS[ROUTE_NONE] = {1, 1, 16};
     size_t min_bytes = op->comm->settings.ipc_bytes;
@@ -233,7 +233,7 @@ static void abandon(const struct op *op)
 }
 
 /* It serves all calls of the communicator at once. Otherwise two ranks that exchange messages could
- * each wait in ipc_withdraw() for a call that the other has yet to end. */
+ * each wait for a call that the other has yet to end. */
 void ipc_drain(const struct op *op)
 {
     struct ipc *ipc = op->comm->ipc;
@@ -254,21 +254,23 @@ void ipc_drain(const struct op *op)
     comm_own_control(op->comm)->is_accessing_devices = false;
 }
 
-void ipc_withdraw(const struct op *op, int local_rank)
+/* It does not block, because the peer may be a rank of this process, whose call this thread runs
+ * too. */
+bool ipc_withdraw(const struct op *op, int local_rank)
 {
     const struct onecclComm *comm = op->comm;
+    struct ipc *ipc = comm->ipc;
 
     comm->segment.header->withdrawer_plus_one = comm->local_rank + 1;
-    /* Another thread may have aborted the communicator since ipc_end(). */
-    if (!comm->ipc->is_hung)
-        ipc_drain(op);
+    if (!ipc->is_hung && segment_control(&comm->segment, local_rank)->is_accessing_devices &&
+        !segment_rank_is_dead(&comm->segment, local_rank)) {
+        int64_t now_ns = clock_now_ns();
 
-    int64_t deadline_ns = clock_now_ns() + IPC_DRAIN_TIMEOUT_NS;
-    while (!comm->ipc->is_hung &&
-           segment_control(&comm->segment, local_rank)->is_accessing_devices &&
-           !segment_rank_is_dead(&comm->segment, local_rank)) {
-        if (clock_now_ns() > deadline_ns)
-            abandon(op);
-        poll(NULL, 0, 1);
+        if (!ipc->withdrawal_deadline_ns)
+            ipc->withdrawal_deadline_ns = now_ns + IPC_DRAIN_TIMEOUT_NS;
+        if (now_ns <= ipc->withdrawal_deadline_ns)
+            return false;
+        abandon(op);
     }
+    return true;
 }

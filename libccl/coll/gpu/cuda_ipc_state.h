@@ -7,7 +7,7 @@
 #include "coll/core/op.h"
 #include "coll/gpu/cuda_ipc_imports.h"
 
-/* How a rank reaches another's buffer, from the cheapest to the dearest. */
+/* How a rank reaches another's buffer, from the fastest to the slowest. */
 enum ipc_route {
     ROUTE_ADDRESS, /* they share a context */
     ROUTE_IMPORT,  /* of registered memory */
@@ -25,14 +25,15 @@ struct ipc {
     int accesses;             /* calls that are using peers' buffers */
     struct ipc_buffer bounce; /* its address is 0 until it is needed */
     bool is_bounce_taken;
+    int64_t withdrawal_deadline_ns; /* 0 until a failed call has to wait for a peer */
     bool is_hung; /* so freeing anything might block, or pull memory from under a kernel */
     bool stages_collectives;
     int refusals; /* of collectives, in a row */
 };
 
-/* Whether CCL_CUDA_IPC_BYTES admits that many bytes on that route. A dearer one needs more to beat
+/* Whether CCL_CUDA_IPC_BYTES admits that many bytes on that route. A slower one needs more to beat
  * staging. */
-bool ipc_pays(const struct op *op, enum ipc_route route, size_t bytes);
+bool ipc_beats_staging(const struct op *op, enum ipc_route route, size_t bytes);
 
 enum ipc_route ipc_route_of(const struct ipc_identity *user, const struct ipc_identity *owner,
                             const struct ipc_buffer *buffer);
@@ -62,10 +63,10 @@ uint64_t ipc_map(struct ipc *ipc, int local_rank, const struct ipc_identity *own
                  const struct ipc_buffer *buffer, struct error *error);
 void ipc_unmap(struct ipc *ipc, int local_rank, const struct ipc_buffer *buffer);
 
-/* For a call that has failed: waits for the queue, and closes all imports. */
+/* For a call that has failed: waits for the queue, and releases all imports. */
 void ipc_drain(const struct op *op);
 
-/* After that, keeps this peer off our buffers, or waits until it has finished with them. */
-void ipc_withdraw(const struct op *op, int local_rank);
+/* After that, keeps this peer off our buffers. Returns false while it is still using them. */
+bool ipc_withdraw(const struct op *op, int local_rank);
 
 #endif

@@ -322,12 +322,8 @@ static enum drain_result drain(struct staging *staging)
     return worst;
 }
 
-/* The bounce buffers are released last, since only op_end() takes them away from the fabric. */
-void staging_end(struct staging *staging, struct op *op)
+static void release_bounce_buffers(struct staging *staging, const struct op *op)
 {
-    if (staging->phase == STAGING_ON_DEVICE)
-        ipc_end(op);
-    op_end(op);
     for (int buffer = 0; buffer < BUFFER_COUNT; buffer++)
         if (staging->copies[buffer].pageable)
             munmap(staging->copies[buffer].pageable, staging->copies[buffer].shape.bytes);
@@ -344,4 +340,16 @@ void staging_end(struct staging *staging, struct op *op)
         device_call_abandon(op, "a copy");
         device_leak_pinned(staging->device, staging->pinned);
     }
+}
+
+/* The bounce buffers are released last, since only op_end() takes them away from the fabric. */
+bool staging_end(struct staging *staging, struct op *op)
+{
+    if (staging->phase == STAGING_ON_DEVICE && !ipc_end(op)) {
+        block(op, DEVICE_WAIT_KERNEL);
+        return false;
+    }
+    op_end(op);
+    release_bounce_buffers(staging, op);
+    return true;
 }

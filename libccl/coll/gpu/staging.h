@@ -47,7 +47,8 @@ void staging_record_event(struct staging *staging, const struct staging *earlier
 void staging_begin(struct staging *staging, struct op *op);
 enum progress staging_advance(struct staging *staging, struct op *op);
 
-/* After a failure it waits for the copies that are under way, unless they hang. */
-void staging_end(struct staging *staging, struct op *op);
+/* After a failure it waits for the copies that are under way, unless they hang. Returns false,
+ * to be called again, if the call is blocked until a peer has finished with its buffers. */
+bool staging_end(struct staging *staging, struct op *op);
 
 #endif

@@ -333,7 +333,7 @@ static void try_thresholds(onecclComm_t comm, int rank, void *context)
     leave(&self);
 }
 
-START_TEST(a_dearer_route_needs_a_larger_call)
+START_TEST(a_slower_route_needs_a_larger_call)
 {
     start_processes(0);
     team_run(2, try_thresholds, NULL);
@@ -350,10 +350,12 @@ static void be_refused(onecclComm_t comm, int rank, void *context)
     const struct refusal *refusal = context;
     struct rank self = enter(comm, 0);
 
-    (void)rank;
     for (int i = 0; i < 10; i++)
         ck_assert(!check(&self, broadcast, COUNT));
     ck_assert(check(&self, message, COUNT) == (refusal->fault == IPC_FAULT_KERNELS));
+    /* Only memory is tried again for ever. */
+    processes[rank].fault = IPC_FAULT_NONE;
+    ck_assert(check(&self, broadcast, COUNT) == (refusal->fault == IPC_FAULT_ALLOCATION));
     leave(&self);
 }
 
@@ -496,13 +498,21 @@ START_TEST(the_buffer_of_an_aborted_call_may_be_freed_at_once)
 }
 END_TEST
 
+START_TEST(an_abort_lets_the_same_thread_end_the_call_of_the_peer)
+{
+    setenv("CCL_WORKER_OFFLOAD", "0", 1);
+    abort_each_transfer(false);
+}
+END_TEST
+
 SUITE(shared_gpu, each_collective_runs_on_the_device_whatever_the_allocator,
       groups_streams_and_host_buffers_mix_with_it,
       messages_stay_on_the_device_whatever_the_allocator,
       a_registered_buffer_is_imported_once_and_closed_by_its_deregistration,
       destroying_the_communicator_closes_the_imports_too,
-      a_deregistration_that_is_not_answered_times_out, a_dearer_route_needs_a_larger_call,
+      a_deregistration_that_is_not_answered_times_out, a_slower_route_needs_a_larger_call,
       what_the_driver_refuses_is_staged, counts_that_disagree_are_an_error_before_any_copy,
       a_lost_device_is_an_error_on_all_ranks_and_leaves_nothing_imported,
       the_buffer_of_a_call_aborted_early_may_be_freed_at_once,
-      the_buffer_of_an_aborted_call_may_be_freed_at_once)
+      the_buffer_of_an_aborted_call_may_be_freed_at_once,
+      an_abort_lets_the_same_thread_end_the_call_of_the_peer)
