@@ -19,6 +19,7 @@ enum error_kind {
     ERROR_NOT_INSTALLED,     /* the dynamic loader finds no file for the library */
     ERROR_NO_GPU,            /* the driver answers as it does on a host without a GPU */
     ERROR_GPU_OUT_OF_MEMORY, /* the driver could not allocate device or pinned memory */
+    ERROR_GPU_CAPTURING,     /* the stream is being captured into a graph */
 };
 
 struct error {

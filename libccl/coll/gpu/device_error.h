@@ -11,7 +11,7 @@ static inline enum progress device_call_fail(const struct op *op, onecclResult_t
                                              struct error *cause)
 {
     error_format_prefix(cause, "device: in %s of rank %d", op_describe(op).text, op->comm->rank);
-    if (result == onecclFailureGPU)
+    if (result == onecclFailureGPU && cause->kind != ERROR_GPU_CAPTURING)
         error_format_line(cause, "`ccl-info --doctor` tests the device");
     failure_declare(op->comm, result, cause);
     return OP_ENDED;

@@ -322,7 +322,7 @@ static enum drain_result drain(struct staging *staging)
     return worst;
 }
 
-static void release_bounce_buffers(struct staging *staging, const struct op *op)
+static void release_host_buffers(struct staging *staging, const struct op *op)
 {
     for (int buffer = 0; buffer < BUFFER_COUNT; buffer++)
         if (staging->copies[buffer].pageable)
@@ -342,7 +342,7 @@ static void release_bounce_buffers(struct staging *staging, const struct op *op)
     }
 }
 
-/* The bounce buffers are released last, since only op_end() takes them away from the fabric. */
+/* The host's buffers are released last, since only op_end() takes them away from the fabric. */
 bool staging_end(struct staging *staging, struct op *op)
 {
     if (staging->phase == STAGING_ON_DEVICE && !ipc_end(op)) {
@@ -350,6 +350,6 @@ bool staging_end(struct staging *staging, struct op *op)
         return false;
     }
     op_end(op);
-    release_bounce_buffers(staging, op);
+    release_host_buffers(staging, op);
     return true;
 }

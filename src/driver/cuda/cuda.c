@@ -245,9 +245,12 @@ static int record_program_event(struct cuda_events *program, uint64_t *number, s
 
     if (CUDA_CALL(error, cuStreamIsCapturing, program->stream, &capture) < 0)
         return -1;
-    if (capture != CU_STREAM_CAPTURE_STATUS_NONE)
-        return error_set(error, "CUDA: the stream is being captured into a graph\n"
-                                "call collectives between graphs: they need the host");
+    if (capture != CU_STREAM_CAPTURE_STATUS_NONE) {
+        error_format(error, "CUDA: the stream is being captured into a graph\n"
+                            "call collectives between graphs: they need the host");
+        error->kind = ERROR_GPU_CAPTURING;
+        return -1;
+    }
 
     CUresult result = cuda.cuStreamQuery(program->stream);
     if (result == CUDA_ERROR_NOT_READY)

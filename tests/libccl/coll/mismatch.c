@@ -114,7 +114,7 @@ static void send_and_leave(onecclComm_t comm, int rank, void *context)
     ck_assert_int_eq(value, 42);
     if (rank != 0)
         expect_failure(cclBarrier(comm, NULL), onecclError,
-                       "has destroyed the communicator, but is needed for barrier #2");
+                       "has aborted or destroyed the communicator, but is needed for barrier #2");
 }
 
 START_TEST(a_rank_that_left_is_named)

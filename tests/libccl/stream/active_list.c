@@ -253,7 +253,7 @@ static void lose_the_peer(onecclComm_t comm, int rank, void *context)
         expect_success(cclSendTagged(&rank, 1, onecclInt32, peer, MANY, comm, gate));
     expect_success(onecclGroupEnd());
     destroy_streams(streams, onecclError);
-    assert_contains(onecclGetLastError(NULL), "has destroyed the communicator");
+    assert_contains(onecclGetLastError(NULL), "has aborted or destroyed the communicator");
     cclStreamDestroy(gate);
 }
 
