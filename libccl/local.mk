@@ -30,17 +30,20 @@ libccl_libcore_a_SOURCES = \
 	libccl/api/submit.c libccl/api/submit.h \
 	libccl/api/unimplemented.c \
 	libccl/api/version.c \
+	libccl/bootstrap/agreement.c libccl/bootstrap/agreement.h \
 	libccl/bootstrap/comm_init.c libccl/bootstrap/comm_init.h \
 	libccl/bootstrap/derived_id.c libccl/bootstrap/derived_id.h \
 	libccl/bootstrap/host_id.c libccl/bootstrap/host_id.h \
 	libccl/bootstrap/launcher_query.c libccl/bootstrap/launcher_query.h \
 	libccl/bootstrap/local_attach.c libccl/bootstrap/local_attach.h \
 	libccl/bootstrap/local_socket.c libccl/bootstrap/local_socket.h \
+	libccl/bootstrap/publication.c libccl/bootstrap/publication.h \
 	libccl/bootstrap/rdv_client.c libccl/bootstrap/rdv_client.h \
 	libccl/bootstrap/rdv_conn.c libccl/bootstrap/rdv_conn.h \
 	libccl/bootstrap/rdv_proxy.c libccl/bootstrap/rdv_proxy.h \
 	libccl/bootstrap/rdv_root.c libccl/bootstrap/rdv_root.h \
 	libccl/bootstrap/rdv_round.c libccl/bootstrap/rdv_round.h \
+	libccl/bootstrap/shrink.c libccl/bootstrap/shrink.h \
 	libccl/bootstrap/split.c libccl/bootstrap/split.h \
 	libccl/bootstrap/torchrun.c libccl/bootstrap/torchrun.h \
 	libccl/bootstrap/unique_id.c libccl/bootstrap/unique_id.h \
@@ -107,6 +110,7 @@ libccl_libcore_a_SOURCES = \
 	libccl/device/bounce_view.h \
 	libccl/device/copy_pipeline.c libccl/device/copy_pipeline.h \
 	libccl/device/device.c libccl/device/device.h \
+	libccl/ofi/detector_follow.c libccl/ofi/detector_state.h \
 	libccl/ofi/endpoint.h \
 	libccl/ofi/failure_detector.c libccl/ofi/failure_detector.h \
 	libccl/ofi/provider.c libccl/ofi/provider.h \

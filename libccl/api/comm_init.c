@@ -11,6 +11,7 @@
 #include "bootstrap/host_id.h"
 #include "bootstrap/launcher_query.h"
 #include "bootstrap/rdv_root.h"
+#include "bootstrap/shrink.h"
 #include "bootstrap/split.h"
 #include "device/device.h"
 
@@ -183,7 +184,7 @@ onecclResult_t onecclCommInitAll(onecclComm_t *comms, int ndev, const int *devic
     return result_pass_on(result, &error);
 }
 
-static onecclResult_t share(struct onecclComm *comm, const void *own, void *all, size_t bytes)
+static onecclResult_t share(void *comm, const void *own, void *all, size_t bytes)
 {
     struct call call = {CALL_SPLIT, onecclUint8, .count = bytes, .send = own, .recv = all};
 
@@ -205,6 +206,48 @@ onecclResult_t onecclCommSplit(onecclComm_t comm, int color, int key, onecclComm
     if (group_is_open())
         return result_not_in_group(comm, __func__);
 
-    onecclResult_t result = split_run(&(struct split){comm, color, key, share}, part, &error);
+    onecclResult_t result =
+        split_run(&(struct split){comm, color, key, share, .context = comm}, part, &error);
     return *error.text ? result_pass_on(result, &error) : result;
+}
+
+static onecclResult_t check_exclusions(const char *function, const struct onecclComm *comm,
+                                       const int *exclude, int count)
+{
+    if (count < 0)
+        return result_bad_argument(comm, function, "exclude_count is %d", count);
+    if (count > 0 && !exclude)
+        return result_bad_argument(comm, function, "exclude is NULL");
+    for (int i = 0; i < count; i++) {
+        if (exclude[i] < 0 || exclude[i] >= comm->size)
+            return result_bad_argument(comm, function,
+                                       "exclude[%d] is %d, but the ranks are 0 to %d", i,
+                                       exclude[i], comm->size - 1);
+        if (exclude[i] == comm->rank)
+            return result_bad_argument(
+                comm, function, "exclude[%d] is this rank; an excluded rank makes no call", i);
+    }
+    return onecclSuccess;
+}
+
+onecclResult_t cclCommShrink(onecclComm_t comm, const int *exclude, int exclude_count,
+                             onecclComm_t *survivors)
+{
+    struct error error;
+
+    if (!comm || !survivors)
+        return result_bad_argument(comm, __func__, "%s is NULL", comm ? "survivors" : "comm");
+    *survivors = NULL;
+    if (check_exclusions(__func__, comm, exclude, exclude_count) != onecclSuccess)
+        return onecclInvalidArgument;
+    if (group_is_open())
+        return result_not_in_group(comm, __func__);
+    /* A forked child has inherited it. */
+    if (comm->segment.lock_fd < 0)
+        return result_of_failed(comm);
+
+    comm->is_in_call = true;
+    onecclResult_t result = shrink_run(comm, exclude, exclude_count, survivors, &error);
+    comm->is_in_call = false;
+    return result_pass_on(result, &error);
 }

@@ -116,15 +116,14 @@ onecclResult_t comm_init_run(const struct comm_init *comm_init, struct error *er
     comm->settings = settings;
     comm->kernels = kernels;
     comm->device = comm_init->device;
-    comm->parent = comm_init->parent;
-    comm->parent_ranks = comm_init->parent_ranks;
+    comm->origin = comm_init->origin;
     if ((result = local_attach(comm, id)) != onecclSuccess) {
         *error = comm->error;
         comm_destroy(comm);
         return result;
     }
-    log_choices(comm, id, comm->parent ? LOG_DEBUG : LOG_INFO);
-    comm->parent = NULL;
+    log_choices(comm, id, comm->origin.parent ? LOG_DEBUG : LOG_INFO);
+    comm->origin = (struct comm_origin){0};
     *comm_init->comm = comm;
     return onecclSuccess;
 }

@@ -1,5 +1,5 @@
 /* Communicator init on one rank: reads the settings, wires up the hosts (wireup.h), and attaches
- * the host's shared memory (local_attach.h). Init and split both end here. */
+ * the host's shared memory (local_attach.h). Init, split and shrink end here. */
 #ifndef BOOTSTRAP_COMM_INIT_H
 #define BOOTSTRAP_COMM_INIT_H
 
@@ -13,9 +13,7 @@ struct comm_init {
     int device;
     int host_tag; /* see host_id.h */
 
-    /* Of a split, and borrowed: the parent, and each rank's number in it. */
-    const struct onecclComm *parent;
-    const int *parent_ranks;
+    struct comm_origin origin;
     struct host_map *host_map; /* of a split that lies on several hosts; it is taken over */
 };
 

@@ -51,7 +51,8 @@ static int attach(struct onecclComm *comm, const int fds[FD_COUNT])
     control->world_rank = status_world_rank();
     cpu_info_discover(&control->cpu_info);
     /* A split may have fewer ranks than CPUs, and still share those with the rest. */
-    control->cpu_info.outnumbered |= comm->parent && comm->parent->wait_style != WAIT_BY_SPINNING;
+    control->cpu_info.outnumbered |=
+        comm->origin.parent && comm->origin.parent->wait_style != WAIT_BY_SPINNING;
     control->presence = RANK_PRESENT;
     return 0;
 }
@@ -123,8 +124,9 @@ onecclResult_t local_attach(struct onecclComm *comm, const struct id *id)
     struct op init;
 
     comm->is_cclrun_job = id->is_cclrun_job;
-    comm->place = comm->parent ? comm->parent->place
-                               : (struct place){job_rank, comm->local_rank, comm->local_size};
+    comm->place = comm->origin.parent
+                      ? comm->origin.parent->place
+                      : (struct place){job_rank, comm->local_rank, comm->local_size};
     op_issue_init(&init, comm);
     op_begin(&init);
     share_segment(&init, id);
@@ -138,7 +140,7 @@ onecclResult_t local_attach(struct onecclComm *comm, const struct id *id)
         tuning_plan_tree(comm->segment.header->controls, comm->size, comm->tree);
     comm->wait_style =
         tuning_wait_style(comm->segment.header->controls, comm->local_size, comm->local_rank);
-    if (!comm->parent) {
+    if (!comm->origin.parent) {
         comm->place.mask_index = count_with_same_mask(comm, comm->local_rank);
         comm->place.mask_size = count_with_same_mask(comm, comm->local_size);
     }

@@ -8,7 +8,8 @@
 
 /* The first allgather. A new communicator takes the id of its first rank. */
 struct split_entry {
-    int color, key, rank, host;
+    int color, key;
+    int rank_plus_one, host;
     uint64_t name[2];
 };
 
@@ -35,7 +36,7 @@ static int compare_split_entries(const void *left, const void *right)
 {
     const struct split_entry *a = left, *b = right;
 
-    return COMPARE(a->color, b->color) ?: COMPARE(a->key, b->key) ?: COMPARE(a->rank, b->rank);
+    return COMPARE(a->color, b->color) ?: COMPARE(a->key, b->key) ?: COMPARE(a->rank_plus_one, b->rank_plus_one);
 }
 
 static void find_part(struct split_state *state)
@@ -43,9 +44,13 @@ static void find_part(struct split_state *state)
     const struct onecclComm *parent = state->split->parent;
     struct comm_init *comm_init = &state->comm_init;
     struct split_entry *entries = state->entries;
+    size_t count = 0;
 
-    qsort(entries, (size_t)parent->size, sizeof *entries, compare_split_entries);
-    for (const struct split_entry *entry = entries; entry < entries + parent->size; entry++) {
+    for (int rank = 0; rank < parent->size; rank++)
+        if (entries[rank].rank_plus_one)
+            entries[count++] = entries[rank];
+    qsort(entries, count, sizeof *entries, compare_split_entries);
+    for (const struct split_entry *entry = entries; entry < entries + count; entry++) {
         bool spans =
             entry > entries && entry[-1].color == entry->color && entry[-1].host != entry->host;
 
@@ -57,9 +62,9 @@ static void find_part(struct split_state *state)
         state->own_spans |= spans;
         if (comm_init->size == 0)
             id_from_name(&comm_init->id, entry->name);
-        if (entry->rank == parent->rank)
+        if (entry->rank_plus_one - 1 == parent->rank)
             comm_init->rank = comm_init->size;
-        state->members[comm_init->size++] = entry->rank;
+        state->members[comm_init->size++] = entry->rank_plus_one - 1;
     }
 }
 
@@ -79,7 +84,8 @@ static onecclResult_t allgather(void *context, const struct locator *own,
     else if (own)
         mine.locator = *own;
 
-    onecclResult_t result = state->split->share(parent, &mine, state->wireup_entries, sizeof mine);
+    onecclResult_t result =
+        state->split->share(state->split->context, &mine, state->wireup_entries, sizeof mine);
     if (result || !own)
         return result;
     for (int rank = 0; !failure && rank < state->comm_init.size; rank++) {
@@ -125,16 +131,21 @@ static onecclResult_t run_split(struct split_state *state, struct error *error)
 
     struct split_entry own = {split->color,
                               split->key,
-                              parent->rank,
+                              parent->rank + 1,
                               parent->host_map ? parent->host_map->host : 0,
                               {id.name[0], id.name[1]}};
-    onecclResult_t result = split->share(parent, &own, state->entries, sizeof own);
+    onecclResult_t result = split->share(split->context, &own, state->entries, sizeof own);
     if (result)
         return result;
     find_part(state);
     if (state->any_spans && (result = connect_parts(state, error)))
         return result;
     return state->comm_init.size ? comm_init_run(&state->comm_init, error) : onecclSuccess;
+}
+
+size_t split_entry_bytes(const struct onecclComm *parent)
+{
+    return parent->host_map ? sizeof(struct wireup_entry) : sizeof(struct split_entry);
 }
 
 onecclResult_t split_run(const struct split *split, struct onecclComm **part, struct error *error)
@@ -146,8 +157,9 @@ onecclResult_t split_run(const struct split *split, struct onecclComm **part, st
                                 calloc(size, sizeof(int)), .error = error};
     onecclResult_t result;
 
-    state.comm_init = (struct comm_init){part, .device = parent->device, .parent = parent,
-                                         .parent_ranks = state.members};
+    state.comm_init =
+        (struct comm_init){part, .device = parent->device,
+                           .origin = {parent, state.members, split->is_cancelled, split->context}};
     *error->text = '\0';
     if (state.entries && state.wireup_entries && state.members) {
         result = run_split(&state, error);

@@ -192,6 +192,15 @@ static int find_lost_peer(const struct op *op, int64_t now_ns)
     return -1;
 }
 
+/* The ranks that have given the attempt up may never attach. */
+static bool is_cancelled(struct onecclComm *comm)
+{
+    if (!comm->origin.is_cancelled || !comm->origin.is_cancelled(comm->origin.context))
+        return false;
+    failure_declare(comm, onecclError, &(struct error){"bootstrap: the shrink has begun again"});
+    return true;
+}
+
 int64_t watchdog_check(struct op *op, int64_t now_ns)
 {
     struct stall *stall = &op->stall;
@@ -216,7 +225,7 @@ int64_t watchdog_check(struct op *op, int64_t now_ns)
         return stall->check_ns - now_ns;
 
     stall->check_ns = now_ns + TIMEOUT_CHECK_NS;
-    if (sync_inspect(op))
+    if (is_cancelled(op->comm) || sync_inspect(op))
         return 0;
     stall->suspect = find_lost_peer(op, now_ns);
     if (stall->suspect >= 0)

@@ -27,6 +27,12 @@ onecclResult_t cclGetUniqueIdWithFlags(onecclUniqueId *id, unsigned flags);
  * CCL_JOB_SECRET. */
 onecclResult_t cclGetUniqueIdAt(onecclUniqueId *id, const char *host, int port);
 
+/* The ranks of `comm` that are alive and not in `exclude` call it, also after `comm` has failed.
+ * They agree on who is gone, and get a communicator of the rest, in their old order. `comm` must
+ * still be destroyed. */
+onecclResult_t cclCommShrink(onecclComm_t comm, const int *exclude, int exclude_count,
+                             onecclComm_t *survivors);
+
 /* The algorithm of the last collective that has ended on this rank, as CCL_TUNING names it. */
 onecclResult_t cclCommLastAlgorithm(onecclComm_t comm, const char **name);
 

@@ -8,32 +8,18 @@
 
 #include "base/array.h"
 #include "base/log.h"
-#include "wire/frame.h"
-#include "wire/service_thread.h"
+#include "ofi/detector_state.h"
 
 /* A process has one connection to each process that it watches, whatever the number of
  * communicators, and closes it with its last subscription there. Subscriptions to a detector go one
- * way, and state changes come back; a ping or a query is answered in kind. The service lock guards
- * all that is not atomic or constant. */
+ * way, and state changes come back; a ping or a query is answered in kind. */
 
 enum {
-    DETECTOR_VERSION = 2,
-    FRAME_PING = REMOTE_FAILED + 1,
-    FRAME_LATE,
+    DETECTOR_VERSION = 3,
     KEPT_FAILURES = 32, /* of closed detectors, for late subscribers */
 };
 
 static const char PURPOSE[] = "failure detector";
-
-/* The payload of a frame, whose type is a FRAME_ or the new state; REMOTE_ALIVE subscribes. */
-struct message {
-    uint64_t serial;
-    uint64_t progress; /* in the answer to a ping; or the collective of a query */
-    union {
-        struct failure_record record; /* with REMOTE_FAILED */
-        struct local_ranks late;      /* with FRAME_LATE */
-    };
-};
 
 /* Ours to a peer's detector, or a peer's to ours. */
 struct subscription {
@@ -48,32 +34,6 @@ struct subscription {
     LIST_ENTRY(subscription) in_detector, in_peer;
 };
 
-struct peer {
-    struct service_conn conn;
-    bool is_watched; /* we connected to it; otherwise it watches us */
-    struct detector_address address;
-    LIST_HEAD(, subscription) subscriptions;
-};
-
-struct detector {
-    struct message own;
-    bool has_failed;
-    bool is_inherited;
-    atomic_uint change_count;
-    void (*wake)(void *context);
-    void *context;
-    detector_progress *count_progress; /* or NULL */
-    void *progress_context;
-    detector_late *find_late; /* or NULL */
-    void *late_context;
-    struct tcp_settings settings;
-    char interface[IF_NAMESIZE];
-    struct detector_address *addresses; /* by rank */
-    struct subscription **by_rank;
-    LIST_HEAD(, subscription) subscriptions;
-    LIST_ENTRY(detector) link;
-};
-
 static struct {
     LIST_HEAD(, detector) detectors;
     uint8_t secret[16];
@@ -82,19 +42,26 @@ static struct {
     unsigned failure_count;
 } process;
 
-static void send_message(struct peer *peer, uint32_t type, const struct message *message)
+void detector_send(struct peer *peer, uint32_t type, const void *payload, size_t bytes)
 {
-    size_t bytes = type == REMOTE_FAILED || type == FRAME_LATE ? sizeof *message
-                                                               : offsetof(struct message, record);
     struct buffer *output = &peer->conn.channel.output;
     char *room = buffer_reserve(output, FRAME_HEADER_BYTES + bytes);
 
     if (!room)
         return;
     frame_write_header(room, DETECTOR_VERSION, type, bytes);
-    memcpy(room + FRAME_HEADER_BYTES, message, bytes);
+    if (bytes > 0)
+        memcpy(room + FRAME_HEADER_BYTES, payload, bytes);
     output->bytes += FRAME_HEADER_BYTES + bytes;
     channel_flush(&peer->conn.channel);
+}
+
+static void send_message(struct peer *peer, uint32_t type, const struct message *message)
+{
+    bool is_whole = type == REMOTE_FAILED || type == FRAME_LATE;
+
+    detector_send(peer, type, message,
+                  is_whole ? sizeof *message : offsetof(struct message, record));
 }
 
 static struct subscription *add_subscription(struct detector *detector, struct peer *peer,
@@ -137,7 +104,7 @@ static void set_state(struct subscription *subscription, enum remote_state state
     subscription->detector->wake(subscription->detector->context);
 }
 
-static struct detector *find_detector(uint64_t serial)
+struct detector *detector_find(uint64_t serial)
 {
     struct detector *detector = LIST_FIRST(&process.detectors);
 
@@ -149,7 +116,7 @@ static struct detector *find_detector(uint64_t serial)
 static void handle_ping(struct peer *peer, struct message *ping)
 {
     if (!peer->is_watched) {
-        const struct detector *detector = find_detector(ping->serial);
+        const struct detector *detector = detector_find(ping->serial);
 
         if (detector && detector->count_progress)
             ping->progress = detector->count_progress(detector->progress_context);
@@ -167,7 +134,7 @@ static void handle_ping(struct peer *peer, struct message *ping)
 
 static void handle_late(struct peer *peer, struct message *query)
 {
-    const struct detector *detector = peer->is_watched ? NULL : find_detector(query->serial);
+    const struct detector *detector = peer->is_watched ? NULL : detector_find(query->serial);
 
     if (detector && detector->find_late) {
         detector->find_late(detector->late_context, query->progress, &query->late);
@@ -182,7 +149,7 @@ static void handle_late(struct peer *peer, struct message *query)
 
 static int handle_subscribe(struct peer *peer, const struct message *request)
 {
-    struct detector *detector = find_detector(request->serial);
+    struct detector *detector = detector_find(request->serial);
 
     if (detector && !detector->has_failed)
         return add_subscription(detector, peer, request->serial) ? 0 : -1;
@@ -208,6 +175,29 @@ static void handle_state(struct peer *peer, enum remote_state state, struct mess
     }
 }
 
+static int on_frame(struct peer *peer, const struct frame *frame)
+{
+    bool is_request = frame->type == REMOTE_ALIVE || frame->type == FRAME_FOLLOW;
+    bool is_query = frame->type == FRAME_PING || frame->type == FRAME_LATE;
+    struct message message = {0};
+
+    if (frame->bytes > sizeof message || frame->type > FRAME_FOLLOW ||
+        (!is_query && is_request == peer->is_watched))
+        return -1;
+    memcpy(&message, frame->payload, frame->bytes);
+    if (frame->type == FRAME_PING)
+        handle_ping(peer, &message);
+    else if (frame->type == FRAME_LATE)
+        handle_late(peer, &message);
+    else if (frame->type == FRAME_FOLLOW)
+        detector_add_follower(peer, message.serial);
+    else if (peer->is_watched)
+        handle_state(peer, frame->type, &message);
+    else
+        return handle_subscribe(peer, &message);
+    return 0;
+}
+
 static int on_read(struct service_conn *conn)
 {
     struct peer *peer = (struct peer *)conn;
@@ -218,23 +208,11 @@ static int on_read(struct service_conn *conn)
 
     while ((length = frame_parse(input->data, input->bytes, DETECTOR_VERSION, &frame, &ignored)) >
            0) {
-        struct message message = {0};
-
-        if (frame.bytes > sizeof message || frame.type > FRAME_LATE ||
-            (frame.type < FRAME_PING && (frame.type != REMOTE_ALIVE) != peer->is_watched))
+        if ((peer->follow ? detector_on_followed_frame : on_frame)(peer, &frame) < 0)
             return -1;
-        memcpy(&message, frame.payload, frame.bytes);
         buffer_consume(input, (size_t)length);
-        if (frame.type == FRAME_PING)
-            handle_ping(peer, &message);
-        else if (frame.type == FRAME_LATE)
-            handle_late(peer, &message);
-        else if (peer->is_watched)
-            handle_state(peer, frame.type, &message);
-        else if (handle_subscribe(peer, &message) < 0)
-            return -1;
     }
-    if (length < 0 || input->bytes > FRAME_HEADER_BYTES + sizeof(struct message))
+    if (length < 0 || (!peer->follow && input->bytes > FRAME_HEADER_BYTES + sizeof(struct message)))
         return -1;
     return peer->is_watched && LIST_EMPTY(&peer->subscriptions) ? -1 : 0;
 }
@@ -243,6 +221,8 @@ static void on_close(struct service_conn *conn, int cause)
 {
     struct peer *peer = (struct peer *)conn;
 
+    if (peer->follow)
+        detector_on_followed_close(peer, cause);
     for (struct subscription *each = LIST_FIRST(&peer->subscriptions), *next; each; each = next) {
         next = LIST_NEXT(each, in_peer);
         if (peer->is_watched)
@@ -265,17 +245,17 @@ static void after_fork(void)
 }
 
 static const struct service_ops OPS = {sizeof(struct peer), on_read, on_close, NULL, after_fork};
-static struct service service = {&OPS};
+struct service detector_service = {&OPS};
 
 static int open_listener(const struct tcp_settings *settings, struct error *error)
 {
-    if (service.listener)
+    if (detector_service.listener)
         return 0;
     if (getentropy(process.secret, sizeof process.secret) < 0)
         return error_errno(error, "cannot get random bytes");
 
     struct handshake_key key = handshake_key_make(process.secret, sizeof process.secret, PURPOSE);
-    return service_open(&service, settings, &key, error);
+    return service_open(&detector_service, settings, &key, error);
 }
 
 static int register_detector(struct detector *detector, const char *local_address,
@@ -290,11 +270,11 @@ static int register_detector(struct detector *detector, const char *local_addres
     if (settings->interface) {
         snprintf(detector->interface, sizeof detector->interface, "%s", settings->interface);
         settings->interface = detector->interface;
-        local = *listener_addresses(service.listener);
+        local = *listener_addresses(detector_service.listener);
     }
     detector->own.serial = ++process.last_serial;
     *own = (struct detector_address){local.entries[0], .serial = detector->own.serial};
-    address_set_port(&own->listener, listener_port(service.listener));
+    address_set_port(&own->listener, listener_port(detector_service.listener));
     memcpy(own->secret, process.secret, sizeof own->secret);
     LIST_INSERT_HEAD(&process.detectors, detector, link);
     return 0;
@@ -303,6 +283,7 @@ static int register_detector(struct detector *detector, const char *local_addres
 static void free_detector(struct detector *detector)
 {
     if (detector) {
+        buffer_free(&detector->publication);
         free(detector->addresses);
         free((void *)detector->by_rank);
     }
@@ -340,10 +321,28 @@ void detector_add_peer(struct detector *detector, int rank, const struct detecto
     detector->addresses[rank] = *address;
 }
 
+struct peer *detector_connect(const struct detector *detector,
+                              const struct detector_address *address)
+{
+    struct handshake_key key = handshake_key_make(address->secret, sizeof address->secret, PURPOSE);
+    struct connector_request request = {&(struct address_list){{address->listener}, 1},
+                                        address_port(&address->listener),
+                                        &key,
+                                        &detector->settings,
+                                        detector->settings.host_timeout,
+                                        .awaits_process = true};
+    struct error error;
+    struct peer *peer = (struct peer *)service_connect(&detector_service, &request, &error);
+
+    if (!peer)
+        log_write(LOG_DEBUG, "network: cannot watch a rank yet: %s", error.text);
+    return peer;
+}
+
 static struct peer *find_peer(const struct detector *detector,
                               const struct detector_address *address)
 {
-    struct service_conn *conn = LIST_FIRST(&service.conns);
+    struct service_conn *conn = LIST_FIRST(&detector_service.conns);
 
     for (; conn; conn = LIST_NEXT(conn, link)) {
         struct peer *known = (struct peer *)conn;
@@ -353,22 +352,11 @@ static struct peer *find_peer(const struct detector *detector,
             return known;
     }
 
-    struct handshake_key key = handshake_key_make(address->secret, sizeof address->secret, PURPOSE);
-    struct connector_request request = {&(struct address_list){{address->listener}, 1},
-                                        address_port(&address->listener),
-                                        &key,
-                                        &detector->settings,
-                                        detector->settings.host_timeout,
-                                        .awaits_process = true};
-    struct error error;
-    struct peer *peer = (struct peer *)service_connect(&service, &request, &error);
-
-    if (!peer) {
-        log_write(LOG_DEBUG, "network: cannot watch a rank yet: %s", error.text);
-        return NULL;
+    struct peer *peer = detector_connect(detector, address);
+    if (peer) {
+        peer->is_watched = true;
+        peer->address = *address;
     }
-    peer->is_watched = true;
-    peer->address = *address;
     return peer;
 }
 
@@ -469,7 +457,7 @@ void detector_fail(struct detector *detector, const struct failure_record *recor
     if (!detector->has_failed && !detector->is_inherited) {
         detector->has_failed = true;
         detector->own.record = *record;
-        service_poll(&service);
+        service_poll(&detector_service);
         for (struct subscription *each = LIST_FIRST(&detector->subscriptions), *next; each;
              each = next) {
             next = LIST_NEXT(each, in_detector);
@@ -490,8 +478,9 @@ void detector_close(struct detector *detector)
     if (!detector->is_inherited) {
         if (detector->has_failed)
             process.failures[process.failure_count++ % KEPT_FAILURES] = detector->own;
+        detector_retire_publication(detector);
         LIST_REMOVE(detector, link);
-        service_poll(&service);
+        service_poll(&detector_service);
     }
     for (struct subscription *each = LIST_FIRST(&detector->subscriptions), *next; each;
          each = next) {

@@ -9,6 +9,7 @@
 
 #include <stdint.h>
 
+#include "base/buffer.h"
 #include "base/limits.h"
 #include "base/numlist.h"
 #include "wire/address.h"
@@ -77,6 +78,18 @@ bool detector_query_late(struct detector *detector, int rank, uint64_t sequence,
 /* The source of this rank's answers, or NULL. It is called as `wake` is. */
 typedef void detector_late(void *context, uint64_t sequence, struct local_ranks *late);
 void detector_set_late(struct detector *detector, detector_late *find, void *context);
+
+/* Replaces this rank's publication (bootstrap/publication.h). Returns -1 without memory. */
+int detector_publish(struct detector *detector, const void *data, size_t bytes);
+
+/* Appends the last publication that has come from the rank, which the first call begins to follow.
+ * The state is never REMOTE_FAILED. `is_reached` says that its host has answered since that call.
+ */
+enum remote_state detector_follow(struct detector *detector, int rank, struct buffer *publication,
+                                  bool *is_reached);
+
+/* Follows no rank any more. It must come before the close. */
+void detector_unfollow(struct detector *detector);
 
 /* CCL_HOST_TIMEOUT, in seconds. */
 double detector_host_timeout(const struct detector *detector);

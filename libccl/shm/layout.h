@@ -1,10 +1,11 @@
 /* The memory that the ranks of a communicator share on one host:
  *
- *     header | control blocks | slots | result slot | point-to-point areas | pipeline chunks
+ *     header | control blocks | slots | result slot | point-to-point areas | publications |
+ *     pipeline chunks
  *
- * Each rank has a control block, slots and an area. It starts as zeros, and a page costs nothing
- * until it is touched. Only a control block's owner writes to it, apart from the futexes, the
- * tree's counters and `alive_period`. Change LAYOUT_VERSION with anything here. */
+ * Each rank has a control block, slots, an area and a publication. It starts as zeros, and a page
+ * costs nothing until it is touched. Only a control block's owner writes to it, apart from the
+ * futexes, the tree's counters and `alive_period`. Change LAYOUT_VERSION with anything here. */
 #ifndef SHM_LAYOUT_H
 #define SHM_LAYOUT_H
 
@@ -18,7 +19,7 @@
 #include "wire/signature.h"
 
 enum {
-    LAYOUT_VERSION = 5,
+    LAYOUT_VERSION = 6,
     APART = 128, /* processors fetch cache lines in pairs */
 
     CALL_HEADER_COUNT = 32,
@@ -151,6 +152,13 @@ struct p2p_area {
     struct cell cells[CELL_COUNT];
     alignas(APART) atomic_bool is_in_use[BOUNCE_COUNT]; /* cleared by the receiver */
     alignas(APART) char bounces[BOUNCE_COUNT][BOUNCE_BYTES];
+};
+
+/* See bootstrap/publication.h. */
+struct publication_area {
+    _Atomic uint32_t version; /* odd while it is being written */
+    _Atomic uint32_t bytes;
+    char data[];
 };
 
 enum first_error_state {

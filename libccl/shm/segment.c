@@ -24,9 +24,16 @@ static size_t p2p_areas_offset(int size)
     return slots_offset(size) + ((size_t)size * SLOT_COUNT + 1) * SLOT_BYTES;
 }
 
+static size_t publications_offset(int size)
+{
+    return p2p_areas_offset(size) + (size_t)size * sizeof(struct p2p_area);
+}
+
 static size_t pool_offset(int size)
 {
-    return roundup(p2p_areas_offset(size) + (size_t)size * sizeof(struct p2p_area), AREA_ALIGNMENT);
+    size_t stride = sizeof(struct publication_area) + segment_publication_capacity(size);
+
+    return roundup(publications_offset(size) + (size_t)size * stride, AREA_ALIGNMENT);
 }
 
 static size_t total_bytes(int size)
@@ -69,6 +76,7 @@ int segment_map(struct segment *segment, int fd, struct error *error)
     segment->id = file.st_ino;
     segment->slots = memory + slots_offset(header.size);
     segment->p2p_areas = (struct p2p_area *)(memory + p2p_areas_offset(header.size));
+    segment->publications = memory + publications_offset(header.size);
     segment->pool = memory + pool_offset(header.size);
     /* A core dump would touch, and so allocate, every page. */
     madvise(segment->slots, bytes - slots_offset(header.size), MADV_DONTDUMP);

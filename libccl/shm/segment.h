@@ -14,6 +14,7 @@ struct segment {
     size_t bytes;
     char *slots;
     struct p2p_area *p2p_areas;
+    char *publications;
     char *pool;
     uint64_t id; /* the same on all its ranks, and on no other communicator's; never 0 */
     int lock_fd; /* borrowed; -1 until attached */
@@ -59,6 +60,20 @@ static inline struct p2p_area *segment_p2p_area(const struct segment *segment, i
 static inline char *segment_slot(const struct segment *segment, int rank, uint64_t sequence)
 {
     return segment->slots + ((size_t)rank * SLOT_COUNT + sequence % SLOT_COUNT) * SLOT_BYTES;
+}
+
+/* Enough for that of a shrink, which has a record and an entry for each rank, or an error. */
+static inline size_t segment_publication_capacity(int size)
+{
+    return 2048 + 40 * (size_t)size;
+}
+
+static inline struct publication_area *segment_publication(const struct segment *segment, int rank)
+{
+    size_t stride =
+        sizeof(struct publication_area) + segment_publication_capacity(segment->header->size);
+
+    return (struct publication_area *)(segment->publications + (size_t)rank * stride);
 }
 
 /* For a result that all ranks read. */

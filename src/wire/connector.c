@@ -59,11 +59,19 @@ static int take_socket(struct connector *connector, struct target *target)
     return socket;
 }
 
+/* A firewall that rejects by ICMP says nothing of the process. Since Linux 5.8 such a message is
+ * left in the socket's error queue. */
+static bool was_rejected_on_the_way(const struct target *target)
+{
+    return target->watch.fd >= 0 && recv(target->watch.fd, NULL, 0, MSG_ERRQUEUE) >= 0;
+}
+
 static void fail_attempt(struct connector *connector, struct target *target, int fault)
 {
     bool is_final = fault == EKEYREJECTED || fault == EPROTO;
     bool was_dropped = fault == ECONNRESET || fault == EPIPE; /* by a full listener */
-    bool was_unreachable = !was_dropped && fault != ECONNREFUSED;
+    bool was_unreachable =
+        !was_dropped && (fault != ECONNREFUSED || was_rejected_on_the_way(target));
 
     if (target->watch.fd >= 0)
         close(take_socket(connector, target));
@@ -176,11 +184,11 @@ static bool advance(struct connector *connector, struct target *target)
     return target->watch.fd >= 0 && target->handshake.state == HANDSHAKE_PASSED;
 }
 
-static bool awaits_handshake(const struct connector *connector)
+bool connector_has_reached_host(const struct connector *connector)
 {
     struct address peer;
 
-    for (int i = 0; connector->awaits_process && i < connector->target_count; i++)
+    for (int i = 0; i < connector->target_count; i++)
         if (connector->targets[i].watch.fd >= 0 &&
             address_of_peer(connector->targets[i].watch.fd, &peer) == 0)
             return true;
@@ -251,7 +259,9 @@ static void step(void *context)
 
     bool is_late = clock_now_ns() >= connector->deadline_ns;
     wake_ns = is_late ? wake_ns : MIN(wake_ns, connector->deadline_ns);
-    if (!is_trying || (is_late && !awaits_handshake(connector)))
+    bool awaits_handshake =
+        is_late && connector->awaits_process && connector_has_reached_host(connector);
+    if (!is_trying || (is_late && !awaits_handshake))
         finish(connector, explain_failure(connector, is_trying, &error), &error);
     else if (wake_ns < INT64_MAX)
         reactor_start_timer(connector->reactor, &connector->timer, wake_ns - clock_now_ns());

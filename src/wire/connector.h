@@ -34,6 +34,9 @@ struct connector;
 struct connector *connector_start(struct reactor *reactor, const struct connector_request *request,
                                   connector_callback *done, void *context, struct error *error);
 
+/* Whether a connection has been accepted, even by the kernel for a process that is stopped. */
+bool connector_has_reached_host(const struct connector *connector);
+
 /* Frees it without a callback. Takes NULL. */
 void connector_cancel(struct connector *connector);
 

@@ -30,7 +30,7 @@ struct call_text signature_describe(struct signature signature, uint64_t sequenc
                  signature.form >> 12);
     if (kind == CALL_RECV && signature.form >> 12 == UINT32_MAX >> 12)
         snprintf(root, sizeof root, ", from any rank");
-    if (kind == CALL_INIT)
+    if (kind == CALL_INIT || kind == CALL_SHRINK)
         call.name_length = snprintf(call.text, sizeof call.text, "%s", traits->name);
     else if (sequence_is_tag(sequence))
         call.name_length = snprintf(call.text, sizeof call.text, "%s with tag %" PRId32,

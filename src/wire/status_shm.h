@@ -17,7 +17,7 @@
 #define STATUS_VARIABLE "CCLRUN_AGENT"
 
 enum {
-    STATUS_VERSION = 2,
+    STATUS_VERSION = 3,
     STATUS_COMM_ENTRIES = 32, /* the communicators of one rank that can be shown */
     /* As many as a rank can end without having compared them with those of the others. */
     STATUS_COLLECTIVES = 16,
@@ -90,15 +90,27 @@ struct status_record {
 
 struct status_region {
     uint32_t version;
-
-    int32_t rank_count;
+    int32_t rank_count, world_size;
     uint64_t job_id; /* distinguishes the ranks of this job from those of another; never 0 */
     struct status_record records[];
 };
 
-static inline size_t status_region_bytes(int rank_count)
+/* One for each rank of the job follows the records. */
+struct status_world_rank {
+    atomic_bool is_lost;     /* with its host; written by the agent */
+    atomic_bool is_left_out; /* by a shrink of one of this host's ranks */
+};
+
+static inline struct status_world_rank *status_world_ranks_of(struct status_region *region,
+                                                              int rank_count)
 {
-    return sizeof(struct status_region) + (size_t)rank_count * sizeof(struct status_record);
+    return (struct status_world_rank *)(region->records + rank_count);
+}
+
+static inline size_t status_region_bytes(int rank_count, int world_size)
+{
+    return sizeof(struct status_region) + (size_t)rank_count * sizeof(struct status_record) +
+           (size_t)world_size * sizeof(struct status_world_rank);
 }
 
 #endif

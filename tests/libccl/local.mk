@@ -11,8 +11,10 @@ tests_libccl_libccl_test_SOURCES = \
 	tests/libccl/api/communicators.c \
 	tests/libccl/api/groups.c \
 	tests/libccl/api/memory.c \
+	tests/libccl/bootstrap/agreement.c \
 	tests/libccl/bootstrap/rdv_messages.c \
 	tests/libccl/bootstrap/rdv_properties.c tests/libccl/bootstrap/rdv_properties.h \
+	tests/libccl/bootstrap/shrink.c \
 	tests/libccl/coll/algorithms.c \
 	tests/libccl/coll/collectives.c \
 	tests/libccl/coll/inter_host.c \

@@ -166,6 +166,7 @@ void comm_destroy(struct onecclComm *comm)
         next = LIST_NEXT(each, link);
         free(each);
     }
+    free(comm->agreement);
     free(comm->peers);
     free(comm->sources);
     free(comm->factors);

@@ -80,6 +80,16 @@ struct place {
     int mask_index, mask_size; /* among the ranks that have the same CPUs */
 };
 
+/* Of a communicator that a split or a shrink is making, and zeroed for any other. It borrows all.
+ */
+struct comm_origin {
+    const struct onecclComm *parent;
+    const int *parent_ranks; /* by rank */
+    /* Of a shrink, which may give the attempt up, and reports a failure itself. */
+    bool (*is_cancelled)(void *context);
+    void *context;
+};
+
 enum heap_access {
     ACCESS_UNTRIED,
     ACCESS_GRANTED,
@@ -162,9 +172,9 @@ struct onecclComm {
     int ordinal; /* among the process's communicators */
     int device;
     struct place place;
-    bool is_cclrun_job;              /* its ranks are cclrun's, by the same numbers */
-    const struct onecclComm *parent; /* while a split is being made */
-    const int *parent_ranks;
+    bool is_cclrun_job;          /* its ranks are cclrun's, by the same numbers */
+    struct comm_origin origin;   /* zeroed once it is made */
+    struct agreement *agreement; /* of its shrinks, or NULL; see bootstrap/agreement.h */
 
     struct error error;
     LIST_ENTRY(onecclComm) link;

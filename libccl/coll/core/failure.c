@@ -91,7 +91,7 @@ static void declare(struct onecclComm *comm, struct first_error *own, enum log_l
         first || shared->state != FIRST_ERROR_SET ? own : shared;
 
     if (record(comm, first_error)) {
-        log_write(first ? level : LOG_INFO, "%s", comm->error.text);
+        log_write(first && !comm->origin.is_cancelled ? level : LOG_INFO, "%s", comm->error.text);
         notify_other_hosts(comm, first_error);
     }
     if (shared)

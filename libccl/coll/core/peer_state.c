@@ -16,8 +16,8 @@ int peer_state_world_rank(const struct onecclComm *comm, int rank)
 {
     if (comm->host_map || segment_control(&comm->segment, rank)->presence != RANK_ABSENT)
         return world_rank_in(comm, rank);
-    if (comm->parent)
-        return world_rank_in(comm->parent, comm->parent_ranks[rank]);
+    if (comm->origin.parent)
+        return world_rank_in(comm->origin.parent, comm->origin.parent_ranks[rank]);
     return comm->is_cclrun_job ? rank : -1;
 }
 
@@ -35,14 +35,14 @@ struct rank_text peer_state_name(const struct onecclComm *comm, int rank)
 
 bool peer_state_is_gone(const struct onecclComm *comm, int local_rank)
 {
-    const struct onecclComm *parent = comm->parent;
+    const struct onecclComm *parent = comm->origin.parent;
     int rank = comm_rank_at(comm, local_rank);
 
     if (segment_control(&comm->segment, local_rank)->presence != RANK_ABSENT)
         return segment_rank_is_gone(&comm->segment, local_rank);
     if (parent)
         return segment_rank_is_gone(&parent->segment,
-                                    comm_local_rank_of(parent, comm->parent_ranks[rank]));
+                                    comm_local_rank_of(parent, comm->origin.parent_ranks[rank]));
     if (comm->host_map)
         return detector_ask(comm->host_map->detector, rank, NULL) != REMOTE_ALIVE;
     return status_has_ended(peer_state_world_rank(comm, rank));
@@ -65,8 +65,9 @@ bool peer_state_was_gone(const struct onecclComm *comm, int local_rank, int64_t 
 void peer_state_explain_as(const char *who, bool has_left, const char *call, struct error *cause)
 {
     error_format(cause, "%s %s, but is needed for %s\n%s", who,
-                 has_left ? "has destroyed the communicator" : "has ended", call,
-                 has_left ? "every rank must make the same calls before it destroys a communicator"
+                 has_left ? "has aborted or destroyed the communicator" : "has ended", call,
+                 has_left ? "look in that rank's output; unless it has failed, every rank must "
+                            "make the same calls before it destroys a communicator"
                           : "look for the cause in that rank's output and exit status");
 }
 

@@ -9,6 +9,8 @@
 #include "wire/unix_socket.h"
 
 static struct status_region *region;
+static struct status_world_rank *world_ranks;
+static unsigned world_size; /* 0 without a region */
 static int local_rank;
 
 static int fetch_region(const char *socket_name)
@@ -37,10 +39,12 @@ static void attach(void)
         return;
     if (pread(memory, &head, sizeof head, 0) == sizeof head && head.version == STATUS_VERSION &&
         index < head.rank_count) {
-        void *mapped = mmap(NULL, status_region_bytes(head.rank_count), PROT_READ | PROT_WRITE,
-                            MAP_SHARED, memory, 0);
+        void *mapped = mmap(NULL, status_region_bytes(head.rank_count, head.world_size),
+                            PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
 
         region = mapped == MAP_FAILED ? NULL : mapped;
+        world_ranks = region ? status_world_ranks_of(region, head.rank_count) : NULL;
+        world_size = region ? (unsigned)head.world_size : 0;
         local_rank = (int)index;
     }
     close(memory);
@@ -141,6 +145,17 @@ void status_count_world(void)
     status_attach();
     if (region)
         region->records[local_rank].world_count++;
+}
+
+bool status_is_lost(int world_rank)
+{
+    return (unsigned)world_rank < world_size && world_ranks[world_rank].is_lost;
+}
+
+void status_report_left_out(int world_rank)
+{
+    if ((unsigned)world_rank < world_size)
+        world_ranks[world_rank].is_left_out = true;
 }
 
 bool status_has_ended(int world_rank)

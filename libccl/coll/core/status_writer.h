@@ -100,6 +100,10 @@ void status_report_late_mismatch(void);
 /* See `world_count` in wire/status_shm.h. */
 void status_count_world(void);
 
+/* See `struct status_world_rank` in wire/status_shm.h. */
+bool status_is_lost(int world_rank);
+void status_report_left_out(int world_rank);
+
 /* Whether the agent has seen a rank of its host end. */
 bool status_has_ended(int world_rank);
 

@@ -23,7 +23,8 @@ enum algorithm_scope {
 #define CALLS_UNIFORM                                                              \
     (CALLS(ALLREDUCE) | CALLS(REDUCE) | CALLS(REDUCE_SCATTER) | CALLS(BROADCAST) | \
      CALLS(ALLGATHER) | CALLS(ALLTOALL) | CALLS(GATHER) | CALLS(SCATTER) | CALLS(SPLIT))
-#define CALLS_INTERNAL (CALLS(INIT) | CALLS(SPLIT)) /* CCL_TUNING cannot name these */
+#define CALLS_INTERNAL \
+    (CALLS(INIT) | CALLS(SPLIT) | CALLS(SHRINK)) /* CCL_TUNING cannot name these */
 
 struct algorithm_name {
     const char *name;

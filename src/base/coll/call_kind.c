@@ -17,4 +17,5 @@ const struct call_traits CALL_TRAITS[CALL_KIND_COUNT] = {
     [CALL_SPLIT] = {"split", .gathers = true},
     [CALL_SEND] = {"send", .has_data = true, .is_p2p = true},
     [CALL_RECV] = {"receive", .has_data = true, .is_p2p = true},
+    [CALL_SHRINK] = {"shrink"},
 };

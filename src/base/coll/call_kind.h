@@ -20,6 +20,7 @@ enum call_kind {
     CALL_SPLIT,
     CALL_SEND, /* its peer is in the place of the root */
     CALL_RECV,
+    CALL_SHRINK, /* only for the status region: it runs no algorithm */
     CALL_KIND_COUNT,
 };
 

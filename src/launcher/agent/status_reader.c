@@ -26,14 +26,20 @@ static void on_connection(void *context)
 }
 
 int status_reader_open(struct status_reader *reader, struct reactor *reactor, const char *job_name,
-                       const int *world_ranks, int rank_count, struct error *error)
+                       const int *world_ranks, int rank_count, int world_size, struct error *error)
 {
     struct random_id id;
     char digits[16];
 
-    *reader =
-        (struct status_reader){reactor, {-1, on_connection, reader},    "", world_ranks, rank_count,
-                               -1,      status_region_bytes(rank_count)};
+    *reader = (struct status_reader){
+        .reactor = reactor,
+        .listener = {-1, on_connection, reader},
+        .world_ranks = world_ranks,
+        .rank_count = rank_count,
+        .world_size = world_size,
+        .memory = -1,
+        .bytes = status_region_bytes(rank_count, world_size),
+    };
     if (random_id_make(&id, error) < 0)
         return -1;
     snprintf(reader->socket_name, sizeof reader->socket_name, "cclrun-agent-%s", id.text);
@@ -43,8 +49,8 @@ int status_reader_open(struct status_reader *reader, struct reactor *reactor, co
         !(reader->shared = memfd_file_map(reader->memory, reader->bytes, error)))
         return error_prefix(error, "cannot make the ranks' status region");
     snprintf(digits, sizeof digits, "%s", job_name);
-    *reader->shared =
-        (struct status_region){STATUS_VERSION, rank_count, strtoull(digits, NULL, 16) + 1};
+    *reader->shared = (struct status_region){STATUS_VERSION, rank_count, world_size,
+                                             strtoull(digits, NULL, 16) + 1};
     for (int i = 0; i < rank_count; i++)
         reader->shared->records[i].world_rank = world_ranks[i];
     reactor_watch(reactor, &reader->listener, EPOLLIN);

@@ -12,7 +12,7 @@ struct status_reader {
     struct watch listener;
     char socket_name[64];
     const int *world_ranks; /* borrowed */
-    int rank_count;
+    int rank_count, world_size;
     int memory;
     size_t bytes;
     struct status_region *shared; /* ranks can write to all of it, so none of it is trusted */
@@ -21,7 +21,7 @@ struct status_reader {
 /* `job_name` is a token that all hosts of the job share. The caller closes the reader, after an
  * error too; a zeroed one can be closed. */
 int status_reader_open(struct status_reader *reader, struct reactor *reactor, const char *job_name,
-                       const int *world_ranks, int rank_count, struct error *error);
+                       const int *world_ranks, int rank_count, int world_size, struct error *error);
 void status_reader_close(struct status_reader *reader);
 
 /* Adds the variable through which a rank finds the status region. */
