@@ -245,8 +245,11 @@ static bool is_whole_in_cclrun_job(const struct onecclComm *comm)
 
 static void report_survivors(const struct shrink *self)
 {
-    const struct onecclComm *parent = self->parent;
+    struct onecclComm *parent = self->parent;
 
+    /* Those that are left out need not have made the parent's last calls. */
+    if (self->voted->size < parent->size)
+        status_set_segment(&parent->status, 0);
     for (int rank = 0; rank < parent->size; rank++)
         if (!self->agreement->members[rank].is_in_vote)
             status_report_left_out(peer_state_world_rank(parent, rank));

@@ -28,6 +28,7 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/front/front.c src/launcher/front/front.h \
 	src/launcher/front/job.c src/launcher/front/job.h \
 	src/launcher/front/job_fence.c \
+	src/launcher/front/job_keep_going.c \
 	src/launcher/front/job_linger.c \
 	src/launcher/front/job_modex.c \
 	src/launcher/front/job_names.c \
@@ -47,6 +48,7 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/hosts/rankfile.c src/launcher/hosts/rankfile.h \
 	src/launcher/hosts/rankmap.c src/launcher/hosts/rankmap.h \
 	src/launcher/hosts/select.c src/launcher/hosts/select.h \
+	src/launcher/hosts/select_drop.c \
 	src/launcher/hosts/slurm.c src/launcher/hosts/slurm.h \
 	src/launcher/iof/console.c src/launcher/iof/console.h \
 	src/launcher/iof/linebuf.c src/launcher/iof/linebuf.h \

@@ -81,7 +81,7 @@ static int launch(const struct options *options, struct error *error)
     else if (status == 0 && node != 0)
         status = daemon_run_as_node(&plan.launch, node, &storage.job, error);
     else if (status == 0)
-        status = front_run(options, &storage, &plan.launch);
+        status = front_run(options, &storage, &plan);
     launch_plan_free(&plan);
     jobspec_free(&storage);
     return status;

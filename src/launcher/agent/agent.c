@@ -63,19 +63,43 @@ static void compare_last_collectives(struct agent *agent)
         agent_fail(agent, EXIT_FAILURE, &error);
 }
 
+static void report_left_out(struct agent *agent)
+{
+    struct buffer ranks = {0};
+
+    status_reader_take_left_out(&agent->status, &ranks);
+    if (ranks.bytes > 0)
+        agent_send(agent,
+                   (struct message){MESSAGE_LEFT_OUT, .ranks = {(const int *)ranks.data,
+                                                                (int)(ranks.bytes / sizeof(int))}});
+    buffer_free(&ranks);
+}
+
+static void stop_failed_groups(void *context)
+{
+    ranks_stop_failed_groups(&((struct agent *)context)->ranks);
+}
+
 static void on_rank_ended(struct agent *agent, const struct rank_event *event)
 {
     bool failed = event->exit.code || event->exit.signal;
-    bool is_first_failure = failed && !agent->stopping;
+    bool is_first_failure = failed && !agent->stopping && !agent->has_failed_rank;
+    bool keeps_going = agent->host.job->keeps_going;
 
     if (rank_stdio_is_interactive(&agent->stdio, event->local_rank))
         terminal_restore(&agent->stdio.terminal);
     pmi_rank_ended(agent->ranks.pmi, event->local_rank, !failed);
-    agent->stopping |= failed;
+    agent->has_failed_rank |= failed;
+    agent->stopping |= failed && !keeps_going;
+    if (keeps_going)
+        report_left_out(agent);
+    if (failed && !agent->stopping)
+        reactor_start_timer(&agent->reactor, &agent->failed_group_timer, ORPHAN_WAIT_NS);
     agent_send(agent, (struct message){.type = MESSAGE_EXIT, .exit = event->exit});
     if (is_first_failure)
         diagnose_load_error(agent, event);
-    if (!agent->stopping && agent->ranks.unstarted_count == 0 && agent->ranks.running_count == 0)
+    if (!agent->stopping && !agent->has_failed_rank && agent->ranks.unstarted_count == 0 &&
+        agent->ranks.running_count == 0)
         compare_last_collectives(agent);
 }
 
@@ -253,6 +277,19 @@ static void on_rank_left(struct agent *agent, struct message *message)
     check_rank_left(agent);
 }
 
+static void on_host_lost(struct agent *agent, struct message *message)
+{
+    const struct job_rankmap *rankmap = agent->host.rankmap;
+    int lost = message->lost_host, world_ranks[LIMIT_LOCAL_RANKS];
+
+    if (lost >= rankmap->host_count)
+        return;
+    job_host_list_ranks(&rankmap->hosts[lost], job_hosts_ranks_before(rankmap->hosts, lost),
+                        world_ranks);
+    for (int i = 0; i < rankmap->hosts[lost].rank_count; i++)
+        status_reader_set_lost(&agent->status, world_ranks[i]);
+}
+
 static void on_exchange(struct agent *agent, struct message *message)
 {
     pmi_receive(agent->ranks.pmi, message);
@@ -274,6 +311,7 @@ static const struct {
     [MESSAGE_RESUME] = {on_resume, STARTING, DRAINING},
     [MESSAGE_QUERY] = {on_query, STARTING, SERVING_MODEX},
     [MESSAGE_RANK_LEFT] = {on_rank_left, STARTING, DRAINING},
+    [MESSAGE_HOST_LOST] = {on_host_lost, STARTING, DRAINING},
     [MESSAGE_RELEASE] = {on_exchange, STARTING, DRAINING},
     [MESSAGE_FETCH] = {on_exchange, STARTING, SERVING_MODEX},
     [MESSAGE_FETCHED] = {on_exchange, STARTING, DRAINING},
@@ -333,6 +371,7 @@ int agent_run(int socket, int host_index, const struct session_dir *directory)
         .directory_locks = {-1, -1},
         .start_timer = {.due = start_some_ranks, .context = &agent},
         .rank_left_timer = {.due = check_rank_left, .context = &agent},
+        .failed_group_timer = {.due = stop_failed_groups, .context = &agent},
         .orphan_timer = {.due = stop_orphans, .context = &agent},
     };
     struct error error;

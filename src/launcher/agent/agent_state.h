@@ -39,6 +39,7 @@ struct agent {
     struct session_dir_locks directory_locks;
     enum phase phase;
     bool stopping; /* the job has failed, here or elsewhere */
+    bool has_failed_rank;
     bool suspended;
     bool unpinned;
     bool lacks_memory_policy;
@@ -49,7 +50,7 @@ struct agent {
     struct reactor reactor;
     struct conn conn;
     struct signals children;
-    struct timer start_timer, orphan_timer, rank_left_timer;
+    struct timer start_timer, orphan_timer, failed_group_timer, rank_left_timer;
     struct linger_state linger;
     struct rank_exit rank_left;
 

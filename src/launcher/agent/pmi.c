@@ -43,7 +43,7 @@ struct pmi {
     struct watch pmix_events;
     int running_count;
     int pmix_user_count;
-    int exited_rank; /* the first local rank that exited with 0 */
+    int exited_rank; /* the first local rank that has ended without ending the job */
     bool has_probe;  /* it is due, or has started */
     struct timer probe_timer;
     bool failed; /* the job has its cause of failure */
@@ -439,13 +439,14 @@ void pmi_rank_ended(struct pmi *pmi, int local_rank, bool succeeded)
     on_pmix_events(pmi);
     if (--pmi->running_count == 0)
         remove_mpi_files(pmi);
-    if (!succeeded)
+    client->has_exited = succeeded || pmi->host->job->keeps_going;
+    if (!client->has_exited)
         pmi->failed = true;
-    else if (client->uses_pmix || pmi1_server_is_in_use(pmi->pmi1, local_rank))
+    else if (succeeded && (client->uses_pmix || pmi1_server_is_in_use(pmi->pmi1, local_rank)))
         report_early_exit(pmi, local_rank, "without calling MPI_Finalize");
     else if (pmi->exited_rank == NO_RANK)
         pmi->exited_rank = local_rank;
-    client->has_exited = succeeded;
+    set_uses_pmix(pmi, local_rank, false);
     check_fetches(pmi, local_rank);
     check_early_exit(pmi);
 }

@@ -240,6 +240,17 @@ void ranks_stop_orphans(struct ranks *ranks)
     }
 }
 
+void ranks_stop_failed_groups(struct ranks *ranks)
+{
+    for (int i = 0; i < ranks->count; i++) {
+        if (!ranks->wait_statuses[i] || ranks->was_signalled[i])
+            continue;
+        if (subreaper_has_child_in(ranks->groups[i]))
+            kill(-ranks->groups[i], SIGTERM);
+        ranks->was_signalled[i] = true;
+    }
+}
+
 bool ranks_have_busy_orphans(const struct ranks *ranks)
 {
     return subreaper_child_handles(ranks->stop_signal, ranks->groups, ranks->count);

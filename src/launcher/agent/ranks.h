@@ -66,6 +66,9 @@ void ranks_stop(struct ranks *ranks, int signal);
 /* Does the same for the groups whose ranks had ended by then. */
 void ranks_stop_orphans(struct ranks *ranks);
 
+/* With --keep-going: sends SIGTERM to what is left of the groups of the ranks that have failed. */
+void ranks_stop_failed_groups(struct ranks *ranks);
+
 /* Whether the orphan of a rank may still be acting on that signal, as when a wrapper script has
  * died of the signal and its program saves a checkpoint. */
 bool ranks_have_busy_orphans(const struct ranks *ranks);

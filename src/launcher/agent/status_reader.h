@@ -31,6 +31,12 @@ void status_reader_export(const struct status_reader *reader, int local_rank,
 /* Notes a rank's end, and fills in what libccl has recorded there. */
 void status_reader_rank_ended(struct status_reader *reader, int local_rank, struct rank_exit *exit);
 
+/* See `struct status_world_rank` in wire/status_shm.h. */
+void status_reader_set_lost(struct status_reader *reader, int world_rank);
+
+/* Appends the ranks that shrinks have left out since the last call, as ints. */
+void status_reader_take_left_out(struct status_reader *reader, struct buffer *ranks);
+
 /* For when all ranks have ended: fails if two of them made different calls (call_mismatch.h). */
 int status_reader_compare_collectives(const struct status_reader *reader, struct error *error);
 

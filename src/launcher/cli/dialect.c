@@ -90,10 +90,15 @@ static int node_range(const struct option_spec *spec, const char *argument, void
     (void)spec;
     if (!colon)
         return keep_as_ours(translation);
-    if (strlen(colon + 1) != (size_t)(colon - argument) ||
-        strncmp(argument, colon + 1, (size_t)(colon - argument)) != 0)
-        return error_set(error, "a range is torchrun's; a job's size is fixed, so give one number");
-    return translation_add(translation, "--nnodes %s", colon + 1);
+
+    char *least = strndup(argument, (size_t)(colon - argument));
+    if (!least)
+        return error_no_memory(error);
+    translation_add(translation, "--nnodes %s", colon + 1);
+    if (strcmp(least, colon + 1) != 0)
+        translation_add(translation, "--min-hosts %s", least);
+    free(least);
+    return 0;
 }
 
 /* With the backend c10d, torchrun numbers the nodes itself. */
@@ -168,7 +173,7 @@ static const struct option_spec OPTIONS[] = {
     {{"--time", "-t"}, REFUSED(SRUN, "write --timeout SECONDS")},
 
     {{"--nproc-per-node"}, "N|auto|cpu|gpu", MEANS_BY(TORCHRUN, processes_per_node, NULL)},
-    {{"--nnodes"}, "N|N:N", MEANS_BY(TORCHRUN, node_range, NULL)},
+    {{"--nnodes"}, "N|MIN:MAX", MEANS_BY(TORCHRUN, node_range, NULL)},
     {{"--standalone"}, MEANS(TORCHRUN, "--nnodes 1")},
     {{"--master-port"}, "PORT", MEANS(TORCHRUN, "-genv MASTER_PORT=%s")},
     {{"--rdzv-endpoint"}, "HOST[:PORT]", MEANS(TORCHRUN, "--master-addr %s")},

@@ -160,6 +160,10 @@ static const struct option_spec SPECS[] = {
      OPTION_SECONDS(linger_seconds)},
     {{"--max-restarts"}, "N", "start the job again after a rank fails",
      OPTION_NUMBER(max_restarts, 0, 1000000)},
+    {{"--min-hosts"}, "N", "start, and restart, without lost hosts while N remain",
+     OPTION_NUMBER(min_hosts, 1, LIMIT_HOSTS)},
+    {{"--keep-going"}, NULL, "let the other ranks run on when a rank or a host fails",
+     OPTION_FLAG(keeps_going)},
 
     {{"--status"}, "[PID]", "say what the ranks of your running jobs are doing",
      OPTION_MEMBER(store_status, status_pid), .min = 1, .max = INT_MAX, .has_no_default = true},

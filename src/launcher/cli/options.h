@@ -75,6 +75,8 @@ struct options {
     double grace_seconds;
     double linger_seconds; /* -1 for no limit */
     int max_restarts;
+    int min_hosts; /* 0 if not given */
+    bool keeps_going;
 
     bool report_bindings, dry_run, json;
     const char *topology;

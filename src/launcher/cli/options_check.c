@@ -65,6 +65,10 @@ int options_check(const struct options *options, struct error *error)
         return error_set(error, "--topology needs --dry-run: ranks run only on real machines");
     if (options->json && !options->dry_run && !options->report_bindings)
         return error_set(error, "--json needs --dry-run or --report-bindings");
+    if (options->min_hosts && (options->rankfile || options->app_count > 1))
+        return error_set(error, "--min-hosts lets the job lose ranks, but %s",
+                         options->rankfile ? "the rankfile fixes them"
+                                           : "each of several programs has a fixed number");
     for (int i = 0; i < options->app_count; i++)
         if (check_app(options, &options->apps[i], error) < 0)
             return -1;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/limits.h"
 #include "base/signal_name.h"
 #include "launcher/agent/plan_report.h"
 #include "launcher/front/job.h"
@@ -28,6 +29,7 @@ struct front {
     const struct options *options;
     const struct jobspec_storage *storage;
     const struct launch *launch;
+    bool *is_lost;                 /* by host; filled in at the end */
     int64_t started_ns;            /* of the first attempt */
     int listener;                  /* of the status server; it lasts through all attempts */
     struct output_dir *output_dir; /* so does this */
@@ -46,6 +48,8 @@ struct front {
     bool must_suspend;
     bool has_concluded;
     bool restarts;
+    bool has_started; /* known at the end */
+    int lost_count;   /* of the hosts that a restart is to drop */
 };
 
 static void send_down(void *context, const struct message *message)
@@ -122,8 +126,9 @@ static void perform(void *context, enum job_effect effect)
         reactor_start_timer(&front->reactor, &front->query, QUERY_WAIT_NS);
         break;
     case JOB_START_LINGER_TIMERS:
+    case JOB_START_NOTICE_TIMER:
         reactor_start_timer(&front->reactor, &front->linger_notice, QUIET_LINGER_NS);
-        if (front->options->linger_seconds >= 0)
+        if (effect == JOB_START_LINGER_TIMERS && front->options->linger_seconds >= 0)
             reactor_start_timer(&front->reactor, &front->linger_limit,
                                 clock_seconds_to_ns(front->options->linger_seconds));
         break;
@@ -165,7 +170,7 @@ static void on_time_limit(void *context)
 
 static void on_linger_notice(void *context)
 {
-    job_linger_notice_due(((struct front *)context)->job);
+    job_notice_due(((struct front *)context)->job);
 }
 
 static void on_linger_limit(void *context)
@@ -234,17 +239,33 @@ static bool write_output(struct front *front)
 
 static void conclude(struct front *front, const struct job_outcome *outcome)
 {
-    int restart = front->storage->job.restart_count + 1;
+    const struct options *options = front->options;
+    int restart = front->storage->job.restart_count + 1, left = front->launch->subtree.count;
     struct error notice;
 
-    front->has_concluded = true;
-    front->restarts = outcome->may_restart && restart <= front->options->max_restarts;
-    warn(front, outcome->cause.text);
-    if (front->restarts) {
-        error_format(&notice, "restarting the job (%d of %d)", restart,
-                     front->options->max_restarts);
-        warn(front, notice.text);
+    for (int host = 0; options->min_hosts && host < front->launch->subtree.count; host++) {
+        front->is_lost[host] = job_has_lost(front->job, host);
+        front->lost_count += front->is_lost[host];
     }
+    left -= front->lost_count;
+    front->has_concluded = true;
+    front->has_started = outcome->has_started;
+    warn(front, outcome->cause.text);
+    if (!outcome->may_restart || (outcome->has_started && restart > options->max_restarts))
+        return;
+
+    front->restarts = left >= options->min_hosts;
+    if (!front->restarts)
+        error_format(&notice, "too few hosts are left: %d, and --min-hosts is %d", left,
+                     options->min_hosts);
+    else if (outcome->has_started)
+        error_format(&notice, "restarting the job (%d of %d)", restart, options->max_restarts);
+    else
+        error_format(&notice, "starting the job");
+    if (front->restarts && front->lost_count > 0)
+        error_append(&notice, " on the %d host%s left", left,
+                     left == 1 ? " that is" : "s that are");
+    warn(front, notice.text);
 }
 
 /* Does what the last turn has made possible, and returns whether all is over. The cause of a
@@ -280,9 +301,12 @@ static int run(struct front *front, struct error *error)
     const struct options *options = front->options;
     const struct jobspec *job = &front->storage->job;
     const struct host_selection *selection = &front->storage->selection;
-    struct job_request request = {job, selection->count, selection->ranks,
+    struct job_request request = {job,
+                                  selection->count,
+                                  selection->ranks,
                                   options->node_count ? NULL : selection->hosts,
-                                  front->launch->own_host};
+                                  front->launch->own_host,
+                                  options->min_hosts};
     struct job_actions actions = {send_down, show_output, show_report,  warn,
                                   perform,   begin,       reply_status, front};
 
@@ -347,9 +371,20 @@ static int attempt(struct front *front, struct error *error)
     return status;
 }
 
-int front_run(const struct options *options, struct jobspec_storage *storage,
-              const struct launch *launch)
+/* An attempt in which no rank has started does not count as one. */
+static int prepare_restart(const struct front *front, struct jobspec_storage *storage,
+                           struct launch_plan *plan, struct error *error)
 {
+    if (front->lost_count > 0 && launch_plan_drop_hosts(plan, front->options, &storage->selection,
+                                                        front->is_lost, error) < 0)
+        return -1;
+    return front->has_started ? jobspec_renew(storage, error) : 0;
+}
+
+int front_run(const struct options *options, struct jobspec_storage *storage,
+              struct launch_plan *plan)
+{
+    static bool is_lost[LIMIT_HOSTS];
     /* A job that cannot be queried for its status is better than none. */
     int listener = options->dry_run ? -1 : unix_socket_listen(status_server_name(getpid()).text);
     int64_t started_ns = clock_now_ns();
@@ -362,7 +397,8 @@ int front_run(const struct options *options, struct jobspec_storage *storage,
         struct front front = {
             .options = options,
             .storage = storage,
-            .launch = launch,
+            .launch = &plan->launch,
+            .is_lost = is_lost,
             .started_ns = started_ns,
             .listener = listener,
             .output_dir = &output_dir,
@@ -376,7 +412,8 @@ int front_run(const struct options *options, struct jobspec_storage *storage,
         };
 
         status = attempt(&front, &error);
-        if (status < 0 || !front.restarts || (status = jobspec_renew(storage, &error)) < 0)
+        if (status < 0 || !front.restarts ||
+            (status = prepare_restart(&front, storage, plan, &error)) < 0)
             break;
     }
     if (listener >= 0)

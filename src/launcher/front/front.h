@@ -8,6 +8,6 @@
 /* Runs the job to its end, restarts included, prints what went wrong, and returns cclrun's exit
  * status. Each attempt has agents of its own, and so its own PMIx servers, directories and port. */
 int front_run(const struct options *options, struct jobspec_storage *storage,
-              const struct launch *launch);
+              struct launch_plan *plan);
 
 #endif

@@ -89,6 +89,7 @@ void job_destroy(struct job *job)
     }
     rankmap_free(job->hosts);
     free(job->host_of_rank);
+    free(job->ranks);
     free(job->hosts);
     free(job->states);
     free(job->reports);
@@ -125,15 +126,30 @@ void job_stop_for_rank(struct job *job, const struct cause *cause)
 {
     if (!job->stopping)
         job->outcome.may_restart = cause->status != 0;
-    job_stop(job, SIGTERM, cause->status, "%s", cause->message.text);
+    job_stop(job, SIGTERM, job->first_failure.status ?: cause->status, "%s", cause->message.text);
+}
+
+void job_end_rank(struct job *job, int world_rank, enum rank_end end)
+{
+    struct job_rank *rank = &job->ranks[world_rank];
+    bool is_new = rank->end == RANK_NOT_ENDED;
+
+    rank->end = end;
+    if (!is_new)
+        return;
+    job->ended_count++;
+    job->running_left_out_count -= rank->is_left_out;
+    job_check_fences(job, world_rank);
+    name_service_rank_exited(&job->names, world_rank);
 }
 
 void job_stop_for_early_exit(struct job *job, int host_index, int world_rank, const char *how)
 {
     struct cause cause = {1};
 
-    error_format(&cause.message, "rank %d on %s exited with status 0 %s", world_rank,
-                 job_host_name(job, host_index), how);
+    error_format(&cause.message, "rank %d on %s %s %s", world_rank, job_host_name(job, host_index),
+                 job->ranks[world_rank].end == RANK_FAILED ? "failed" : "exited with status 0",
+                 how);
     job_stop_for_rank(job, &cause);
 }
 
@@ -167,7 +183,7 @@ void job_root_cause_due(struct job *job)
 {
     struct cause cause;
 
-    if (!job->root_cause.has_secondary)
+    if (!job->root_cause.has_secondary || job->request.spec->keeps_going)
         return;
     root_cause_conclude(&job->root_cause, &cause);
     job_stop_for_rank(job, &cause);
@@ -248,18 +264,45 @@ void job_signal(struct job *job, int signal)
     job_stop(job, signal, EXIT_SIGNAL_BASE + signal, "%s", cause.text);
 }
 
+/* A rank that waits for data of that host would never get an answer. Once the job has been judged,
+ * only output and background work can be lost. */
+static bool may_outlive(const struct job *job, int host_index)
+{
+    int host_count = 0;
+
+    for (int i = 0; i < job->request.host_count; i++)
+        host_count += !job->states[i].was_needed;
+    return job->request.spec->keeps_going && job->stage == STAGE_RUNNING && !job->stopping &&
+           host_index != job->request.local_host && job->states[host_index].fetch_count == 0 &&
+           job->ended_count < job->rank_count && host_count >= job->request.min_hosts;
+}
+
 void job_host_lost(struct job *job, int host_index, const char *reason)
 {
     struct host_state *state = &job->states[host_index];
     bool is_done = state->stage == STAGE_OVER;
+    struct error cause;
 
     state->is_lost = true;
+    state->was_needed |= state->stage == STAGE_PROBING;
     if (job->stage == STAGE_OVER || (is_done && state->fetch_count == 0))
         return;
-    job_stop(job, SIGTERM, EXIT_OWN_ERROR, "lost the agent on %s: %s",
-             job_host_name(job, host_index), reason);
+    state->was_needed = true;
+    error_format(&cause, LOST_AGENT_FORMAT, job_host_name(job, host_index), reason);
+    if (may_outlive(job, host_index)) {
+        job_outlive_host(job, host_index, cause.text);
+    } else {
+        job->outcome.may_restart |= !job->stopping && job->request.min_hosts > 0;
+        job_stop(job, SIGTERM, EXIT_OWN_ERROR, "%s", cause.text);
+    }
     if (job->stage == STAGE_RUNNING && !is_done && job_advance(job, host_index))
         job_enter(job, STAGE_OVER);
+    job_check_linger(job);
+}
+
+bool job_has_lost(const struct job *job, int host_index)
+{
+    return job->states[host_index].was_needed;
 }
 
 bool job_may_drop_output(const struct job *job)

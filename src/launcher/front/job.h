@@ -16,7 +16,8 @@ enum job_effect {
     JOB_READ_INPUT,             /* job_input(), once */
     JOB_SUSPEND,                /* that cclrun stops, and job_resume() when it goes on */
     JOB_START_QUERY_TIMER,      /* job_answers_due(), when the hosts' time is over */
-    JOB_START_LINGER_TIMERS, /* job_linger_notice_due() soon, and job_linger_ended() at --linger */
+    JOB_START_LINGER_TIMERS,    /* job_notice_due() soon, and job_linger_ended() at --linger */
+    JOB_START_NOTICE_TIMER,     /* the first of those alone */
 };
 
 /* None of these may call back into the job. Their arguments last for the call. */
@@ -44,12 +45,15 @@ struct job_request {
     /* The host whose agent is our fork, and so has our streams and working directory; or NO_HOST.
      * All others are remote. */
     int local_host;
+    int min_hosts; /* 0 unless it may start again without the hosts that it has lost */
 };
 
 struct job_outcome {
     int status;
     struct error cause; /* empty if there is nothing to print */
-    bool may_restart;   /* a rank failed, and nobody has asked for the end */
+    /* A rank failed, or with `min_hosts` a host, and nobody has asked for the end. */
+    bool may_restart;
+    bool has_started; /* any rank may have run */
 };
 
 struct job;
@@ -62,6 +66,9 @@ void job_receive(struct job *job, const struct message *message);
 
 /* Nothing more will come from the host. */
 void job_host_lost(struct job *job, int host_index, const char *reason);
+
+/* Whether the host was lost before it had finished. */
+bool job_has_lost(const struct job *job, int host_index);
 
 /* cclrun got a signal. */
 void job_signal(struct job *job, int signal);
@@ -79,8 +86,8 @@ void job_grace_ended(struct job *job);
 void job_root_cause_due(struct job *job);
 void job_resume(struct job *job);
 
-/* Names what the job waits for, now that its ranks have succeeded. */
-void job_linger_notice_due(struct job *job);
+/* Names what the job waits for, now that the ranks that count have ended. */
+void job_notice_due(struct job *job);
 /* The limit of that option has ended the wait. */
 void job_linger_ended(struct job *job, const char *option, double seconds);
 

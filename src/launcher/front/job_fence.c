@@ -168,9 +168,9 @@ static void check_exited_member(struct job *job, const struct open_fence *fence,
 
 static void check_exited_members(struct job *job, const struct open_fence *fence)
 {
-    for (int i = 0; job->root_cause.success_count > 0 && i < fence->members.range_count; i++)
+    for (int i = 0; job->ended_count > 0 && i < fence->members.range_count; i++)
         for (int rank = fence->ranges[i].first; rank <= fence->ranges[i].last; rank++)
-            if (job->root_cause.has_exited[rank])
+            if (job->ranks[rank].end != RANK_NOT_ENDED)
                 check_exited_member(job, fence, rank);
 }
 

@@ -60,8 +60,7 @@ static void warn_names(struct job *job, const char *what, enum selection selecti
 
 bool job_has_succeeded(const struct job *job)
 {
-    return job->stage == STAGE_RUNNING && !job->stopping &&
-           job->root_cause.success_count == job->rank_count;
+    return job->stage == STAGE_RUNNING && !job->stopping && job->ended_count == job->rank_count;
 }
 
 static bool have_all_reported(const struct job *job)
@@ -129,8 +128,9 @@ bool job_on_background(struct job *job, const struct message *message)
     return true;
 }
 
-void job_linger_notice_due(struct job *job)
+void job_notice_due(struct job *job)
 {
+    job_warn_of_left_out_ranks(job);
     if (!job_has_succeeded(job) || job->linger == LINGER_FINISHING)
         return;
     warn_names(job, "waiting for background work", WORK);

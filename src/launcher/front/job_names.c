@@ -19,7 +19,7 @@ bool job_on_name(struct job *job, const struct message *message)
     job->names.context = job;
     name_service_serve(&job->names, &message->name_request);
     /* A request passes through the PMIx server's thread, so the rank's exit may overtake it. */
-    if (job->root_cause.has_exited[world_rank])
+    if (job->ranks[world_rank].end != RANK_NOT_ENDED)
         name_service_rank_exited(&job->names, world_rank);
     return true;
 }

@@ -65,6 +65,7 @@ static void broadcast_rank_left(struct job *job, const struct rank_exit *exit)
 
 static bool on_rank_exit(struct job *job, const struct message *message)
 {
+    bool keeps_going = job->request.spec->keeps_going;
     struct cause cause;
 
     if (!job_has_rank(job, message->host, message->exit.world_rank))
@@ -77,15 +78,17 @@ static bool on_rank_exit(struct job *job, const struct message *message)
 
     enum finding finding = root_cause_add_exit(&job->root_cause, &message->exit, &cause);
     if (finding == FOUND_CAUSE)
-        job_stop_for_rank(job, &cause);
-    else if (finding == FOUND_SECONDARY)
+        job_note_cause(job, &cause);
+    else if (finding == FOUND_SECONDARY && !keeps_going)
         job_perform(job, JOB_START_ROOT_CAUSE_TIMER);
-    if (!has_failed) {
-        job_check_fences(job, message->exit.world_rank);
-        name_service_rank_exited(&job->names, message->exit.world_rank);
-        broadcast_rank_left(job, &message->exit);
-        job_check_linger(job);
-    }
+    if (has_failed && !keeps_going)
+        return true;
+    if (has_failed)
+        job_outlive_rank(job, &message->exit);
+    job_end_rank(job, message->exit.world_rank, has_failed ? RANK_FAILED : RANK_SUCCEEDED);
+    broadcast_rank_left(job, &message->exit);
+    job_check_survivors(job);
+    job_check_linger(job);
     return true;
 }
 
@@ -109,7 +112,7 @@ static bool on_early_exit(struct job *job, const struct message *message)
     int rank = message->abort.world_rank;
 
     if (!job_has_rank(job, message->host, rank) &&
-        (rank >= job->rank_count || !job->root_cause.has_exited[rank]))
+        (rank >= job->rank_count || job->ranks[rank].end == RANK_NOT_ENDED))
         return false;
     job_stop_for_early_exit(job, job_host_of(job, rank), rank, message->abort.reason);
     return true;
@@ -145,7 +148,7 @@ static bool on_status(struct job *job, const struct message *message)
 static bool on_done(struct job *job, const struct message *message)
 {
     /* Success takes every rank's exit. */
-    if (!job->stopping && !job->root_cause.has_secondary &&
+    if (!job->stopping && (!job->root_cause.has_secondary || job->request.spec->keeps_going) &&
         job->states[message->host].exited_count != job->hosts[message->host].rank_count)
         return false;
     if (job_advance(job, message->host)) {
@@ -179,6 +182,7 @@ static const struct {
     [MESSAGE_PLAN] = {job_on_plan, .stage = STAGE_PLANNING},
     [MESSAGE_OUTPUT] = {on_output, .stage = STAGE_RUNNING},
     [MESSAGE_EXIT] = {on_rank_exit, .stage = STAGE_RUNNING},
+    [MESSAGE_LEFT_OUT] = {job_on_left_out, .stage = STAGE_RUNNING},
     [MESSAGE_LOAD_ERROR] = {on_load_error, .stage = STAGE_RUNNING},
     [MESSAGE_ABORT] = {on_abort, .stage = STAGE_RUNNING},
     [MESSAGE_EARLY_EXIT] = {on_early_exit, .stage = STAGE_RUNNING, .also_when_done = true},
@@ -216,6 +220,8 @@ void job_receive(struct job *job, const struct message *message)
         job_fail(job, EXIT_OWN_ERROR, "a message came from a host that is not in the job");
     } else if (!is_expected(job, message) || !HANDLERS[message->type].handle(job, message)) {
         error_format(&reason, "its %s message breaks the protocol", message_name(message->type));
+        job_stop(job, SIGTERM, EXIT_OWN_ERROR, LOST_AGENT_FORMAT, job_host_name(job, message->host),
+                 reason.text);
         job_host_lost(job, message->host, reason.text);
     }
 }

@@ -114,7 +114,8 @@ static int prepare_start(struct job *job, struct error *error)
 
     if (stdio->is_interactive && check_interactive(job, stdio->interactive_rank, error) < 0)
         return -1;
-    if (root_cause_open(&job->root_cause, job->hosts, job->rank_count) < 0)
+    job->ranks = calloc((size_t)job->rank_count, sizeof *job->ranks);
+    if (!job->ranks || root_cause_open(&job->root_cause, job->hosts, job->rank_count) < 0)
         return error_no_memory(error);
     return job->actions.begin(job->actions.context, job->rank_count, error);
 }
@@ -132,6 +133,7 @@ static void start(struct job *job)
         job->actions.report(job->actions.context, (const char *const *)job->reports, job->hosts,
                             job->request.host_count);
     job_enter(job, spec->dry_run ? STAGE_OVER : STAGE_RUNNING);
+    job->outcome.has_started = !spec->dry_run;
     if (!spec->dry_run)
         job_send(job, (struct message){.type = MESSAGE_START, .host = ALL_HOSTS});
 }

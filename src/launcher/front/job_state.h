@@ -1,6 +1,7 @@
 /* The state that the files behind job.h share. job.c holds the job's lifetime and termination,
  * job_start.c its start-up, job_fence.c fences, job_modex.c direct modex, job_names.c the name
- * service, job_linger.c the wait after a success, and job_receive.c handles the agents' messages.
+ * service, job_keep_going.c what outlives a failure, job_linger.c the wait after a success, and
+ * job_receive.c handles the agents' messages.
  */
 #ifndef LAUNCHER_FRONT_JOB_STATE_H
 #define LAUNCHER_FRONT_JOB_STATE_H
@@ -8,6 +9,8 @@
 #include "launcher/front/job.h"
 #include "launcher/front/root_cause.h"
 #include "launcher/status/gather.h"
+
+#define LOST_AGENT_FORMAT "lost the agent on %s: %s"
 
 /* Each host passes through these in order, and the job moves on when the last host has. */
 enum stage {
@@ -31,8 +34,20 @@ struct host_state {
     int unacked_bytes; /* of credit */
     int fetch_count;   /* that it has yet to answer */
     bool is_lost;
+    bool was_needed;       /* when it was lost */
     char *work, *detached; /* of its last BACKGROUND; NULL before one */
     bool kills_detached;
+};
+
+enum rank_end {
+    RANK_NOT_ENDED,
+    RANK_SUCCEEDED,
+    RANK_FAILED, /* only with --keep-going: otherwise the job is stopping */
+};
+
+struct job_rank {
+    enum rank_end end;
+    bool is_left_out; /* by a shrink */
 };
 
 struct job {
@@ -50,6 +65,9 @@ struct job {
 
     int rank_count;
     int *host_of_rank;
+    struct job_rank *ranks; /* from the start on */
+    int ended_count, running_left_out_count;
+    struct cause first_failure; /* with --keep-going; its status is 0 until there is one */
     const char *master_address; /* NULL unless the first host has sent one */
     int master_port;
     struct root_cause root_cause;
@@ -109,7 +127,7 @@ void job_enter(struct job *job, enum stage stage);
 /* Ends the job with `signal`, unless it is ending already. */
 void job_stop(struct job *job, int signal, int status, const char *format, ...) PRINTF_LIKE(4, 5);
 void job_stop_for_rank(struct job *job, const struct cause *cause);
-/* `how` completes "it exited with status 0 ...". */
+/* `how` completes "it exited with status 0 ..." or "it failed ...". */
 void job_stop_for_early_exit(struct job *job, int host_index, int world_rank, const char *how);
 
 void job_suspend(struct job *job);
@@ -125,7 +143,21 @@ bool job_on_fetched(struct job *job, const struct message *message);
 bool job_on_name(struct job *job, const struct message *message);
 bool job_on_background(struct job *job, const struct message *message);
 
-/* Every rank has exited with 0, and the job is neither failing nor over. */
+bool job_on_left_out(struct job *job, const struct message *message);
+
+/* Also ends what waits for the rank, which may stop the job. */
+void job_end_rank(struct job *job, int world_rank, enum rank_end end);
+
+/* Stops the job, or with --keep-going keeps the cause if it is the first. */
+void job_note_cause(struct job *job, const struct cause *cause);
+/* With --keep-going. */
+void job_outlive_rank(struct job *job, const struct rank_exit *exit);
+void job_outlive_host(struct job *job, int host_index, const char *cause);
+void job_warn_of_left_out_ranks(struct job *job);
+/* Call it when a rank has ended. */
+void job_check_survivors(struct job *job);
+
+/* Every rank has exited with 0 or been left out, and the job is neither failing nor over. */
 bool job_has_succeeded(const struct job *job);
 /* Call it when a rank or a host has ended. */
 void job_check_linger(struct job *job);
@@ -133,7 +165,7 @@ void job_linger_grace_ended(struct job *job);
 /* For a job that is being stopped while it waits for some. */
 void job_warn_of_background_work(struct job *job);
 
-/* The rank has exited with 0, which ends the job if a fence waits for it. */
+/* The rank has ended, which ends the job if a fence waits for it. */
 void job_check_fences(struct job *job, int world_rank);
 void job_close_fences(struct job *job);
 

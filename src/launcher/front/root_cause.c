@@ -25,8 +25,8 @@ static int status_of(const struct rank_exit *exit)
     return exit->signal ? EXIT_SIGNAL_BASE + exit->signal : exit->code;
 }
 
-static void describe_exit(const struct root_cause *self, const struct rank_exit *exit,
-                          struct cause *cause)
+void root_cause_describe_exit(const struct root_cause *self, const struct rank_exit *exit,
+                              struct cause *cause)
 {
     const char *host = job_hosts_name_of_rank(self->hosts, exit->world_rank);
     const char *why = exit->out_of_memory
@@ -72,7 +72,7 @@ void root_cause_conclude(const struct root_cause *self, struct cause *cause)
     int missed = missed_by(self, secondary);
 
     if (missed < 0) {
-        describe_exit(self, secondary, cause);
+        root_cause_describe_exit(self, secondary, cause);
         return;
     }
     cause->status = status_of(secondary);
@@ -89,11 +89,10 @@ enum finding root_cause_add_exit(struct root_cause *self, const struct rank_exit
 
     if (status_of(exit) == 0) {
         self->has_exited[exit->world_rank] = true;
-        self->success_count++;
         if (exit->was_in_call && self->interrupted_rank < 0)
             self->interrupted_rank = exit->world_rank;
     } else if (!exit->has_missed || exit->missed_rank >= self->rank_count || exit->out_of_memory) {
-        describe_exit(self, exit, cause);
+        root_cause_describe_exit(self, exit, cause);
         return FOUND_CAUSE;
     } else {
         self->secondaries[exit->world_rank] = *exit;

@@ -14,7 +14,6 @@ struct root_cause {
     int rank_count;
     bool *has_exited;              /* with 0; by world rank */
     struct rank_exit *secondaries; /* by world rank; zeroed unless that is a secondary failure */
-    int success_count;
     bool has_secondary;
     int first_secondary;
     int interrupted_rank; /* the first to exit with 0 inside a call, or -1 */
@@ -37,6 +36,9 @@ void root_cause_free(struct root_cause *self);
 
 enum finding root_cause_add_exit(struct root_cause *self, const struct rank_exit *exit,
                                  struct cause *cause);
+
+void root_cause_describe_exit(const struct root_cause *self, const struct rank_exit *exit,
+                              struct cause *cause);
 
 /* Concludes from the secondary failures so far. There must be one. */
 void root_cause_conclude(const struct root_cause *self, struct cause *cause);

@@ -307,6 +307,8 @@ void host_selection_free(struct host_selection *selection)
         text_list_free(&selection->rank_slots[i]);
     free(selection->rank_slots);
     free(selection->app_rank_counts);
+    free(selection->kept_hosts);
+    free(selection->kept_runs);
     hosts_free(&selection->list);
     free(selection->slots);
     *selection = (struct host_selection){0};

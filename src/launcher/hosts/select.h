@@ -29,13 +29,19 @@ struct host_selection {
 
     struct host_list list;
     int *slots;
-    struct text_list *rank_slots; /* by host of the list */
+    struct text_list *rank_slots;  /* by host of the list */
+    struct named_host *kept_hosts; /* NULL until some are dropped */
+    struct host_run *kept_runs;
 };
 
 /* The caller frees the selection, after an error too. */
 int host_selection_make(struct host_selection *selection, const struct options *options,
                         const struct allocation *allocation, struct error *error);
 void host_selection_free(struct host_selection *selection);
+
+/* Drops the hosts that are lost, which must not be all. The others keep their numbers of ranks. Not
+ * for a rankfile or several programs. */
+int host_selection_drop(struct host_selection *selection, const bool *is_lost, struct error *error);
 
 static inline bool host_selection_is_local(const struct host_selection *selection)
 {

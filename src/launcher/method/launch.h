@@ -9,6 +9,9 @@
 #include "wire/handshake.h"
 #include "wire/tcp.h"
 
+/* With --nnodes, hosts are known by their numbers. */
+#define NODE_NAME_FORMAT "node-%d"
+
 /* It borrows all that it points to. */
 struct launch {
     const struct launch_method *method;
@@ -18,6 +21,7 @@ struct launch {
     struct tree_settings tree;
 
     bool is_front;
+    int min_hosts; /* 0 unless the job may start without some */
     const char *secret;
     struct tcp_settings tcp;
     double connect_timeout; /* in seconds; 0 for none */

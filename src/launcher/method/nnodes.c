@@ -23,7 +23,7 @@ static int read_allocation(struct allocation *allocation, const struct options *
     (void)environment;
     for (int i = 0; i < options->node_count; i++) {
         allocation->own_name = "node-0";
-        snprintf(name, sizeof name, "node-%d", i);
+        snprintf(name, sizeof name, NODE_NAME_FORMAT, i);
         if (hosts_add(&allocation->hosts, name, (struct host_details){0}, error) < 0)
             return -1;
     }

@@ -12,6 +12,10 @@ static const int64_t SHUTDOWN_WAIT_NS = 5 * NS_PER_SECOND;
 /* srun may report that a task has failed before it forwards the task's output. */
 static const int64_t TASK_OUTPUT_WAIT_NS = NS_PER_SECOND;
 
+enum {
+    LAST_CALL_SECONDS = 30 /* as in torchrun */
+};
+
 static void fail(void *context, const struct error *error)
 {
     struct child_launch *self = context;
@@ -23,10 +27,41 @@ static void fail(void *context, const struct error *error)
     self->has_failed = true;
 }
 
+/* With --min-hosts the job can do without them, so they are lost. NO_HOST is all that are missing.
+ */
+static void fail_hosts(struct child_launch *self, int host, const struct error *error)
+{
+    const struct launch *launch = self->launch;
+
+    if (!launch->min_hosts) {
+        fail(self, error);
+        return;
+    }
+    for (int each = 0; each < launch->subtree.count; each++)
+        if ((host == NO_HOST || host == each) && children_awaits(&self->children, each))
+            self->handler.report(self->handler.context,
+                                 (struct message){MESSAGE_LOST, each, .text = error->text});
+}
+
+/* Nodes that others start have long to join, but not once there are enough without them. */
+static void check_last_call(struct child_launch *self)
+{
+    const struct launch *launch = self->launch;
+    int awaited_count = self->children.awaited_count;
+
+    if (launch->method->build_command || awaited_count == 0 ||
+        launch->subtree.count - awaited_count != launch->min_hosts ||
+        (launch->connect_timeout > 0 && launch->connect_timeout <= LAST_CALL_SECONDS))
+        return;
+    self->is_last_call = true;
+    reactor_start_timer(self->reactor, &self->deadline, LAST_CALL_SECONDS * NS_PER_SECOND);
+}
+
 static void on_joined(void *context, int child, struct conn *conn)
 {
-    const struct child_launch *self = context;
+    struct child_launch *self = context;
 
+    check_last_call(self);
     self->handler.joined(self->handler.context, child, conn);
 }
 
@@ -75,7 +110,10 @@ static void fail_to_start(struct child_launch *self, int child)
 
     struct launch_error failure = launch_error_of(self, child);
     launch_error_explain_failure(&failure, &error);
-    fail(self, &error);
+    if (self->launch->method->spawns_tree)
+        fail_hosts(self, failure.missing.host, &error);
+    else
+        fail(self, &error);
 }
 
 static void on_launch_process(void *context, struct launch_process *process)
@@ -130,8 +168,12 @@ static void on_deadline(void *context)
     }
 
     struct launch_error failure = launch_error_of(self, -1);
-    launch_error_explain_timeout(&failure, &error);
-    fail(self, &error);
+    if (self->is_last_call)
+        error_format(&error, "it did not join within %d s of the first %d", LAST_CALL_SECONDS,
+                     self->launch->min_hosts);
+    else
+        launch_error_explain_timeout(&failure, &error);
+    fail_hosts(self, NO_HOST, &error);
 }
 
 static int run_launch_process(struct child_launch *self, int index, struct error *error)
@@ -181,6 +223,7 @@ static int begin(struct child_launch *self, struct error *error)
     if (launch->connect_timeout > 0)
         reactor_start_timer(self->reactor, &self->deadline,
                             clock_seconds_to_ns(launch->connect_timeout));
+    check_last_call(self);
     return 0;
 }
 

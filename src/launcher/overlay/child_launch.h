@@ -12,8 +12,9 @@
 struct child_launch_handler {
     /* The callee sets the connection's handler and flushes it from now on. */
     void (*joined)(void *context, int child, struct conn *conn);
-    /* LAUNCH_FAILED if not all will connect. WARNING for what a command or a daemon wrote to stderr
-     * later on, which without tree spawn has NO_HOST. */
+    /* LAUNCH_FAILED if not all will connect, or with --min-hosts LOST for those that will not.
+     * WARNING for what a command or a daemon wrote to stderr later on, which without tree spawn has
+     * NO_HOST. */
     void (*report)(void *context, struct message message);
     void *context;
 };
@@ -33,6 +34,7 @@ struct child_launch {
     int process_count;
 
     bool awaits_task_output;
+    bool is_last_call; /* the deadline is that for the nodes beyond --min-hosts */
     bool has_failed;
     const struct shutdown *shutdown; /* once we are closing */
     bool is_overdue;

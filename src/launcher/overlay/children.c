@@ -5,7 +5,12 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "runtime/env/exit_status.h"
+
+enum {
+    DROPPED_HOST = -2
+};
 
 enum join_state {
     JOIN_DONE, /* it has joined or has been redirected, or is not to connect here */
@@ -55,9 +60,22 @@ static void send_now(struct peer *peer, struct message message)
     conn_flush(&peer->conn);
 }
 
-static bool is_awaited(const struct children *children, int host)
+bool children_awaits(const struct children *children, int host)
 {
     return routing_route(children->routing, host) >= 0 && *state_of(children, host) == JOIN_AWAITED;
+}
+
+/* --min-hosts drops nodes, so a node's number need not be its place. Returns NO_HOST if it has
+ * none. */
+static int find_node(const struct launch *launch, int node)
+{
+    char name[32];
+
+    snprintf(name, sizeof name, NODE_NAME_FORMAT, node);
+    for (int host = MIN(node, launch->subtree.count - 1); host >= 0; host--)
+        if (strcmp(launch->names[host], name) == 0)
+            return host;
+    return NO_HOST;
 }
 
 /* Returns the peer's host. A node that was given no number gets the next. */
@@ -74,8 +92,13 @@ static int identify(const struct children *children, const struct message *messa
         launch_error_explain_signature(host, hello->job_signature, launch->job_signature, error);
         return -1;
     }
+    if (launch->job_signature && launch->min_hosts && host != NO_HOST &&
+        (host = find_node(launch, host)) == NO_HOST) {
+        error_format(error, "the job has gone on without node %d", message->host);
+        return DROPPED_HOST;
+    }
     for (int i = 0; host == NO_HOST && i < launch->subtree.count; i++)
-        if (launch->job_signature ? is_awaited(children, launch->subtree.first + i)
+        if (launch->job_signature ? children_awaits(children, launch->subtree.first + i)
                                   : strcasecmp(launch->names[i], hello->name) == 0)
             host = launch->subtree.first + i;
     if (routing_route(children->routing, host) < 0)
@@ -85,7 +108,7 @@ static int identify(const struct children *children, const struct message *messa
         return host;
     if (launch->job_signature)
         return error_set(error, "%.256s has --node-rank %d, which another node has too",
-                         hello->name, host);
+                         hello->name, message->host);
     return error_set(error, "two daemons connected for %s", launch_name_of(launch, host));
 }
 
@@ -139,7 +162,8 @@ static void on_hello(struct peer *peer, const struct message *message)
     if (host < 0) {
         send_now(peer, (struct message){.type = MESSAGE_SHUTDOWN,
                                         .shutdown = {EXIT_OWN_ERROR, false, error.text}});
-        fail(children, &error);
+        if (host != DROPPED_HOST)
+            fail(children, &error);
     } else if (host == children->routing->children[child].first) {
         add_child(peer, child);
     } else {

@@ -48,6 +48,9 @@ const struct conn *children_conn(const struct children *children, int child);
 /* The host is NO_HOST if there are none. */
 struct missing_hosts children_missing(const struct children *children);
 
+/* Whether it has neither joined nor been redirected. */
+bool children_awaits(const struct children *children, int host);
+
 /* Keeps a child's LISTEN_ADDR message. */
 void children_set_listen_addr(struct children *children, int child, struct message *message);
 

@@ -61,6 +61,7 @@ static void code_job(struct codec *codec, struct message *message)
     codec_bool(codec, &job->needs_torch_backend);
     codec_bool(codec, &job->stands_in_for_torch_ccl);
     codec_int(codec, &job->restart_count, 0, INT32_MAX);
+    codec_bool(codec, &job->keeps_going);
     code_rank_stdio(codec, &job->stdio);
     codec_int(codec, &job->placement.cores_per_rank, 0, LIMIT_CPU_NUMBER + 1);
     codec_int(codec, (int *)&job->placement.mapping, 0, MAPPING_COUNT - 1);
@@ -165,6 +166,21 @@ static void code_exit(struct codec *codec, struct message *message)
     code_numlist(codec, &message->exit.late_ranks);
     codec_bool(codec, &message->exit.was_in_call);
     codec_int(codec, &message->exit.world_count, 0, INT32_MAX);
+}
+
+static void code_ranks(struct codec *codec, struct message *message)
+{
+    struct world_ranks *ranks = &message->ranks;
+    int *values = codec_array(codec, ranks->values, &ranks->count, LIMIT_RANKS, sizeof *values);
+
+    for (int i = 0; values && i < ranks->count; i++)
+        codec_int(codec, &values[i], i ? values[i - 1] + 1 : 0, LIMIT_RANKS - 1);
+    ranks->values = values;
+}
+
+static void code_lost_host(struct codec *codec, struct message *message)
+{
+    codec_int(codec, &message->lost_host, 0, LIMIT_HOSTS - 1);
 }
 
 static void code_abort(struct codec *codec, struct message *message)
@@ -371,6 +387,8 @@ static const struct {
     TYPE(SHUTDOWN, code_shutdown),
     TYPE(BACKGROUND, code_background),
     TYPE(FINISH, code_signal),
+    TYPE(LEFT_OUT, code_ranks),
+    TYPE(HOST_LOST, code_lost_host),
 };
 
 static void code_message(struct codec *codec, struct message *message)

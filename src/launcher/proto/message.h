@@ -14,7 +14,9 @@
  *     FETCHED    FETCHED       and the reply back, also from a host that is done
  *                NAME          a rank publishes, looks up or unpublishes one
  *     NAME_REPLY
+ *                LEFT_OUT      before an EXIT: the ranks that shrinks have left out since the last
  *                EXIT, ABORT, EARLY_EXIT
+ *     HOST_LOST                with --keep-going
  *                LOAD_ERROR    after an EXIT: why the loader could not start the program
  *     RANK_LEFT                an EXIT with 0, after fewer cclCommInitWorld() than any before
  *                STDIN_CREDIT  rank 0 can take a chunk of input
@@ -105,6 +107,8 @@ enum message_type {
     MESSAGE_REDIRECTED,
     MESSAGE_BACKGROUND,
     MESSAGE_FINISH,
+    MESSAGE_LEFT_OUT,
+    MESSAGE_HOST_LOST,
     MESSAGE_TYPE_COUNT,
 };
 
@@ -163,6 +167,7 @@ struct jobspec {
     const char *runtime;     /* as in struct runtime_request */
     bool needs_torch_backend, stands_in_for_torch_ccl;
     int restart_count;
+    bool keeps_going;
     struct job_stdio stdio;
 
     const char *cpu_list; /* or NULL */
@@ -219,6 +224,12 @@ struct rank_exit {
     struct numlist_text late_ranks; /* for which a call had timed out; or empty */
     bool was_in_call;               /* of libccl */
     int world_count;                /* see wire/status_shm.h */
+};
+
+/* Ascending. */
+struct world_ranks {
+    const int *values;
+    int count;
 };
 
 struct rank_abort {
@@ -307,6 +318,8 @@ struct message {
         int credit_bytes;
         struct rank_exit exit;
         struct rank_abort abort;
+        struct world_ranks ranks;
+        int lost_host;
         int signal;
         const char *text; /* the report of a PLAN; the lines of WARNING, LOAD_ERROR, LOST and
                              LAUNCH_FAILED */

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/limits.h"
 #include "base/settings.h"
 #include "launcher/spec/stale_network.h"
 #include "runtime/env/batch_job.h"
@@ -80,6 +81,21 @@ static int find_own_host(const struct launch_method *method, const struct option
     return NO_HOST;
 }
 
+/* A daemon that is lost takes with it what was on its way, and the hosts below it. So in a job that
+ * is to outlive a host, no host routes for another. */
+static int choose_fan_out(const struct options *options, int host_count)
+{
+    struct error note;
+
+    if (!options->keeps_going && !options->min_hosts)
+        return options->fan_out ?: ROUTING_FAN_OUT;
+    error_format(&note, "--fan-out has no effect with %s: every host connects to cclrun itself",
+                 options->keeps_going ? "--keep-going" : "--min-hosts");
+    if (options->fan_out && options->fan_out < host_count)
+        error_print(&note, "cclrun", stderr);
+    return LIMIT_HOSTS;
+}
+
 int launch_plan_make(struct launch_plan *plan, const struct options *options,
                      struct jobspec_storage *storage, struct error *error)
 {
@@ -92,11 +108,15 @@ int launch_plan_make(struct launch_plan *plan, const struct options *options,
         .method = method,
         .subtree = {0, selection->count},
         .own_host = find_own_host(method, options, selection),
-        .tree = {options->fan_out ?: ROUTING_FAN_OUT, options->ssh_command, options->ssh_options,
-                 storage->job.run_id},
+        .tree = {choose_fan_out(options, selection->count), options->ssh_command,
+                 options->ssh_options, storage->job.run_id},
         .is_front = true,
+        .min_hosts = options->min_hosts,
         .secret = plan->secret.text,
     };
+    if (options->min_hosts > selection->count)
+        return error_set(error, "--min-hosts is %d, but the job has %d", options->min_hosts,
+                         selection->count);
     if (choose_network(launch, options, storage, error) < 0 ||
         list_names(plan, selection, error) < 0 || random_id_make(&plan->secret, error) < 0 ||
         (method->prepare &&
@@ -114,6 +134,18 @@ int launch_plan_make(struct launch_plan *plan, const struct options *options,
     storage->job.environment = text_list_entries(&storage->inherited);
     storage->job.step_environment = text_list_entries(&plan->of_method.step_environment);
     return text_list_check(&storage->inherited, error);
+}
+
+int launch_plan_drop_hosts(struct launch_plan *plan, const struct options *options,
+                           struct host_selection *selection, const bool *is_lost,
+                           struct error *error)
+{
+    if (host_selection_drop(selection, is_lost, error) < 0)
+        return -1;
+    plan->launch.subtree.count = selection->count;
+    plan->launch.own_host = find_own_host(plan->launch.method, options, selection);
+    text_list_free(&plan->names);
+    return list_names(plan, selection, error);
 }
 
 void launch_plan_free(struct launch_plan *plan)

@@ -20,4 +20,9 @@ int launch_plan_make(struct launch_plan *plan, const struct options *options,
                      struct jobspec_storage *storage, struct error *error);
 void launch_plan_free(struct launch_plan *plan);
 
+/* See host_selection_drop(). */
+int launch_plan_drop_hosts(struct launch_plan *plan, const struct options *options,
+                           struct host_selection *selection, const bool *is_lost,
+                           struct error *error);
+
 #endif

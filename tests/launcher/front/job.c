@@ -66,8 +66,8 @@ static void on_warn(void *context, const char *lines)
 
 static void on_effect(void *context, enum job_effect effect)
 {
-    static const char *const names[] = {"grace",      "root cause", "input",
-                                        "suspension", "query",      "linger"};
+    static const char *const names[] = {"grace", "root cause", "input", "suspension",
+                                        "query", "linger",     "notice"};
 
     (void)context;
     record("%s;", names[effect]);
@@ -160,7 +160,7 @@ START_TEST(the_wait_after_a_success_begins_with_the_last_rank_and_ends_with_the_
     expect("");
     RECEIVE(EXIT, 0, .exit = {.world_rank = 1});
     RECEIVE(BACKGROUND, 0, .background = {"cp", "ssh", true});
-    job_linger_notice_due(job);
+    job_notice_due(job);
     expect("linger;warn waiting for background work on a: cp;"
            "warn waiting up to --grace for detached processes on a: ssh;");
     RECEIVE(BACKGROUND, 0, .background = {"", "ssh", true});

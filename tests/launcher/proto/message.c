@@ -17,6 +17,8 @@ static const struct rank_status ENTRIES[] = {
     {3, RANK_ENDED, .signal = 9},
 };
 
+static const int LEFT_OUT[] = {0, 7};
+
 static const struct message SAMPLES[MESSAGE_TYPE_COUNT] = {
     {MESSAGE_JOB, ALL_HOSTS,
      .job = {APPS,
@@ -66,6 +68,8 @@ static const struct message SAMPLES[MESSAGE_TYPE_COUNT] = {
     {MESSAGE_REDIRECTED, 2},
     {MESSAGE_BACKGROUND, 1, .background = {"cp (pid 7)", "", true}},
     {MESSAGE_FINISH, ALL_HOSTS, .signal = 15},
+    {MESSAGE_LEFT_OUT, 1, .ranks = {LEFT_OUT, 2}},
+    {MESSAGE_HOST_LOST, ALL_HOSTS, .lost_host = 1},
 };
 
 static struct error error;
