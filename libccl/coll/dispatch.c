@@ -146,6 +146,21 @@ void op_fall_back(struct op *op)
     op->phase = phase;
 }
 
+__attribute__((noinline)) static void start_timing(struct op *op)
+{
+    op->began_ns = clock_now_ns();
+    if (op->call.kind != CALL_INIT)
+        status_open_call(op->began_ns);
+}
+
+__attribute__((noinline)) static void stop_timing(const struct op *op)
+{
+    if (op->call.kind != CALL_INIT)
+        status_close_call(clock_now_ns());
+    if (op->comm->settings.traces)
+        trace_call(op);
+}
+
 inline void op_begin(struct op *op)
 {
     struct onecclComm *comm = op->comm;
@@ -157,8 +172,8 @@ inline void op_begin(struct op *op)
     set_algorithm(op, op_choose_algorithm(op));
     if (op->call.factor_source)
         memcpy(&op->call.factor, op->call.factor_source, element_bytes(op->call.type));
-    if (comm->settings.traces)
-        op->began_ns = clock_now_ns();
+    if (comm->settings.times_calls)
+        start_timing(op);
     status_begin_call(&comm->status, op_signature(op), op->sequence);
 }
 
@@ -191,8 +206,8 @@ inline void op_end(struct op *op)
     if (op->call.source)
         *op->call.source = op->call.root;
     status_end_call(&comm->status);
-    if (comm->settings.traces)
-        trace_call(op);
+    if (comm->settings.times_calls)
+        stop_timing(op);
     if (log_is_on(LOG_DEBUG))
         log_write(LOG_DEBUG, "rank %d: %s: algorithm %s", comm->rank, op_describe(op).text,
                   ALGORITHM_NAMES[op->algorithm_id].name);

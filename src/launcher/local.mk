@@ -17,6 +17,7 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/agent/pmi_placement.c src/launcher/agent/pmi_placement.h \
 	src/launcher/agent/rank_stdio.c src/launcher/agent/rank_stdio.h \
 	src/launcher/agent/ranks.c src/launcher/agent/ranks.h \
+	src/launcher/agent/stack_reader.c src/launcher/agent/stack_reader.h \
 	src/launcher/agent/status_reader.c src/launcher/agent/status_reader.h \
 	src/launcher/cli/dialect.c src/launcher/cli/dialect.h \
 	src/launcher/cli/dialect_binding.c src/launcher/cli/dialect_binding.h \
@@ -32,11 +33,13 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/front/job_linger.c \
 	src/launcher/front/job_modex.c \
 	src/launcher/front/job_names.c \
+	src/launcher/front/job_query.c \
 	src/launcher/front/job_receive.c \
 	src/launcher/front/job_start.c \
 	src/launcher/front/job_state.h \
 	src/launcher/front/offline_plan.c src/launcher/front/offline_plan.h \
 	src/launcher/front/root_cause.c src/launcher/front/root_cause.h \
+	src/launcher/front/usage_summary.c src/launcher/front/usage_summary.h \
 	src/launcher/hosts/flux.c src/launcher/hosts/flux.h \
 	src/launcher/hosts/hostfile.c src/launcher/hosts/hostfile.h \
 	src/launcher/hosts/hostlist.c src/launcher/hosts/hostlist.h \
@@ -92,10 +95,16 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/spec/jobspec.c src/launcher/spec/jobspec.h \
 	src/launcher/spec/launch_plan.c src/launcher/spec/launch_plan.h \
 	src/launcher/spec/stale_network.c src/launcher/spec/stale_network.h \
+	src/launcher/stack/native_frames.c src/launcher/stack/native_frames.h \
+	src/launcher/stack/probe.c src/launcher/stack/probe.h \
+	src/launcher/stack/python_frames.c src/launcher/stack/python_frames.h \
 	src/launcher/status/client.c src/launcher/status/client.h \
 	src/launcher/status/gather.c src/launcher/status/gather.h \
+	src/launcher/status/json.c src/launcher/status/json.h \
+	src/launcher/status/report.c src/launcher/status/report.h \
 	src/launcher/status/server.c src/launcher/status/server.h \
-	src/launcher/status/summary.c src/launcher/status/summary.h
+	src/launcher/status/stacks.c src/launcher/status/stacks.h \
+	src/launcher/status/text.c src/launcher/status/text.h
 
 LAUNCHER_LIBS = src/launcher/liblauncher.a src/runtime/libruntime.a src/affinity/libaffinity.a \
 	src/driver/libdriver.a src/wire/libwire.a src/base/libbase.a -lutil

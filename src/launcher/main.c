@@ -13,6 +13,7 @@
 #include "launcher/method/method.h"
 #include "launcher/os/initial_affinity.h"
 #include "launcher/overlay/daemon.h"
+#include "launcher/stack/probe.h"
 #include "launcher/status/client.h"
 #include "runtime/env/exit_status.h"
 #include "runtime/env/shell.h"
@@ -92,8 +93,8 @@ static int dispatch(const struct options *options, struct error *error)
     if (options->help || options->version || options->print_env)
         return print_information(options, error);
     if (options->status)
-        return options->status_pid ? status_client_show_job(options->status_pid, error)
-                                   : status_client_show_all(error);
+        return status_client_show(
+            &(struct status_request){options->status_pid, options->json, options->stacks}, error);
     return launch(options, error);
 }
 
@@ -106,6 +107,8 @@ int main(int argc, char **argv)
     initial_affinity_restore();
     if (status == 0 && argc == 2 && strcmp(argv[1], DAEMON_OPTION) == 0)
         status = daemon_run(&error);
+    else if (status == 0 && argc > 2 && strcmp(argv[1], STACK_PROBE_OPTION) == 0)
+        stack_probe_run(argv + 2);
     else if (status == 0)
         status = options_parse(&options, (const char *const *)argv + (argc > 0),
                                (const char *const *)environ, &error)

@@ -82,6 +82,13 @@ struct status_record {
     /* It has found a mismatch with no collective left to return it. The communicator may have no
      * entry, or one that has been taken again since. */
     atomic_bool has_late_mismatch;
+    _Atomic int32_t pid; /* of the last process to attach, in its own namespace */
+    /* With `times_calls`: for how long any call but an init has been in progress. The time at which
+     * the first of overlapping calls begins is subtracted, and that at which the last ends added.
+     */
+    _Atomic uint64_t call_ns;
+    _Atomic uint64_t timed_call_count; /* that have ended */
+    _Atomic int32_t open_call_count;
     /* Entries are taken round-robin, and a freed one keeps its calls until it is taken again. */
     _Atomic uint32_t next_comm_entry;
     _Atomic int32_t newest_comm_entry; /* of the newest call */
@@ -92,6 +99,7 @@ struct status_region {
     uint32_t version;
     int32_t rank_count, world_size;
     uint64_t job_id; /* distinguishes the ranks of this job from those of another; never 0 */
+    bool times_calls;
     struct status_record records[];
 };
 

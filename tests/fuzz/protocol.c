@@ -87,13 +87,29 @@ static int on_begin(void *context, int rank_count, struct error *error)
     return 0;
 }
 
+static void on_status(void *context, const struct status_report *report, bool is_final)
+{
+    (void)context, (void)is_final;
+    require(report->absence || report->hosts, "a report has hosts, or says why not");
+}
+
+static void query(struct job *job)
+{
+    job_query(job, false);
+}
+
+static void query_stacks(struct job *job)
+{
+    job_query(job, true);
+}
+
 /* Agents' messages that take a job forward are among the events, or few inputs would get far. */
 static void take_event(struct job *job, uint8_t byte)
 {
     static const int signals[] = {SIGINT, SIGTERM, SIGUSR1, SIGTSTP};
-    static void (*const calls[])(struct job * job) = {job_grace_ended,  job_root_cause_due,
-                                                      job_resume,       job_query,
-                                                      job_finish_query, job_output_written};
+    static void (*const calls[])(struct job * job) = {
+        job_grace_ended, job_root_cause_due, job_resume,        query,
+        query_stacks,    job_query_due,      job_output_written};
     int variant = byte >> 4;
     int host = variant % HOST_COUNT;
     const struct rank_status entry = {host, .call_state = variant / 4};
@@ -158,10 +174,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
     static const char *const words[] = {"program", NULL};
     static const struct job_app app = {words};
-    static const struct jobspec spec = {&app, 1, words + 1, "run", "namespace"};
+    const struct jobspec spec = {&app, 1, words + 1, "run", "namespace", .keeps_going = bytes % 2};
     int rank_count = 0;
-    struct job_actions actions = {on_send,   on_output, on_report,  on_warning,
-                                  on_effect, on_begin,  on_warning, &rank_count};
+    struct job_actions actions = {on_send,   on_output, on_report, on_warning,
+                                  on_effect, on_begin,  on_status, &rank_count};
     struct job *job = job_create(&(struct job_request){&spec, HOST_COUNT}, &actions);
     int status = -1;
 

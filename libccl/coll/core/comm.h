@@ -54,6 +54,7 @@ struct peer_stall {
 struct comm_settings {
     struct timeout timeout;
     bool traces;
+    bool times_calls; /* for the trace, or for cclrun --summary */
     size_t ipc_bytes;
     struct tuning_rules rules;
 };

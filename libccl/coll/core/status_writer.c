@@ -42,10 +42,13 @@ static void attach(void)
         void *mapped = mmap(NULL, status_region_bytes(head.rank_count, head.world_size),
                             PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
 
-        region = mapped == MAP_FAILED ? NULL : mapped;
-        world_ranks = region ? status_world_ranks_of(region, head.rank_count) : NULL;
-        world_size = region ? (unsigned)head.world_size : 0;
-        local_rank = (int)index;
+        if (mapped != MAP_FAILED) {
+            region = mapped;
+            world_ranks = status_world_ranks_of(region, head.rank_count);
+            world_size = (unsigned)head.world_size;
+            local_rank = (int)index;
+            region->records[local_rank].pid = getpid();
+        }
     }
     close(memory);
 }
@@ -110,6 +113,26 @@ void status_unblock(struct status_writer *writer)
 {
     if (writer->comm_entry)
         writer->comm_entry->blocked_since_ns = 0;
+}
+
+bool status_times_calls(void)
+{
+    return region && region->times_calls;
+}
+
+void status_open_call(int64_t now_ns)
+{
+    if (status_times_calls() && region->records[local_rank].open_call_count++ == 0)
+        region->records[local_rank].call_ns -= (uint64_t)now_ns;
+}
+
+void status_close_call(int64_t now_ns)
+{
+    if (!status_times_calls())
+        return;
+    region->records[local_rank].timed_call_count++;
+    if (--region->records[local_rank].open_call_count == 0)
+        region->records[local_rank].call_ns += (uint64_t)now_ns;
 }
 
 uint64_t status_job_id(void)

@@ -85,6 +85,11 @@ void status_block(struct status_writer *writer, struct signature signature, uint
                   int64_t since_ns, const int *missing_ranks, int missing_count);
 void status_unblock(struct status_writer *writer);
 
+/* See `call_ns` in wire/status_shm.h. */
+bool status_times_calls(void);
+void status_open_call(int64_t now_ns);
+void status_close_call(int64_t now_ns);
+
 uint64_t status_job_id(void); /* 0 without a region */
 int status_world_rank(void);
 

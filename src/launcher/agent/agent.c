@@ -258,6 +258,12 @@ static void on_query(struct agent *agent, struct message *message)
     buffer_free(&entries);
 }
 
+static void on_get_stacks(struct agent *agent, struct message *message)
+{
+    stack_reader_start(&agent->stacks, &agent->reactor, &agent->conn, &agent->ranks,
+                       message->ranks);
+}
+
 static void check_rank_left(void *context)
 {
     struct agent *agent = context;
@@ -310,6 +316,7 @@ static const struct {
     [MESSAGE_SUSPEND] = {on_suspend, STARTING, DRAINING},
     [MESSAGE_RESUME] = {on_resume, STARTING, DRAINING},
     [MESSAGE_QUERY] = {on_query, STARTING, SERVING_MODEX},
+    [MESSAGE_GET_STACKS] = {on_get_stacks, STARTING, SERVING_MODEX},
     [MESSAGE_RANK_LEFT] = {on_rank_left, STARTING, DRAINING},
     [MESSAGE_HOST_LOST] = {on_host_lost, STARTING, DRAINING},
     [MESSAGE_RELEASE] = {on_exchange, STARTING, DRAINING},
@@ -392,6 +399,7 @@ int agent_run(int socket, int host_index, const struct session_dir *directory)
         subreaper_kill();
     remove_directory(&agent);
     pmi_destroy(agent.ranks.pmi);
+    stack_reader_close(&agent.stacks);
     status_reader_close(&agent.status);
     ranks_close(&agent.ranks);
     rank_stdio_close(&agent.stdio);

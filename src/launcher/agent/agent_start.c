@@ -38,8 +38,8 @@ static int open_services(struct agent *agent, struct error *error)
     if (ranks_open(ranks, error) < 0 ||
         session_dir_make(agent->directory, &agent->directory_locks, error) < 0 ||
         rank_stdio_open(&agent->stdio, &agent->reactor, host, &agent->conn, error) < 0 ||
-        status_reader_open(&agent->status, &agent->reactor, host->job->pmix_namespace,
-                           host->world_ranks, host->plan.rank_count, host->world_size, error) < 0)
+        status_reader_open(&agent->status, &agent->reactor, host->job, host->world_ranks,
+                           host->plan.rank_count, host->world_size, error) < 0)
         return -1;
     ranks->pmi = pmi_create(&agent->reactor, host, agent->directory, &agent->conn, error);
     return ranks->pmi ? 0 : -1;

@@ -6,6 +6,7 @@
 #include "launcher/agent/agent.h"
 #include "launcher/agent/background.h"
 #include "launcher/agent/ranks.h"
+#include "launcher/agent/stack_reader.h"
 #include "launcher/os/signals.h"
 #include "launcher/proto/conn.h"
 
@@ -59,6 +60,7 @@ struct agent {
 
     struct rank_stdio stdio;
     struct status_reader status;
+    struct stack_reader stacks;
     struct ranks ranks;
 };
 

@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/cgroup.h"
+#include "base/clock.h"
 #include "launcher/os/proc_stat.h"
 #include "launcher/os/spawn_pool.h"
 #include "launcher/os/subreaper.h"
@@ -162,6 +163,7 @@ int ranks_start_some(struct ranks *ranks, struct spawn_result *summary, struct e
     *summary = (struct spawn_result){.exit_status = EXIT_OWN_ERROR};
     for (; status == 0 && count < wanted; count++) {
         local_ranks[count] = ranks->next_rank;
+        ranks->started_ns[ranks->next_rank] = clock_now_ns();
         ranks->next_rank = rank_after(host, ranks->next_rank);
         status = make_request(ranks, local_ranks[count], &variables[count], &tasks[count].request,
                               error);
@@ -256,13 +258,21 @@ bool ranks_have_busy_orphans(const struct ranks *ranks)
     return subreaper_child_handles(ranks->stop_signal, ranks->groups, ranks->count);
 }
 
+static uint64_t to_ns(struct timeval time)
+{
+    return (uint64_t)(time.tv_sec * NS_PER_SECOND + time.tv_usec * NS_PER_US);
+}
+
 /* A wrapper script passes SIGKILL on as an exit code. */
-static struct rank_exit describe_exit(const struct ranks *ranks, int local_rank, int status)
+static struct rank_exit describe_exit(const struct ranks *ranks, int local_rank, int status,
+                                      const struct rusage *usage)
 {
     struct rank_exit exit = {
         .world_rank = ranks->host->world_ranks[local_rank],
         .code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
         .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+        .usage = {(uint64_t)(clock_now_ns() - ranks->started_ns[local_rank]),
+                  to_ns(usage->ru_utime) + to_ns(usage->ru_stime), (uint64_t)usage->ru_maxrss},
     };
 
     status_reader_rank_ended(ranks->status, local_rank, &exit);
@@ -313,18 +323,19 @@ bool ranks_await_world(const struct ranks *ranks, int world_count)
     return false;
 }
 
-static pid_t reap(pid_t first, int *status)
+static pid_t reap(pid_t first, int *status, struct rusage *usage)
 {
-    pid_t pid = first > 0 ? waitpid(first, status, WNOHANG | WUNTRACED) : 0;
+    pid_t pid = first > 0 ? wait4(first, status, WNOHANG | WUNTRACED, usage) : 0;
 
-    return pid > 0 ? pid : waitpid(-1, status, WNOHANG | WUNTRACED);
+    return pid > 0 ? pid : wait4(-1, status, WNOHANG | WUNTRACED, usage);
 }
 
 bool ranks_reap(struct ranks *ranks, pid_t first, struct rank_event *event)
 {
+    struct rusage usage;
     int status;
 
-    for (pid_t pid; (pid = reap(first, &status)) > 0;) {
+    for (pid_t pid; (pid = reap(first, &status, &usage)) > 0;) {
         for (int i = 0; i < ranks->count; i++) {
             if (ranks->pids[i] != pid)
                 continue;
@@ -334,7 +345,7 @@ bool ranks_reap(struct ranks *ranks, pid_t first, struct rank_event *event)
                 ranks->pids[i] = 0;
                 ranks->running_count--;
                 ranks->wait_statuses[i] = (uint16_t)status;
-                event->exit = describe_exit(ranks, i, status);
+                event->exit = describe_exit(ranks, i, status, &usage);
             }
             return true;
         }

@@ -37,8 +37,9 @@ struct ranks {
     uint16_t wait_statuses[LIMIT_LOCAL_RANKS]; /* of those that have ended */
     bool is_stopped[LIMIT_LOCAL_RANKS];
     bool was_signalled[LIMIT_LOCAL_RANKS]; /* its group has got a stop signal */
-    pid_t groups[LIMIT_LOCAL_RANKS];       /* by local rank; they stay when the rank has ended */
-    pid_t pids[LIMIT_LOCAL_RANKS];         /* by local rank; 0 unless it is running */
+    int64_t started_ns[LIMIT_LOCAL_RANKS];
+    pid_t groups[LIMIT_LOCAL_RANKS]; /* by local rank; they stay when the rank has ended */
+    pid_t pids[LIMIT_LOCAL_RANKS];   /* by local rank; 0 unless it is running */
 };
 
 /* Call it once `host` is set, and before any library opens a descriptor. It raises our limit on

@@ -25,8 +25,9 @@ static void on_connection(void *context)
     }
 }
 
-int status_reader_open(struct status_reader *reader, struct reactor *reactor, const char *job_name,
-                       const int *world_ranks, int rank_count, int world_size, struct error *error)
+int status_reader_open(struct status_reader *reader, struct reactor *reactor,
+                       const struct jobspec *job, const int *world_ranks, int rank_count,
+                       int world_size, struct error *error)
 {
     struct random_id id;
     char digits[16];
@@ -48,9 +49,9 @@ int status_reader_open(struct status_reader *reader, struct reactor *reactor, co
     if ((reader->memory = memfd_file_create(reader->bytes, error)) < 0 ||
         !(reader->shared = memfd_file_map(reader->memory, reader->bytes, error)))
         return error_prefix(error, "cannot make the ranks' status region");
-    snprintf(digits, sizeof digits, "%s", job_name);
+    snprintf(digits, sizeof digits, "%s", job->pmix_namespace);
     *reader->shared = (struct status_region){STATUS_VERSION, rank_count, world_size,
-                                             strtoull(digits, NULL, 16) + 1};
+                                             strtoull(digits, NULL, 16) + 1, job->times_calls};
     for (int i = 0; i < rank_count; i++)
         reader->shared->records[i].world_rank = world_ranks[i];
     reactor_watch(reactor, &reader->listener, EPOLLIN);
@@ -81,6 +82,11 @@ static int clamp(int64_t value, int min, int max)
     return (int)MAX(min, MIN(value, max));
 }
 
+pid_t status_reader_pid(const struct status_reader *reader, int local_rank)
+{
+    return clamp(reader->shared->records[local_rank].pid, 0, INT32_MAX);
+}
+
 int status_reader_world_count(const struct status_reader *reader, int local_rank)
 {
     return clamp(reader->shared->records[local_rank].world_count, 0, INT32_MAX);
@@ -104,6 +110,10 @@ void status_reader_rank_ended(struct status_reader *reader, int local_rank, stru
     exit->late_ranks.text[sizeof exit->late_ranks.text - 1] = '\0';
     exit->world_count = status_reader_world_count(reader, local_rank);
     exit->was_in_call = exit->world_count % 2;
+    exit->usage.call_count = record->timed_call_count + (record->open_call_count != 0);
+    exit->usage.call_ns =
+        record->call_ns + (record->open_call_count ? (uint64_t)clock_now_ns() : 0);
+    exit->usage.call_ns = MIN(exit->usage.call_ns, exit->usage.wall_ns);
     for (int i = 0, count = used_comm_entry_count(record); i < count; i++)
         exit->was_in_call |= record->comm_entries[i].begun != record->comm_entries[i].ended;
 }

@@ -18,10 +18,11 @@ struct status_reader {
     struct status_region *shared; /* ranks can write to all of it, so none of it is trusted */
 };
 
-/* `job_name` is a token that all hosts of the job share. The caller closes the reader, after an
+/* The caller closes the reader, after an
  * error too; a zeroed one can be closed. */
-int status_reader_open(struct status_reader *reader, struct reactor *reactor, const char *job_name,
-                       const int *world_ranks, int rank_count, int world_size, struct error *error);
+int status_reader_open(struct status_reader *reader, struct reactor *reactor,
+                       const struct jobspec *job, const int *world_ranks, int rank_count,
+                       int world_size, struct error *error);
 void status_reader_close(struct status_reader *reader);
 
 /* Adds the variable through which a rank finds the status region. */
@@ -39,6 +40,9 @@ void status_reader_take_left_out(struct status_reader *reader, struct buffer *ra
 
 /* For when all ranks have ended: fails if two of them made different calls (call_mismatch.h). */
 int status_reader_compare_collectives(const struct status_reader *reader, struct error *error);
+
+/* Of the process that last attached as that rank, or 0. */
+pid_t status_reader_pid(const struct status_reader *reader, int local_rank);
 
 /* See `world_count` in wire/status_shm.h. */
 int status_reader_world_count(const struct status_reader *reader, int local_rank);

@@ -288,6 +288,21 @@ static int join_apps(struct parser *parser, struct error *error)
     return text_list_check(&options->exports, error);
 }
 
+/* The PID may also follow --json or --stacks. */
+static int check_status(const struct parser *parser, struct error *error)
+{
+    struct options *options = parser->options;
+    const struct option_spec *spec = spec_named("--status");
+    const char *const *rest = options->command;
+
+    if (*rest && !options->status_pid && spec->store(spec, *rest++, options, error) < 0)
+        return error_prefix(error, "--status");
+    if (*rest || parser->given_count > 1 + options->json + options->stacks)
+        return error_set(error,
+                         "--status takes a PID at most, and no option but --json and --stacks");
+    return 0;
+}
+
 static int parse_all(struct parser *parser, const char *const *words, struct error *error)
 {
     struct options *options = parser->options;
@@ -303,9 +318,7 @@ static int parse_all(struct parser *parser, const char *const *words, struct err
                    ? error_set(error, "--print-env takes a shell's name, and no other option")
                    : 0;
     if (options->status)
-        return options->command[0] || parser->given_count > 1
-                   ? error_set(error, "--status takes a PID at most, and no other option")
-                   : 0;
+        return check_status(parser, error);
     if ((options->app_count > 1 && join_apps(parser, error) < 0) ||
         apply_defaults(parser, error) < 0 || translate_variables(parser, error) < 0)
         return -1;

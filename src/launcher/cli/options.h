@@ -80,7 +80,7 @@ struct options {
 
     bool report_bindings, dry_run, json;
     const char *topology;
-    bool status;
+    bool status, stacks, summary;
     int status_pid; /* 0 for all jobs */
     bool print_env;
     int shell;

@@ -64,7 +64,9 @@ int options_check(const struct options *options, struct error *error)
     if (options->topology && !options->dry_run)
         return error_set(error, "--topology needs --dry-run: ranks run only on real machines");
     if (options->json && !options->dry_run && !options->report_bindings)
-        return error_set(error, "--json needs --dry-run or --report-bindings");
+        return error_set(error, "--json needs --dry-run, --report-bindings or --status");
+    if (options->stacks)
+        return error_set(error, "--stacks needs --status; --timeout shows them by itself");
     if (options->min_hosts && (options->rankfile || options->app_count > 1))
         return error_set(error, "--min-hosts lets the job lose ranks, but %s",
                          options->rankfile ? "the rankfile fixes them"

@@ -1,5 +1,6 @@
 #include "launcher/front/front.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -13,6 +14,7 @@
 #include "launcher/os/signals.h"
 #include "launcher/os/terminal.h"
 #include "launcher/overlay/router.h"
+#include "launcher/stack/probe.h"
 #include "launcher/status/server.h"
 #include "runtime/env/exit_status.h"
 #include "wire/unix_socket.h"
@@ -29,10 +31,10 @@ struct front {
     const struct options *options;
     const struct jobspec_storage *storage;
     const struct launch *launch;
-    bool *is_lost;                 /* by host; filled in at the end */
-    int64_t started_ns;            /* of the first attempt */
-    int listener;                  /* of the status server; it lasts through all attempts */
-    struct output_dir *output_dir; /* so does this */
+    bool *is_lost;                       /* by host; filled in at the end */
+    int64_t started_ns;                  /* of the first attempt */
+    int status_listener, stack_listener; /* these last through all attempts */
+    struct output_dir *output_dir;       /* so does this */
     struct job *job;
 
     struct reactor reactor;
@@ -41,7 +43,7 @@ struct front {
     struct router router;
     struct console console;
     struct stdin_reader stdin_reader;
-    struct status_server status_server;
+    struct status_server status_server, stack_server;
 
     struct error output_dir_fault; /* empty unless --output-dir has failed */
     int signalled_host;            /* the first whose daemon got a signal; or NO_HOST */
@@ -95,19 +97,19 @@ static void warn(void *context, const char *lines)
     linebuf_message(&front->console.linebuf, lines);
 }
 
-static void reply_status(void *context, const char *lines)
+static void reply_status(void *context, const struct status_report *report, bool is_final)
 {
     struct front *front = context;
     const struct jobspec *job = &front->storage->job;
-    char text[STATUS_REPLY_BYTES];
-    char restart[32] = "";
+    const char *program = job->apps[0].arguments[0];
+    struct status_report plain = *report;
 
-    reactor_stop_timer(&front->reactor, &front->query);
-    if (job->restart_count > 0)
-        snprintf(restart, sizeof restart, ", restart %d", job->restart_count);
-    snprintf(text, sizeof text, "job %d (%.256s%s)\n%s", getpid(), job->apps[0].arguments[0],
-             restart, lines);
-    status_server_reply(&front->status_server, text);
+    plain.stacks = NULL;
+    status_server_reply(&front->status_server, program, job->restart_count, &plain);
+    if (is_final) {
+        reactor_stop_timer(&front->reactor, &front->query);
+        status_server_reply(&front->stack_server, program, job->restart_count, report);
+    }
 }
 
 static void perform(void *context, enum job_effect effect)
@@ -124,6 +126,9 @@ static void perform(void *context, enum job_effect effect)
         break;
     case JOB_START_QUERY_TIMER:
         reactor_start_timer(&front->reactor, &front->query, QUERY_WAIT_NS);
+        break;
+    case JOB_START_STACK_TIMER:
+        reactor_start_timer(&front->reactor, &front->query, STACK_PROBE_SECONDS * NS_PER_SECOND);
         break;
     case JOB_START_LINGER_TIMERS:
     case JOB_START_NOTICE_TIMER:
@@ -153,12 +158,17 @@ static void on_root_cause_due(void *context)
 
 static void on_client(void *context)
 {
-    job_query(((struct front *)context)->job);
+    job_query(((struct front *)context)->job, false);
+}
+
+static void on_stack_client(void *context)
+{
+    job_query(((struct front *)context)->job, true);
 }
 
 static void on_query_due(void *context)
 {
-    job_finish_query(((struct front *)context)->job);
+    job_query_due(((struct front *)context)->job);
 }
 
 static void on_time_limit(void *context)
@@ -237,6 +247,15 @@ static bool write_output(struct front *front)
     return console_is_written(&front->console);
 }
 
+static void show_summary(struct front *front)
+{
+    char *lines = front->options->summary ? job_summarize(front->job) : NULL;
+
+    if (lines)
+        warn(front, lines);
+    free(lines);
+}
+
 static void conclude(struct front *front, const struct job_outcome *outcome)
 {
     const struct options *options = front->options;
@@ -250,6 +269,7 @@ static void conclude(struct front *front, const struct job_outcome *outcome)
     left -= front->lost_count;
     front->has_concluded = true;
     front->has_started = outcome->has_started;
+    show_summary(front);
     warn(front, outcome->cause.text);
     if (!outcome->may_restart || (outcome->has_started && restart > options->max_restarts))
         return;
@@ -323,7 +343,10 @@ static int run(struct front *front, struct error *error)
     front->job = job_create(&request, &actions);
     if (!front->job)
         return error_no_memory(error);
-    status_server_open(&front->status_server, &front->reactor, front->listener, on_client, front);
+    status_server_open(&front->status_server, &front->reactor, front->status_listener, on_client,
+                       front);
+    status_server_open(&front->stack_server, &front->reactor, front->stack_listener,
+                       on_stack_client, front);
     while (!proceed(front))
         if (reactor_turn(&front->reactor, error) < 0)
             return -1;
@@ -341,6 +364,7 @@ static void close_sources(struct front *front)
     reactor_stop_timer(&front->reactor, &front->linger_notice);
     reactor_stop_timer(&front->reactor, &front->linger_limit);
     status_server_close(&front->status_server);
+    status_server_close(&front->stack_server);
     stdin_reader_close(&front->stdin_reader);
     signals_close(&front->signals);
     console_close(&front->console);
@@ -381,12 +405,19 @@ static int prepare_restart(const struct front *front, struct jobspec_storage *st
     return front->has_started ? jobspec_renew(storage, error) : 0;
 }
 
+/* A job that cannot be queried is better than none, so this may be -1. */
+static int listen_for_clients(const struct options *options, bool for_stacks)
+{
+    return options->dry_run ? -1
+                            : unix_socket_listen(status_server_name(getpid(), for_stacks).text);
+}
+
 int front_run(const struct options *options, struct jobspec_storage *storage,
               struct launch_plan *plan)
 {
     static bool is_lost[LIMIT_HOSTS];
-    /* A job that cannot be queried for its status is better than none. */
-    int listener = options->dry_run ? -1 : unix_socket_listen(status_server_name(getpid()).text);
+    int status_listener = listen_for_clients(options, false);
+    int stack_listener = listen_for_clients(options, true);
     int64_t started_ns = clock_now_ns();
     struct output_dir output_dir = {options->output_directory};
     struct error error;
@@ -400,7 +431,8 @@ int front_run(const struct options *options, struct jobspec_storage *storage,
             .launch = &plan->launch,
             .is_lost = is_lost,
             .started_ns = started_ns,
-            .listener = listener,
+            .status_listener = status_listener,
+            .stack_listener = stack_listener,
             .output_dir = &output_dir,
             .signalled_host = NO_HOST,
             .grace = {.due = on_grace_ended, .context = &front},
@@ -416,8 +448,10 @@ int front_run(const struct options *options, struct jobspec_storage *storage,
             (status = prepare_restart(&front, storage, plan, &error)) < 0)
             break;
     }
-    if (listener >= 0)
-        close(listener);
+    if (status_listener >= 0)
+        close(status_listener);
+    if (stack_listener >= 0)
+        close(stack_listener);
     if (status < 0)
         error_print(&error, "cclrun", stderr);
     return status < 0 ? EXIT_OWN_ERROR : status;

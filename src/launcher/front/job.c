@@ -6,6 +6,7 @@
 
 #include "base/signal_name.h"
 #include "launcher/front/job_state.h"
+#include "launcher/front/usage_summary.h"
 #include "runtime/env/exit_status.h"
 
 static void send_signal(struct job *job, enum message_type type, int signal)
@@ -14,38 +15,17 @@ static void send_signal(struct job *job, enum message_type type, int signal)
         job_send(job, (struct message){.type = type, .host = ALL_HOSTS, .signal = signal});
 }
 
-void job_finish_query(struct job *job)
+void job_signal_stop(struct job *job, int signal)
 {
-    if (!job->gather.is_open)
-        return;
-
-    char *lines = status_gather_close(&job->gather);
-    if (lines && job->warns_of_status && job->gather.has_seen_libccl)
-        job->actions.warn(job->actions.context, lines);
-    job->warns_of_status = false;
-    job->actions.status(job->actions.context, lines ?: "no report: out of memory\n");
-    free(lines);
-}
-
-void job_query(struct job *job)
-{
-    if (job->gather.is_open)
-        return;
-    if (job->stage != STAGE_RUNNING) {
-        job->actions.status(job->actions.context, job->stage == STAGE_OVER
-                                                      ? "all ranks have ended\n"
-                                                      : "no rank has started yet\n");
-    } else if (status_gather_open(&job->gather, job->hosts, job->request.host_count) < 0) {
-        job->actions.status(job->actions.context, "no report: out of memory\n");
-    } else {
-        job_send(job, (struct message){.type = MESSAGE_QUERY, .host = ALL_HOSTS});
-        job_perform(job, JOB_START_QUERY_TIMER);
-    }
+    send_signal(job, MESSAGE_STOP, signal);
+    if (job->stage != STAGE_RUNNING)
+        job_enter(job, STAGE_OVER);
+    job_perform(job, JOB_START_GRACE_TIMER);
 }
 
 void job_enter(struct job *job, enum stage stage)
 {
-    job_finish_query(job);
+    job_close_query(job);
     job->stage = stage;
     job->awaited_count = job->request.host_count;
 }
@@ -90,6 +70,7 @@ void job_destroy(struct job *job)
     rankmap_free(job->hosts);
     free(job->host_of_rank);
     free(job->ranks);
+    free(job->usages);
     free(job->hosts);
     free(job->states);
     free(job->reports);
@@ -116,10 +97,8 @@ void job_stop(struct job *job, int signal, int status, const char *format, ...)
     va_start(arguments, format);
     error_vformat(&job->outcome.cause, format, arguments);
     va_end(arguments);
-    send_signal(job, MESSAGE_STOP, signal);
-    if (job->stage != STAGE_RUNNING)
-        job_enter(job, STAGE_OVER);
-    job_perform(job, JOB_START_GRACE_TIMER);
+    if (!job->defers_stop)
+        job_signal_stop(job, signal);
 }
 
 void job_stop_for_rank(struct job *job, const struct cause *cause)
@@ -168,11 +147,9 @@ void job_time_out(struct job *job, double seconds)
         job_linger_ended(job, "--timeout", seconds);
         return;
     }
-    /* An agent takes its messages in order, so it looks at its ranks before it signals them, and an
-     * unresponsive one holds nothing up. */
     if (job->stage == STAGE_RUNNING && !job->stopping) {
-        job_query(job);
-        job->warns_of_status = job->gather.is_open;
+        job_query(job, true);
+        job->defers_stop = job->gather.stage != GATHER_CLOSED;
     }
     note_user_stop(job);
     job_stop(job, SIGTERM, EXIT_TIMED_OUT, "the job reached its time limit of %.10g s (--timeout)",
@@ -250,6 +227,11 @@ void job_signal(struct job *job, int signal)
         job_suspend(job);
         return;
     }
+    /* Nobody need wait for the stacks, and the ranks then get their grace. */
+    if (job->defers_stop) {
+        job_close_query(job);
+        return;
+    }
     /* Only Ctrl-C cuts the grace period short: timeout(1) and schedulers send their signal
      * twice. */
     if (job->stopping && signal == SIGINT)
@@ -284,6 +266,7 @@ void job_host_lost(struct job *job, int host_index, const char *reason)
     struct error cause;
 
     state->is_lost = true;
+    job_check_query(job);
     state->was_needed |= state->stage == STAGE_PROBING;
     if (job->stage == STAGE_OVER || (is_done && state->fetch_count == 0))
         return;
@@ -308,6 +291,13 @@ bool job_has_lost(const struct job *job, int host_index)
 bool job_may_drop_output(const struct job *job)
 {
     return job->signalled && job->killing;
+}
+
+char *job_summarize(const struct job *job)
+{
+    return job->outcome.has_started
+               ? usage_summarize(job->usages, job->hosts, job->request.host_count)
+               : NULL;
 }
 
 const struct job_outcome *job_outcome(const struct job *job)

@@ -9,13 +9,15 @@
 #include "launcher/hosts/hostlist.h"
 #include "launcher/hosts/rankmap.h"
 #include "launcher/proto/message.h"
+#include "launcher/status/report.h"
 
 enum job_effect {
     JOB_START_GRACE_TIMER,      /* job_grace_ended(), after the grace period */
-    JOB_START_ROOT_CAUSE_TIMER, /* job_patience_ended(), in a moment; see root_cause.h */
+    JOB_START_ROOT_CAUSE_TIMER, /* job_root_cause_due(), in a moment; see root_cause.h */
     JOB_READ_INPUT,             /* job_input(), once */
     JOB_SUSPEND,                /* that cclrun stops, and job_resume() when it goes on */
-    JOB_START_QUERY_TIMER,      /* job_answers_due(), when the hosts' time is over */
+    JOB_START_QUERY_TIMER,      /* job_query_due(), when the hosts' time is over */
+    JOB_START_STACK_TIMER,      /* the same, for stacks; it replaces that timer */
     JOB_START_LINGER_TIMERS,    /* job_notice_due() soon, and job_linger_ended() at --linger */
     JOB_START_NOTICE_TIMER,     /* the first of those alone */
 };
@@ -31,8 +33,9 @@ struct job_actions {
     void (*perform)(void *context, enum job_effect effect);
     /* Called once, just before the ranks start. An error fails the job. */
     int (*begin)(void *context, int rank_count, struct error *error);
-    /* What the ranks are doing, in lines. It follows job_query(), but may also come without one. */
-    void (*status)(void *context, const char *lines);
+    /* What the ranks are doing. It follows job_query(), but may also come without one. Unless it is
+     * final, a report with stacks is still to come. */
+    void (*status)(void *context, const struct status_report *report, bool is_final);
     void *context;
 };
 
@@ -77,10 +80,10 @@ void job_signal(struct job *job, int signal);
 void job_fail(struct job *job, int status, const char *cause);
 
 /* Asks the hosts what their ranks are doing. */
-void job_query(struct job *job);
-void job_finish_query(struct job *job);
+void job_query(struct job *job, bool wants_stacks);
+void job_query_due(struct job *job);
 
-/* Also warns of what the ranks were doing, if any has used libccl. */
+/* First warns of the ranks' stacks, and of what they were doing if any has used libccl. */
 void job_time_out(struct job *job, double seconds);
 void job_grace_ended(struct job *job);
 void job_root_cause_due(struct job *job);
@@ -99,6 +102,9 @@ void job_output_written(struct job *job);
 
 /* Whether the user has asked for the end, and the time to wait for a slow reader is over. */
 bool job_may_drop_output(const struct job *job);
+
+/* The lines of --summary, for the caller to free; NULL if no rank has started. */
+char *job_summarize(const struct job *job);
 
 /* NULL until nothing runs any more. */
 const struct job_outcome *job_outcome(const struct job *job);

@@ -71,6 +71,7 @@ static bool on_rank_exit(struct job *job, const struct message *message)
     if (!job_has_rank(job, message->host, message->exit.world_rank))
         return false;
     job->states[message->host].exited_count++;
+    job->usages[message->exit.world_rank] = message->exit.usage;
 
     bool has_failed = message->exit.code || message->exit.signal;
     if (has_failed && job->stopping)
@@ -133,18 +134,6 @@ static bool on_suspension(struct job *job, const struct message *message)
     return true;
 }
 
-static bool on_status(struct job *job, const struct message *message)
-{
-    for (int i = 0; i < message->status.count; i++)
-        if (!job_has_rank(job, message->host, message->status.entries[i].world_rank))
-            return false;
-    if (!status_gather_add(&job->gather, message->host, &message->status))
-        return false;
-    if (job->gather.awaited_count == 0)
-        job_finish_query(job);
-    return true;
-}
-
 static bool on_done(struct job *job, const struct message *message)
 {
     /* Success takes every rank's exit. */
@@ -192,7 +181,8 @@ static const struct {
     [MESSAGE_NAME] = {job_on_name, .stage = STAGE_RUNNING, .also_when_done = true},
     [MESSAGE_STDIN_CREDIT] = {on_stdin_credit, .stage = STAGE_RUNNING},
     [MESSAGE_SUSPEND] = {on_suspension, .stage = STAGE_RUNNING},
-    [MESSAGE_STATUS] = {on_status, .stage = STAGE_RUNNING, .also_when_done = true},
+    [MESSAGE_STATUS] = {job_on_status, .stage = STAGE_RUNNING, .also_when_done = true},
+    [MESSAGE_STACK] = {job_on_stack, .stage = STAGE_RUNNING, .also_when_done = true},
     [MESSAGE_BACKGROUND] = {job_on_background, .stage = STAGE_RUNNING},
     [MESSAGE_DONE] = {on_done, .stage = STAGE_RUNNING},
     [MESSAGE_WARNING] = {on_warning, .in_any_stage = true},

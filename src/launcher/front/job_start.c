@@ -115,7 +115,9 @@ static int prepare_start(struct job *job, struct error *error)
     if (stdio->is_interactive && check_interactive(job, stdio->interactive_rank, error) < 0)
         return -1;
     job->ranks = calloc((size_t)job->rank_count, sizeof *job->ranks);
-    if (!job->ranks || root_cause_open(&job->root_cause, job->hosts, job->rank_count) < 0)
+    job->usages = calloc((size_t)job->rank_count, sizeof *job->usages);
+    if (!job->ranks || !job->usages ||
+        root_cause_open(&job->root_cause, job->hosts, job->rank_count) < 0)
         return error_no_memory(error);
     return job->actions.begin(job->actions.context, job->rank_count, error);
 }

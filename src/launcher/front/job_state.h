@@ -1,7 +1,7 @@
 /* The state that the files behind job.h share. job.c holds the job's lifetime and termination,
  * job_start.c its start-up, job_fence.c fences, job_modex.c direct modex, job_names.c the name
- * service, job_keep_going.c what outlives a failure, job_linger.c the wait after a success, and
- * job_receive.c handles the agents' messages.
+ * service, job_query.c status queries, job_keep_going.c what outlives a failure, job_linger.c the
+ * wait after a success, and job_receive.c handles the agents' messages.
  */
 #ifndef LAUNCHER_FRONT_JOB_STATE_H
 #define LAUNCHER_FRONT_JOB_STATE_H
@@ -65,7 +65,8 @@ struct job {
 
     int rank_count;
     int *host_of_rank;
-    struct job_rank *ranks; /* from the start on */
+    struct job_rank *ranks;    /* from the start on */
+    struct rank_usage *usages; /* likewise */
     int ended_count, running_left_out_count;
     struct cause first_failure; /* with --keep-going; its status is 0 until there is one */
     const char *master_address; /* NULL unless the first host has sent one */
@@ -77,7 +78,8 @@ struct job {
     struct name_service names;
     int exited_world_count; /* of the last RANK_LEFT; 0 before one */
     struct status_gather gather;
-    bool warns_of_status;
+    bool wants_stacks; /* in the query that is open */
+    bool defers_stop;  /* the time limit is reached, and waits for that query */
     char *last_warnings;
     bool has_load_error;
     bool has_background; /* some host has reported any */
@@ -130,6 +132,14 @@ void job_stop_for_rank(struct job *job, const struct cause *cause);
 /* `how` completes "it exited with status 0 ..." or "it failed ...". */
 void job_stop_for_early_exit(struct job *job, int host_index, int world_rank, const char *how);
 
+/* Sends the signal, and starts the grace period. */
+void job_signal_stop(struct job *job, int signal);
+
+/* Reports what an open query has so far. */
+void job_close_query(struct job *job);
+/* Call it when a host is lost. */
+void job_check_query(struct job *job);
+
 void job_suspend(struct job *job);
 /* `host` may be NULL. Identical hosts have identical warnings, so only the first is named. */
 void job_warn(struct job *job, const char *host, const char *lines);
@@ -143,6 +153,8 @@ bool job_on_fetched(struct job *job, const struct message *message);
 bool job_on_name(struct job *job, const struct message *message);
 bool job_on_background(struct job *job, const struct message *message);
 
+bool job_on_status(struct job *job, const struct message *message);
+bool job_on_stack(struct job *job, const struct message *message);
 bool job_on_left_out(struct job *job, const struct message *message);
 
 /* Also ends what waits for the rank, which may stop the job. */

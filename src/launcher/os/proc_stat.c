@@ -8,6 +8,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/sysfs.h"
+
+/* As proc(5) numbers them. */
+enum {
+    FIELD_AFTER_SESSION = 7,
+    FIELD_USER_TIME = 14,
+    FIELD_SYSTEM_TIME,
+};
+
 pid_t process_next(DIR *proc)
 {
     pid_t pid = 0;
@@ -20,7 +29,7 @@ pid_t process_next(DIR *proc)
 bool process_read(pid_t pid, struct process *process)
 {
     char path[32];
-    char text[192] = "";
+    char text[320] = "";
 
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
 
@@ -40,7 +49,20 @@ bool process_read(pid_t pid, struct process *process)
     process->parent = (pid_t)strtol(rest + 3, &rest, 10);
     process->group = (pid_t)strtol(rest, &rest, 10);
     process->session = (pid_t)strtol(rest, &rest, 10);
+    for (int field = FIELD_AFTER_SESSION; field <= FIELD_SYSTEM_TIME; field++) {
+        long value = strtol(rest, &rest, 10);
+
+        process->cpu_ticks += field >= FIELD_USER_TIME ? value : 0;
+    }
     return true;
+}
+
+bool process_catches(pid_t pid, int signal)
+{
+    char path[32];
+
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    return strtoull(sysfs_read(path, "SigCgt:").text, NULL, 16) >> (signal - 1) & 1;
 }
 
 char process_state(pid_t pid)

@@ -15,6 +15,7 @@ struct process {
     pid_t pid, parent, group, session;
     char state; /* the letter that ps shows */
     char name[16];
+    long cpu_ticks;
 };
 
 /* The next pid in an open /proc, in ascending order; 0 after the last. */
@@ -27,6 +28,9 @@ bool process_read(pid_t pid, struct process *process);
 ino_t process_input_pipe(pid_t pid, bool *is_empty);
 
 bool process_writes_to_pipe(pid_t pid, ino_t pipe);
+
+/* Whether it has a handler for the signal. */
+bool process_catches(pid_t pid, int signal);
 
 /* 0 if it cannot be read. */
 char process_state(pid_t pid);

@@ -107,6 +107,8 @@ static int set_up(struct child *child)
         terminal_set_foreground(request->terminal, getpgrp());
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != child->parent)
         return -1;
+    /* Yama would let only the agent itself attach, and not the debugger that it starts. */
+    prctl(PR_SET_PTRACER, child->parent);
     for (int fd = 0; fd < 3; fd++)
         if (request->stdio[fd] != fd && dup2(request->stdio[fd], fd) < 0)
             return -1;

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "base/sysfs.h"
 #include "launcher/os/proc_stat.h"
 
 void subreaper_enable(void)
@@ -31,14 +30,6 @@ bool subreaper_has_child_in(pid_t group)
     return group > 0 && has_child(P_PGID, group);
 }
 
-static bool has_handler(pid_t pid, int signal)
-{
-    char path[32];
-
-    snprintf(path, sizeof path, "/proc/%d/status", pid);
-    return strtoull(sysfs_read(path, "SigCgt:").text, NULL, 16) >> (signal - 1) & 1;
-}
-
 bool subreaper_child_handles(int signal, const pid_t *groups, int group_count)
 {
     DIR *processes = subreaper_has_children() ? opendir("/proc") : NULL;
@@ -50,7 +41,7 @@ bool subreaper_child_handles(int signal, const pid_t *groups, int group_count)
         pid_t group = has_child(P_PID, pid) ? getpgid(pid) : -1;
 
         for (int i = 0; i < group_count && !found; i++)
-            found = groups[i] == group && has_handler(pid, signal);
+            found = groups[i] == group && process_catches(pid, signal);
     }
     closedir(processes);
     return found;

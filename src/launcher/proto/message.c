@@ -62,6 +62,7 @@ static void code_job(struct codec *codec, struct message *message)
     codec_bool(codec, &job->stands_in_for_torch_ccl);
     codec_int(codec, &job->restart_count, 0, INT32_MAX);
     codec_bool(codec, &job->keeps_going);
+    codec_bool(codec, &job->times_calls);
     code_rank_stdio(codec, &job->stdio);
     codec_int(codec, &job->placement.cores_per_rank, 0, LIMIT_CPU_NUMBER + 1);
     codec_int(codec, (int *)&job->placement.mapping, 0, MAPPING_COUNT - 1);
@@ -166,6 +167,17 @@ static void code_exit(struct codec *codec, struct message *message)
     code_numlist(codec, &message->exit.late_ranks);
     codec_bool(codec, &message->exit.was_in_call);
     codec_int(codec, &message->exit.world_count, 0, INT32_MAX);
+    codec_uint64(codec, &message->exit.usage.wall_ns);
+    codec_uint64(codec, &message->exit.usage.cpu_ns);
+    codec_uint64(codec, &message->exit.usage.peak_kib);
+    codec_uint64(codec, &message->exit.usage.call_ns);
+    codec_uint64(codec, &message->exit.usage.call_count);
+}
+
+static void code_stack(struct codec *codec, struct message *message)
+{
+    codec_int(codec, &message->stack.world_rank, 0, LIMIT_RANKS - 1);
+    codec_text(codec, &message->stack.lines);
 }
 
 static void code_ranks(struct codec *codec, struct message *message)
@@ -389,6 +401,8 @@ static const struct {
     TYPE(FINISH, code_signal),
     TYPE(LEFT_OUT, code_ranks),
     TYPE(HOST_LOST, code_lost_host),
+    TYPE(GET_STACKS, code_ranks),
+    TYPE(STACK, code_stack),
 };
 
 static void code_message(struct codec *codec, struct message *message)

@@ -26,6 +26,8 @@
  *     RESUME
  *     QUERY
  *                STATUS        what each rank is doing; one for each QUERY
+ *     GET_STACKS               of these ranks
+ *                STACK         one for each of those, unless it takes too long
  *                BACKGROUND    what the ranks left running; again whenever that changes
  *     FINISH                   signal that, except for the detached processes that can stay
  *                DONE          no other process is left on the host, and all its output is sent
@@ -109,6 +111,8 @@ enum message_type {
     MESSAGE_FINISH,
     MESSAGE_LEFT_OUT,
     MESSAGE_HOST_LOST,
+    MESSAGE_GET_STACKS,
+    MESSAGE_STACK,
     MESSAGE_TYPE_COUNT,
 };
 
@@ -168,6 +172,7 @@ struct jobspec {
     bool needs_torch_backend, stands_in_for_torch_ccl;
     int restart_count;
     bool keeps_going;
+    bool times_calls; /* of libccl, for --summary */
     struct job_stdio stdio;
 
     const char *cpu_list; /* or NULL */
@@ -214,6 +219,12 @@ struct rank_input {
     size_t bytes; /* 0 at the end */
 };
 
+struct rank_usage {
+    uint64_t wall_ns;
+    uint64_t cpu_ns, peak_kib;    /* with the children that it has waited for */
+    uint64_t call_ns, call_count; /* see `times_calls` in wire/status_shm.h */
+};
+
 struct rank_exit {
     int world_rank;
     int code;
@@ -224,6 +235,12 @@ struct rank_exit {
     struct numlist_text late_ranks; /* for which a call had timed out; or empty */
     bool was_in_call;               /* of libccl */
     int world_count;                /* see wire/status_shm.h */
+    struct rank_usage usage;
+};
+
+struct rank_stack {
+    int world_rank;
+    const char *lines;
 };
 
 /* Ascending. */
@@ -319,6 +336,7 @@ struct message {
         struct rank_exit exit;
         struct rank_abort abort;
         struct world_ranks ranks;
+        struct rank_stack stack;
         int lost_host;
         int signal;
         const char *text; /* the report of a PLAN; the lines of WARNING, LOAD_ERROR, LOST and

@@ -11,6 +11,7 @@ enum rank_state {
     RANK_ENDED,
     RANK_UNSTARTED,
     RANK_UNKNOWN, /* its host has not answered */
+    RANK_LOST,    /* nor ever will */
 };
 
 enum call_state {
@@ -37,5 +38,11 @@ struct rank_status {
     int range_count;
     int missing_ranges[STATUS_RANGES][2];
 };
+
+/* What users see of the communicator's id. */
+static inline uint32_t rank_status_comm_name(const struct rank_status *entry)
+{
+    return (uint32_t)(entry->comm_id ^ entry->comm_id >> 32);
+}
 
 #endif

@@ -5,10 +5,15 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/escape.h"
+#include "base/memfd.h"
 #include "launcher/os/proc_stat.h"
+#include "launcher/stack/probe.h"
 #include "launcher/status/server.h"
 #include "runtime/env/exit_status.h"
 #include "wire/unix_socket.h"
@@ -19,9 +24,14 @@ enum {
     POLLS_PER_SECOND = 10,
 };
 
-static int await_answer(int socket, pid_t front, struct error *error)
+struct client {
+    const struct status_request *request;
+    int printed_count;
+};
+
+static int await_answer(int socket, pid_t front, int seconds, struct error *error)
 {
-    for (int i = 0; i < ANSWER_SECONDS * POLLS_PER_SECOND; i++) {
+    for (int i = 0; i < seconds * POLLS_PER_SECOND; i++) {
         if (poll(&(struct pollfd){socket, POLLIN}, 1, 1000 / POLLS_PER_SECOND) > 0)
             return 0;
         if (process_state(front) == PROCESS_STOPPED)
@@ -30,24 +40,61 @@ static int await_answer(int socket, pid_t front, struct error *error)
                              "continue it with fg, bg or kill -CONT %d",
                              front, front);
     }
-    return error_set(error, "job %d did not answer within %d s", front, ANSWER_SECONDS);
+    return error_set(error, "job %d did not answer within %d s", front, seconds);
 }
 
-static int print_answer(int socket, pid_t front, struct error *error)
+static void begin_json(void)
 {
-    char text[STATUS_REPLY_BYTES + 1];
+    fputs("{\"schema\": 1, \"jobs\": [", stdout);
+}
 
-    if (await_answer(socket, front, error) < 0)
+static int print_reply(struct client *client, int fd, struct error *error)
+{
+    struct stat file;
+
+    if (fstat(fd, &file) < 0)
+        return error_errno(error, "cannot read the job's answer");
+
+    char *text = memfd_file_map(fd, (size_t)file.st_size, error);
+    if (!text)
         return -1;
-
-    ssize_t bytes = unix_socket_receive(socket, text, sizeof text - 1, NULL);
-    if (bytes <= 0)
-        return error_set(error, "job %d ended before it answered", front);
-    text[bytes] = '\0';
-    escape_print_lines(text, NULL, stdout);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return error_errno(error, "cannot write to stdout");
+    if (!client->request->as_json) {
+        escape_print_lines(text, NULL, stdout);
+    } else {
+        if (client->printed_count == 0)
+            begin_json();
+        printf("%s%s", client->printed_count ? "," : "", text + strlen(text) + 1);
+    }
+    client->printed_count++;
+    munmap(text, (size_t)file.st_size);
     return 0;
+}
+
+/* Closes the socket. */
+static int show_job(struct client *client, int socket, pid_t front, struct error *error)
+{
+    int seconds = ANSWER_SECONDS + (client->request->with_stacks ? STACK_PROBE_SECONDS : 0);
+    int status = await_answer(socket, front, seconds, error), fd = -1;
+    char byte;
+
+    if (status == 0 && unix_socket_receive(socket, &byte, 1, &fd) == 0)
+        status = error_set(error, "job %d ended before it answered", front);
+    else if (status == 0 && fd < 0)
+        status = error_set(error,
+                           "job %d has sent no report\n"
+                           "it may be out of memory, or run by another version of cclrun",
+                           front);
+    else if (status == 0)
+        status = print_reply(client, fd, error);
+    if (fd >= 0)
+        close(fd);
+    close(socket);
+    return status;
+}
+
+static int connect_to(const struct client *client, pid_t front)
+{
+    return unix_socket_connect(status_server_name(front, client->request->with_stacks).text);
 }
 
 static int explain_connect_error(pid_t front, struct error *error)
@@ -61,38 +108,48 @@ static int explain_connect_error(pid_t front, struct error *error)
     return error_remedy(error, "without a PID, --status finds your jobs on this host");
 }
 
-int status_client_show_job(pid_t front, struct error *error)
-{
-    int socket = unix_socket_connect(status_server_name(front).text);
-
-    if (socket < 0)
-        return explain_connect_error(front, error);
-
-    int status = print_answer(socket, front, error);
-    close(socket);
-    return status;
-}
-
-int status_client_show_all(struct error *error)
+static int show_all(struct client *client, struct error *error)
 {
     DIR *processes = opendir("/proc");
     int status = EXIT_SUCCESS;
-    bool found = false;
 
     if (!processes)
         return error_errno(error, "cannot list the processes in /proc");
     for (pid_t pid; (pid = process_next(processes));) {
-        int socket = unix_socket_connect(status_server_name(pid).text);
+        int socket = connect_to(client, pid);
 
-        if (socket < 0)
-            continue;
-        found = true;
-        if (print_answer(socket, pid, error) < 0) {
+        if (socket >= 0 && show_job(client, socket, pid, error) < 0) {
             error_print(error, "cclrun", stderr);
             status = EXIT_OWN_ERROR;
         }
-        close(socket);
+        fflush(stdout);
     }
     closedir(processes);
-    return found ? status : error_set(error, "you have no job that was started on this host");
+    if (status == EXIT_SUCCESS && client->printed_count == 0 && !client->request->as_json)
+        return error_set(error, "you have no job that was started on this host");
+    return status;
+}
+
+static int show_one(struct client *client, pid_t front, struct error *error)
+{
+    int socket = connect_to(client, front);
+
+    return socket < 0 ? explain_connect_error(front, error)
+                      : show_job(client, socket, front, error);
+}
+
+int status_client_show(const struct status_request *request, struct error *error)
+{
+    struct client client = {request};
+    int status =
+        request->front ? show_one(&client, request->front, error) : show_all(&client, error);
+
+    if (status >= 0 && request->as_json) {
+        if (client.printed_count == 0)
+            begin_json();
+        puts("]}");
+    }
+    if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+        return error_errno(error, "cannot write to stdout");
+    return status;
 }

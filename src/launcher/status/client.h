@@ -6,10 +6,13 @@
 
 #include "base/error.h"
 
-int status_client_show_job(pid_t front, struct error *error);
+struct status_request {
+    pid_t front; /* 0 for every job of this user on this host */
+    bool as_json, with_stacks;
+};
 
-/* Queries every job of this user on this host. One that does not answer is reported on the way.
- * Returns the exit status, or -1. */
-int status_client_show_all(struct error *error);
+/* Of several jobs, one that does not answer is reported on the way. Returns the exit status, or -1.
+ */
+int status_client_show(const struct status_request *request, struct error *error);
 
 #endif

@@ -1,16 +1,17 @@
 /* The front's server for `cclrun --status`: an abstract socket that is named for its process.
  *
- * A connection is a query, and the reply is one message of text. The front never reads from a
- * client and never waits for one, so none can harm the job. */
+ * A connection is a query, and a second socket takes those for stacks. The reply is a memfd with
+ * the text, a null byte, and the job as a JSON object. The front never reads from a client and
+ * never waits for one, so none can harm the job. */
 #ifndef LAUNCHER_STATUS_SERVER_H
 #define LAUNCHER_STATUS_SERVER_H
 
 #include <sys/types.h>
 
 #include "base/reactor.h"
+#include "launcher/status/report.h"
 
 enum {
-    STATUS_REPLY_BYTES = 16 << 10,
     STATUS_MAX_CLIENTS = 16, /* more wait in the listener's queue */
 };
 
@@ -18,7 +19,7 @@ struct status_server_name {
     char text[80];
 };
 
-struct status_server_name status_server_name(pid_t front);
+struct status_server_name status_server_name(pid_t front, bool for_stacks);
 
 /* A zeroed server can be closed. */
 struct status_server {
@@ -37,6 +38,7 @@ void status_server_open(struct status_server *server, struct reactor *reactor, i
 void status_server_close(struct status_server *server);
 
 /* Replies to all waiting clients. */
-void status_server_reply(struct status_server *server, const char *text);
+void status_server_reply(struct status_server *server, const char *program, int restart_count,
+                         const struct status_report *report);
 
 #endif

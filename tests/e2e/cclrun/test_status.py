@@ -110,7 +110,8 @@ def test_the_time_limit_reports_before_the_signal_and_the_cause_is_last(build):
         r"rank 1 \(pid \d+\): outside libccl since barrier #\d+",
     )
     assert result.status == 124
-    assert re.fullmatch(report + re.escape(cause), own)
+    stack = r"cclrun: stack of rank 1:\n(cclrun:   .*\n)+"
+    assert re.fullmatch(report + stack + re.escape(cause), own)
     assert result.stderr.endswith(cause)
 
 
@@ -173,7 +174,7 @@ def test_a_wrong_pid_or_usage_is_an_error():
         ([os.getpid()], f"process {os.getpid()} is not a cclrun"),
         (["./app"], "'./app'"),
         ([os.getpid(), "./app"], "takes a PID at most"),
-        ([os.getpid(), "-n", 2], "no other option"),
+        ([os.getpid(), "-n", 2], "no option but"),
     ]:
         result = cclrun("--status", *words)
         assert (result.status, result.stdout) == (125, "")

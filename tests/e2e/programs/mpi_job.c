@@ -3,6 +3,7 @@
  *     abort   the last rank aborts with code 42
  *     leave   the last rank returns 0 without MPI_Finalize()
  *     stay    each rank prints its process id, and waits
+ *     hang    the same, but all except the last wait in a barrier
  */
 #include <mpi.h>
 #include <stdio.h>
@@ -27,10 +28,12 @@ int main(int argc, char **argv)
         MPI_Abort(MPI_COMM_WORLD, 42);
     if (rank == size - 1 && strcmp(mode, "leave") == 0)
         return 0;
-    if (strcmp(mode, "stay") == 0) {
+    if (strcmp(mode, "stay") == 0 || strcmp(mode, "hang") == 0) {
         printf("%d\n", getpid());
         fflush(stdout);
     }
+    if (rank < size - 1 && strcmp(mode, "hang") == 0)
+        MPI_Barrier(MPI_COMM_WORLD);
     while (*mode)
         pause();
 

@@ -53,7 +53,7 @@ START_TEST(mistakes_are_named)
         {{"--wrokers=2", "app"}, "unknown option --wrokers; did you mean --workers?"},
         {{"--frobnicate", "app"}, "unknown option --frobnicate; see cclrun --help"},
         {{"--tee=3", "app"}, "--tee is torchrun's"},
-        {{"--status", "-l"}, "--status takes a PID at most, and no other option"},
+        {{"--status", "-l"}, "--status takes a PID at most, and no option but"},
         {{"---", "app"}, "unknown option ---"},
         {{"--json", "app"}, "--json needs --dry-run"},
         {{"--topology", "pu:2", "app"}, "--topology needs --dry-run"},

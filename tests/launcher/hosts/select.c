@@ -110,6 +110,42 @@ START_TEST(lsf_and_grid_engine_give_hosts_and_slots)
     close(file);
 }
 
+/* Of far1 to far3 without the second: each host's ranks. */
+static const char *ranks_after_a_loss(struct options options)
+{
+    static struct error result;
+    struct host_selection selection;
+    struct job_host hosts[2] = {{.rank_count = 1}, {.rank_count = 1}};
+    int ranks[8];
+
+    ck_assert_int_eq(method_select_hosts(&selection, &options, ENVIRONMENT("A=1"), &result), 0);
+    ck_assert_int_eq(host_selection_drop(&selection, (bool[]){false, true, false}, &result), 0);
+    ck_assert_int_eq(rankmap_assign(hosts, selection.count, &selection.ranks, &result), 0);
+    result.text[0] = '\0';
+    for (int i = 0; i < 2; i++) {
+        job_host_list_ranks(&hosts[i], job_hosts_ranks_before(hosts, i), ranks);
+        error_append(&result, "%s:%s;", selection.hosts[i].name,
+                     numlist_abridge(ranks, (size_t)hosts[i].rank_count).text);
+    }
+    rankmap_free(hosts);
+    host_selection_free(&selection);
+    return result.text;
+}
+
+START_TEST(hosts_keep_their_numbers_of_ranks_when_one_is_dropped)
+{
+    ck_assert_str_eq(ranks_after_a_loss((struct options){.hosts = "far[1-3]"}), "far1:0;far3:1;");
+    ck_assert_str_eq(ranks_after_a_loss((struct options){7, .hosts = "far[1-3]"}),
+                     "far1:0-2;far3:3-4;");
+    ck_assert_str_eq(ranks_after_a_loss((struct options){5, 2, .hosts = "far[1-4]"}),
+                     "far1:0-1;far3:2;");
+    ck_assert_str_eq(ranks_after_a_loss((struct options){.hosts = "far1:1,far2:2,far3:3"}),
+                     "far1:0;far3:1-3;");
+    ck_assert_str_eq(ranks_after_a_loss(
+                         (struct options){6, .hosts = "far[1-3]", .rank_order = RANK_ORDER_CYCLIC}),
+                     "far1:0,2;far3:1,3;");
+}
+
 static const char *method_of(struct options options, const char *const *environment)
 {
     struct host_selection selection;
@@ -168,7 +204,8 @@ START_TEST(too_many_ranks_are_refused_before_any_host_is_asked)
 }
 
 SUITE(host_selection, lsf_and_grid_engine_give_hosts_and_slots, the_method_follows_the_options,
-      the_allocation_gives_hosts_and_tasks, tasks_that_the_job_did_not_ask_for_do_not_count,
+      hosts_keep_their_numbers_of_ranks_when_one_is_dropped, the_allocation_gives_hosts_and_tasks,
+      tasks_that_the_job_did_not_ask_for_do_not_count,
       one_of_several_tasks_and_a_rank_stay_on_their_host,
       named_hosts_choose_within_the_allocation_or_leave_it, bad_variables_are_named,
       too_many_ranks_are_refused_before_any_host_is_asked)

@@ -70,6 +70,8 @@ static const struct message SAMPLES[MESSAGE_TYPE_COUNT] = {
     {MESSAGE_FINISH, ALL_HOSTS, .signal = 15},
     {MESSAGE_LEFT_OUT, 1, .ranks = {LEFT_OUT, 2}},
     {MESSAGE_HOST_LOST, ALL_HOSTS, .lost_host = 1},
+    {MESSAGE_GET_STACKS, ALL_HOSTS, .ranks = {LEFT_OUT, 1}},
+    {MESSAGE_STACK, 1, .stack = {2, "main\n"}},
 };
 
 static struct error error;

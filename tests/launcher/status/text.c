@@ -1,4 +1,4 @@
-#include "launcher/status/summary.h"
+#include "launcher/status/text.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -36,7 +36,14 @@ static void wait_for(struct rank_status *entry, int first, int last)
 
 static char *summary_of(int count)
 {
-    return status_summarize(entries, (size_t)count, &(struct job_host){"a", count}, 1);
+    char *text;
+    FILE *stream = open_memstream(&text, &(size_t){0});
+
+    status_print_ranks(
+        &(struct status_report){NULL, entries, (size_t)count, &(struct job_host){"a", count}, 1},
+        stream);
+    fclose(stream);
+    return text;
 }
 
 static void expect(int count, const char *expected)
@@ -134,7 +141,7 @@ START_TEST(a_thousand_different_ranks_are_few_lines_that_show_the_awaited_rank)
 }
 END_TEST
 
-SUITE(summary, equal_ranks_share_a_line_and_waiting_ranks_come_first,
+SUITE(status_text, equal_ranks_share_a_line_and_waiting_ranks_come_first,
       ranks_that_do_not_run_wait_for_nobody, communicators_are_named_where_they_differ,
       long_lists_of_ranks_are_cut_and_counted,
       a_thousand_different_ranks_are_few_lines_that_show_the_awaited_rank)

@@ -1,4 +1,4 @@
-#include "launcher/status/summary.h"
+#include "launcher/status/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -28,7 +28,7 @@ struct group {
     enum role role;
 };
 
-struct summary {
+struct printer {
     const struct job_host *hosts;
     int host_count;
     int rank_count;
@@ -36,16 +36,10 @@ struct summary {
     FILE *stream;
 };
 
-/* A rank that does not run cannot keep its list of the missing fresh. */
-static bool is_waiting(const struct rank_status *entry)
-{
-    return entry->state == RANK_RUNNING && entry->call_state == CALL_BLOCKED;
-}
-
 /* Clears what is not shown, so that it does not separate ranks that are otherwise equal. */
 static void simplify(struct rank_status *entry)
 {
-    if (!is_waiting(entry)) {
+    if (!status_is_waiting(entry)) {
         entry->call_state = MIN(entry->call_state, CALL_IN_PROGRESS);
         entry->missing_count = entry->range_count = 0;
     }
@@ -103,27 +97,15 @@ static size_t form_groups(struct rank_status *entries, size_t count, struct grou
     qsort(entries, count, sizeof *entries, compare_entries);
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || compare_states(&entries[i - 1], &entries[i]) != 0)
-            groups[group_count++] =
-                (struct group){&entries[i], 0, is_waiting(&entries[i]) ? ROLE_WAITING : ROLE_OTHER};
+            groups[group_count++] = (struct group){
+                &entries[i], 0, status_is_waiting(&entries[i]) ? ROLE_WAITING : ROLE_OTHER};
         groups[group_count - 1].count++;
     }
     return group_count;
 }
 
-/* `waiters` has a zero for each rank, and one more. Each range only marks its two ends there, so
- * that long ones cost nothing. */
-static void find_awaited(struct group *groups, size_t group_count, int *waiters, int rank_count)
+static void find_awaited(struct group *groups, size_t group_count, const int *waiters)
 {
-    for (size_t i = 0; i < group_count; i++) {
-        const struct rank_status *entry = groups[i].members;
-
-        for (int range = 0; range < entry->range_count; range++) {
-            waiters[MIN(entry->missing_ranges[range][0], rank_count)]++;
-            waiters[MIN(entry->missing_ranges[range][1] + 1, rank_count)]--;
-        }
-    }
-    for (int rank = 1; rank < rank_count; rank++)
-        waiters[rank] += waiters[rank - 1];
     for (size_t i = 0; i < group_count; i++)
         for (int j = 0; j < groups[i].count && groups[i].role == ROLE_OTHER; j++)
             if (waiters[groups[i].members[j].world_rank] > 0)
@@ -149,14 +131,14 @@ static void print_range(FILE *stream, int index, int first, int last)
         fprintf(stream, "-%d", last);
 }
 
-static void print_rank(const struct summary *summary, const struct rank_status *entry)
+static void print_rank(const struct printer *printer, const struct rank_status *entry)
 {
-    fprintf(summary->stream, "rank %d", entry->world_rank);
-    if (summary->host_count > 1)
-        fprintf(summary->stream, " on %.64s",
-                job_hosts_name_of_rank(summary->hosts, entry->world_rank));
+    fprintf(printer->stream, "rank %d", entry->world_rank);
+    if (printer->host_count > 1)
+        fprintf(printer->stream, " on %.64s",
+                job_hosts_name_of_rank(printer->hosts, entry->world_rank));
     if (entry->state == RANK_RUNNING || entry->state == RANK_STOPPED)
-        fprintf(summary->stream, " (pid %d)", entry->pid);
+        fprintf(printer->stream, " (pid %d)", entry->pid);
 }
 
 static void print_ranks(FILE *stream, const struct group *group)
@@ -186,24 +168,23 @@ static void print_state(FILE *stream, const struct rank_status *entry)
         fprintf(stream, "exited with status %d, ", entry->code);
 }
 
-static void print_call(const struct summary *summary, const struct rank_status *entry)
+static void print_call(const struct printer *printer, const struct rank_status *entry)
 {
     struct call_text call = signature_describe(
         (struct signature){(uint32_t)entry->form, entry->count}, entry->sequence);
     bool has_ended = entry->state == RANK_ENDED;
 
     if (entry->call_state == CALL_NONE_YET) {
-        fputs(has_ended ? "never called libccl" : "no call of libccl yet", summary->stream);
+        fputs(has_ended ? "never called libccl" : "no call of libccl yet", printer->stream);
     } else if (entry->call_state == CALL_RETURNED) {
-        fprintf(summary->stream, "%s %.*s", has_ended ? "after" : "outside libccl since",
+        fprintf(printer->stream, "%s %.*s", has_ended ? "after" : "outside libccl since",
                 call.name_length, call.text);
     } else {
-        fprintf(summary->stream, "in %s", call.text);
+        fprintf(printer->stream, "in %s", call.text);
         if (entry->comm_id &&
-            (summary->has_several_comms || entry->comm_size != summary->rank_count))
-            fprintf(summary->stream, " on communicator %08" PRIx32 " of %d rank%s",
-                    (uint32_t)(entry->comm_id ^ entry->comm_id >> 32), entry->comm_size,
-                    plural(entry->comm_size));
+            (printer->has_several_comms || entry->comm_size != printer->rank_count))
+            fprintf(printer->stream, " on communicator %08" PRIx32 " of %d rank%s",
+                    rank_status_comm_name(entry), entry->comm_size, plural(entry->comm_size));
     }
 }
 
@@ -229,76 +210,81 @@ static void print_wait(FILE *stream, const struct group *group)
                 plural(entry->missing_count));
 }
 
-static void print_group(const struct summary *summary, const struct group *group)
+static void print_group(const struct printer *printer, const struct group *group)
 {
     const struct rank_status *entry = group->members;
 
     if (group->count == 1)
-        print_rank(summary, entry);
+        print_rank(printer, entry);
     else
-        print_ranks(summary->stream, group);
-    fputs(": ", summary->stream);
+        print_ranks(printer->stream, group);
+    fputs(": ", printer->stream);
     if (entry->state == RANK_UNKNOWN) {
-        fputs("no answer from the host", summary->stream);
+        fputs("no answer from the host", printer->stream);
+    } else if (entry->state == RANK_LOST) {
+        fputs("lost with the host", printer->stream);
     } else if (entry->state == RANK_UNSTARTED) {
-        fputs("not started", summary->stream);
+        fputs("not started", printer->stream);
     } else {
-        print_state(summary->stream, entry);
-        print_call(summary, entry);
+        print_state(printer->stream, entry);
+        print_call(printer, entry);
     }
     if (group->role == ROLE_WAITING)
-        print_wait(summary->stream, group);
-    fputc('\n', summary->stream);
+        print_wait(printer->stream, group);
+    fputc('\n', printer->stream);
 }
 
 /* Returns how many members it has left out. */
-static int print_some(const struct summary *summary, const struct group *groups, size_t count)
+static int print_some(const struct printer *printer, const struct group *groups, size_t count)
 {
     int left_out = 0;
 
     for (size_t i = 0; i < count; i++) {
         if (i < SHOWN_GROUPS)
-            print_group(summary, &groups[i]);
+            print_group(printer, &groups[i]);
         else
             left_out += groups[i].count;
     }
     return left_out;
 }
 
-static void print_groups(const struct summary *summary, const struct group *groups, size_t count)
+static void print_groups(const struct printer *printer, const struct group *groups, size_t count)
 {
     size_t waiting = 0;
 
     while (waiting < count && groups[waiting].role == ROLE_WAITING)
         waiting++;
 
-    int left_out = print_some(summary, groups, waiting);
+    int left_out = print_some(printer, groups, waiting);
     if (left_out)
-        fprintf(summary->stream, "and %d more waiting\n", left_out);
-    left_out = print_some(summary, groups + waiting, count - waiting);
+        fprintf(printer->stream, "and %d more waiting\n", left_out);
+    left_out = print_some(printer, groups + waiting, count - waiting);
     if (left_out)
-        fprintf(summary->stream, "and %d more not waiting\n", left_out);
+        fprintf(printer->stream, "and %d more not waiting\n", left_out);
 }
 
-char *status_summarize(struct rank_status *entries, size_t count, const struct job_host *hosts,
-                       int host_count)
+void status_print_ranks(const struct status_report *report, FILE *stream)
 {
-    struct summary summary = {hosts, host_count, job_hosts_ranks_before(hosts, host_count)};
-    char *text = NULL;
-    size_t bytes;
+    size_t count = report->count;
+    struct printer printer = {report->hosts, report->host_count,
+                              job_hosts_ranks_before(report->hosts, report->host_count),
+                              .stream = stream};
+    struct rank_status *entries = calloc(count + 1, sizeof *entries);
     struct group *groups = calloc(count + 1, sizeof *groups);
-    int *waiters = calloc((size_t)summary.rank_count + 1, sizeof *waiters);
-    summary.stream = groups && waiters ? open_memstream(&text, &bytes) : NULL;
-    if (summary.stream) {
-        size_t group_count = form_groups(entries, count, groups);
+    int *waiters = status_count_waiters(report);
 
-        find_awaited(groups, group_count, waiters, summary.rank_count);
+    if (count > 0 && entries && groups && waiters) {
+        size_t group_count =
+            form_groups(memcpy(entries, report->entries, count * sizeof *entries), count, groups);
+
+        find_awaited(groups, group_count, waiters);
         qsort(groups, group_count, sizeof *groups, compare_groups);
-        summary.has_several_comms = has_several_comms(entries, count);
-        print_groups(&summary, groups, group_count);
-        fclose(summary.stream);
+        printer.has_several_comms = has_several_comms(entries, count);
+        print_groups(&printer, groups, group_count);
+    } else {
+        fprintf(stream, "%s\n", report->absence ?: "no report: out of memory");
     }
+    free(entries);
     free(groups);
     free(waiters);
-    return text;
 }
