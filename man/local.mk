@@ -2,6 +2,7 @@
 CALL_PAGES = \
 	man/cclBarrier.3 \
 	man/cclCommInitWorld.3 \
+	man/cclCommShrink.3 \
 	man/cclStreamCreate.3 \
 	man/cclStreamCreateCuda.3 \
 	man/onecclAllGather.3 \

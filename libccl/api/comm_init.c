@@ -251,3 +251,13 @@ onecclResult_t cclCommShrink(onecclComm_t comm, const int *exclude, int exclude_
     comm->is_in_call = false;
     return result_pass_on(result, &error);
 }
+
+onecclResult_t cclCommListSurvivors(onecclComm_t comm, int *ranks)
+{
+    if (!comm || !ranks)
+        return result_bad_argument(comm, __func__, "%s is NULL", comm ? "ranks" : "comm");
+    if (!shrink_list_survivors(comm, ranks))
+        return result_bad_argument(comm, __func__,
+                                   "comm has not been shrunk; pass the old communicator");
+    return onecclSuccess;
+}

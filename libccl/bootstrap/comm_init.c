@@ -50,9 +50,10 @@ static int read_settings(const struct id *id, struct comm_settings *settings,
     };
     if (tuning_rules_parse(values[SETTING_TUNING].text, &settings->rules, error) < 0)
         return error_prefix(error, "settings");
+    status_attach();
+    settings->times_calls = settings->traces || status_times_calls();
     if (!settings->traces)
         return 0;
-    status_attach();
     return trace_open(values[SETTING_TRACE].text, status_job_id() ?: id->name[0], error);
 }
 

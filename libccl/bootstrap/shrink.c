@@ -323,3 +323,15 @@ onecclResult_t shrink_run(struct onecclComm *parent, const int *exclude, int exc
     *survivors = self.voted;
     return onecclSuccess;
 }
+
+bool shrink_list_survivors(const struct onecclComm *parent, int *ranks)
+{
+    const struct agreement *agreement = parent->agreement;
+
+    if (!agreement || agreement->header.phase != AGREEMENT_DECIDED)
+        return false;
+    for (int rank = 0; rank < parent->size; rank++)
+        if (agreement->members[rank].is_in_vote)
+            *ranks++ = rank;
+    return true;
+}

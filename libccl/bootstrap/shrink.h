@@ -9,4 +9,7 @@
 onecclResult_t shrink_run(struct onecclComm *parent, const int *exclude, int exclude_count,
                           struct onecclComm **survivors, struct error *error);
 
+/* Returns false unless the last shrink of the communicator has succeeded. */
+bool shrink_list_survivors(const struct onecclComm *parent, int *ranks);
+
 #endif

@@ -33,6 +33,9 @@ onecclResult_t cclGetUniqueIdAt(onecclUniqueId *id, const char *host, int port);
 onecclResult_t cclCommShrink(onecclComm_t comm, const int *exclude, int exclude_count,
                              onecclComm_t *survivors);
 
+/* After that, `ranks` gets the number in `comm` of each rank of `survivors`. */
+onecclResult_t cclCommListSurvivors(onecclComm_t comm, int *ranks);
+
 /* The algorithm of the last collective that has ended on this rank, as CCL_TUNING names it. */
 onecclResult_t cclCommLastAlgorithm(onecclComm_t comm, const char **name);
 

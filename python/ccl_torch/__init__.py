@@ -14,7 +14,7 @@ import sys
 import warnings
 from typing import Any
 
-__all__ = ["register"]
+__all__ = ["register", "shrink_group"]
 
 _OLDEST, _FIRST_WITH_BACKEND = (2, 7), (2, 14)
 _DEVICES = ("cpu", "cuda")
@@ -52,6 +52,11 @@ def register() -> None:
             warnings.warn(f"this PyTorch cannot have the ccl backend: {error!r}", stacklevel=2)
         except Warning as warning:  # under `-W error`
             print(warning, file=sys.stderr)
+
+
+def shrink_group(group: Any = None) -> Any:
+    """As torch.distributed.shrink_group(), but it finds out itself which ranks are gone."""
+    return importlib.import_module("ccl_torch.shrink").shrink_to_survivors(group)
 
 
 def _torch_version() -> tuple[int, ...]:

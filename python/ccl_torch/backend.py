@@ -13,8 +13,8 @@ from typing import Any
 import torch
 from torch._C._distributed_c10d import Store
 
-from . import work_holder
-from .calls import Calls
+from . import shrink, work_holder
+from .calls import Calls, Survivors
 from .memory import Allocating
 
 _c10d: Any = torch._C._distributed_c10d
@@ -41,13 +41,15 @@ def _let_splits_leave_ranks_out() -> None:
 
 class Backend(Calls, Allocating, torch._C._distributed_c10d.Backend):
     # Each must be given, since PyTorch's own property would call itself without end.
-    supports_splitting = True
-    supports_coalescing = supports_reconfigure = supports_shrinking = False
+    supports_splitting = supports_shrinking = True
+    supports_coalescing = supports_reconfigure = False
     supports_time_estimate = supports_window = False
 
-    def __init__(self, store: Store, rank: int, size: int, timeout: timedelta, name: str) -> None:
+    def __init__(
+        self, source: Store | Survivors, rank: int, size: int, timeout: timedelta, name: str
+    ) -> None:
         _c10d.Backend.__init__(self, rank, size)
-        Calls.__init__(self, store, rank, size, timeout, name)
+        Calls.__init__(self, source, rank, size, timeout, name)
         self.group_to_record: Any = None
         self._flight_recorder: Any = None
         _alive.add(self)
@@ -64,6 +66,10 @@ class Backend(Calls, Allocating, torch._C._distributed_c10d.Backend):
         part = Backend(store, ranks.index(self._rank), len(ranks), opts._timeout, opts.group_name)
         part.backend_name = self.backend_name
         return part
+
+    def shrink(self, ranks_to_exclude: list[int], flags: int = 0, options: Any = None) -> Backend:
+        shrink.install()
+        return Backend(*self.shrink_calls(ranks_to_exclude, aborts=flags != 0))
 
     # PyTorch calls these on a backend that can split. Ours needs only a part's members for that.
 

@@ -5,9 +5,10 @@ A blocking call returns None. backend.py and group.py put these behind PyTorch's
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any, Optional
+from typing import Any, NamedTuple, Optional
 
 import torch
 from torch import Tensor
@@ -23,6 +24,7 @@ from . import (
     reductions,
     rendezvous,
     sparse,
+    stacks,
 )
 from .communicator import COLLECTIVES, Communicator
 from .dynamo import hide_from_dynamo
@@ -35,6 +37,15 @@ Options = Any  # PyTorch's classes of options share no base
 Result = Optional[BaseWork]
 
 _NO_TIMEOUT = timedelta(0)
+
+
+class Survivors(NamedTuple):
+    """What a shrink has made, for a new group to own."""
+
+    handle: int
+    old_ranks: list[int]
+    has_lost_rank_0: bool
+    backend_name: str
 
 
 def _only(tensors: Tensor | Tensors, name: str) -> Tensor:
@@ -59,11 +70,20 @@ def _pairs(plan: Plan, outputs: Tensors, inputs: Tensors) -> list[tuple[Tensor, 
 
 @hide_from_dynamo
 class Calls:
-    def __init__(self, store: Store, rank: int, size: int, timeout: timedelta, name: str) -> None:
+    def __init__(
+        self, source: Store | Survivors, rank: int, size: int, timeout: timedelta, name: str
+    ) -> None:
         self.backend_name = "ccl"  # as get_backend() has it, for the profiler
         self._rank, self._size = rank, size
         timeout_s = timeout.total_seconds()
-        handle = rendezvous.init_communicator(store, rank, size, timeout_s)
+        self._name = name
+        self.old_ranks: list[int] = []  # after a shrink
+        self.has_lost_rank_0 = False  # in that or an earlier one
+        if isinstance(source, Survivors):
+            handle, self.old_ranks, self.has_lost_rank_0, self.backend_name = source
+        else:
+            stacks.serve()
+            handle = rendezvous.init_communicator(source, rank, size, timeout_s)
         self._communicator = Communicator(handle, f"rank {rank} of group {name}", timeout_s)
         self._coalesced: list[BaseWork] | None = None
         self.allreduce = direct_allreduce.make(
@@ -253,6 +273,29 @@ class Calls:
         return JointWork(parts or [])
 
     # The group itself
+
+    def shrink_calls(
+        self, exclude: list[int], aborts: bool
+    ) -> tuple[Survivors, int, int, timedelta, str]:
+        """Returns the arguments for the survivors' Calls, and ends these."""
+        handle, ranks = self._communicator.shrink(exclude, self._size)
+        with contextlib.suppress(native.Error):
+            if aborts:
+                Calls.abort(self)
+            else:
+                Calls.shutdown(self)
+        survivors = Survivors(
+            handle, ranks, self.has_lost_rank_0 or ranks[0] > 0, self.backend_name
+        )
+        return survivors, ranks.index(self._rank), len(ranks), self.timeout, f"{self._name}:shrunk"
+
+    def broadcast_bytes(self, own: bytes) -> bytes:
+        """Rank 0's. All must be of one length."""
+        tensor = torch.tensor(list(own), dtype=torch.uint8, device="cpu")
+        plan = Plan("broadcast", [tensor])
+        data_movement.broadcast(plan, tensor, 0, self._rank)
+        self._communicator.run(plan, self._communicator.timeout_s)
+        return bytes(tensor.tolist())
 
     def shutdown(self) -> None:
         self._communicator.close(self._communicator.timeout_s)

@@ -1,13 +1,14 @@
 """A libccl communicator with its streams: queues plans on them, waits, and ends it all.
 
 libccl uses a plan's memory until its calls have ended. So whoever gives up on a wait, at a timeout
-or an interrupt, aborts the communicator first.
+or an interrupt, aborts the communicator first, or lets its failure end them.
 """
 
 from __future__ import annotations
 
 import atexit
 import contextlib
+import ctypes
 import os
 import threading
 import time
@@ -15,6 +16,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from . import cuda, native
+from .creation import Creation
 from .cuda import HOST
 from .native import lib
 from .plan import Plan
@@ -40,6 +42,9 @@ SMALL_BYTES = 64 << 10
 # program ends, perhaps because it has failed.
 _GRACE_S = 1.0
 
+# Whatever the group's timeout, a shrink needs the time to find that a host is silent.
+_LEAST_SHRINK_S = 120.0
+
 _open: dict[Communicator, None] = {}
 _inherited: list[object] = []  # never freed, since freeing a CUDA event aborts a forked child
 
@@ -63,6 +68,7 @@ class Communicator:
         self.backlog = Backlog()  # of the collectives
         self.handle: object = native.as_pointer(handle)
         self._closed_reason = ""  # why there is no handle
+        self._failed_handle: object = None  # after a timeout, for a shrink
         self.lock = threading.RLock()  # around every use of the handle, but no long wait
         self._blocking: dict[tuple[int, int], Stream] = {}  # by GPU and CUDA stream
         self._collective_queues: dict[int, WorkQueue] = {}  # by GPU
@@ -202,13 +208,51 @@ class Communicator:
     ) -> RuntimeError | None:
         """The exception for what this thread's wait has just returned, if any."""
         if result == native.IN_PROGRESS and (result := stream.expire(ticket)):
-            cause = "" if result == native.IN_PROGRESS else f"\n{native.last_message()}"
-            self.abort(
-                f"{name} timed out on {self.label}, with a timeout of {timeout_s:g} s{cause}"
-            )
+            reason = f"{name} timed out on {self.label}, with a timeout of {timeout_s:g} s"
+            if result == native.IN_PROGRESS:
+                self.abort(reason)
+            else:
+                self._finalize_failed(f"{reason}\n{native.last_message()}")
         if not result:
             return None
         return native.error(self._closed_reason) if self._closed_reason else native.last_error()
+
+    def _finalize_failed(self, reason: str) -> None:
+        """All calls of a communicator that has failed end, and so release their tensors."""
+        with self.lock:
+            if self.handle is not None:
+                self._failed_handle, self.handle = self.handle, None
+                self._closed_reason = reason
+                lib.onecclCommFinalize(self._failed_handle)
+
+    def shrink(self, exclude: list[int], size: int) -> tuple[int, list[int]]:
+        """Returns the survivors' handle, which the caller owns, and their ranks here."""
+        handle = self._failed_handle
+        if handle is None:
+            self.check_open("shrink_group")
+            handle = self.handle
+        excluded, ranks = (
+            (ctypes.c_int * len(exclude))(*exclude),
+            (ctypes.c_int * size)(*[-1] * size),
+        )
+
+        def call(survivors: object) -> int:
+            result: int = lib.cclCommShrink(handle, excluded, len(exclude), survivors)
+            return result
+
+        creation, timeout_s = Creation(call), max(self.timeout_s, _LEAST_SHRINK_S)
+        creation.start()
+        try:
+            if not creation.ended.wait(timeout_s):
+                raise native.error(f"shrink_group timed out on {self.label}, after {timeout_s:g} s")
+        except BaseException:
+            creation.abandon()
+            creation.ended.wait(0.1)  # so that it is inside libccl, where the abort ends it
+            self.interrupt("shrink_group")
+            raise
+        survivors = creation.result()
+        lib.cclCommListSurvivors(handle, ranks)
+        return survivors, [rank for rank in ranks if rank >= 0]
 
     def interrupt(self, name: str) -> None:
         self.abort(f"{self.label} was aborted, because {name} was interrupted")
@@ -219,6 +263,9 @@ class Communicator:
             handle, self.handle = self.handle, None
             if handle is not None:
                 self._closed_reason = reason
+            else:
+                handle, self._failed_handle = self._failed_handle, None
+            if handle is not None:
                 lib.onecclCommAbort(handle)
 
     def _drain(self, timeout_s: float) -> bool:
@@ -250,7 +297,7 @@ class Communicator:
     def after_fork(self) -> None:
         """In a forked child, where the threads are gone and the communicator is the parent's."""
         self.lock = threading.RLock()
-        self.handle = None
+        self.handle = self._failed_handle = None
         self._closed_reason = f"{self.label} belongs to the process that forked this one"
         _inherited.append(dict(vars(self)))
         self.backlog = Backlog()

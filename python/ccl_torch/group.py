@@ -22,8 +22,8 @@ from torch._C._distributed_c10d import DebugLevel, PrefixStore, ProcessGroup, St
 from torch._subclasses import FakeTensor
 from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
-from . import functional, native, options
-from .calls import Calls
+from . import functional, native, options, shrink
+from .calls import Calls, Survivors
 from .dynamo import hide_from_dynamo
 from .memory import Allocating
 from .work import BaseWork
@@ -78,8 +78,18 @@ def all_reduce(calls: Calls, tensors: Any, opts: Any) -> BaseWork | None:
 class _Capabilities(Allocating):
     """What PyTorch asks of a group's backend for a device."""
 
-    supports_coalescing = supports_time_estimate = supports_shrinking = False
-    supports_splitting = True
+    supports_coalescing = supports_time_estimate = False
+    supports_splitting = supports_shrinking = True
+
+    def __init__(self, calls: Calls, store: Store) -> None:
+        self._calls, self._store = calls, store
+
+    def shrink(self, ranks_to_exclude: list[int], flags: int = 0, options: Any = None) -> Group:
+        shrink.install()
+        survivors, rank, size, timeout, name = self._calls.shrink_calls(
+            ranks_to_exclude, aborts=flags != 0
+        )
+        return Group(self._store, rank, size, timeout, name, survivors)
 
     def eager_connect_single_device(self, device: torch.device) -> None:
         pass
@@ -89,11 +99,19 @@ class _Capabilities(Allocating):
 
 @hide_from_dynamo
 class Group(ProcessGroup):
-    def __init__(self, store: Store, rank: int, size: int, timeout: timedelta, name: str) -> None:
+    def __init__(
+        self,
+        store: Store,
+        rank: int,
+        size: int,
+        timeout: timedelta,
+        name: str,
+        survivors: Survivors | None = None,
+    ) -> None:
         super().__init__(rank, size)  # type: ignore[call-arg, arg-type]
-        self.calls = Calls(store, rank, size, timeout, name)
+        self.calls = Calls(survivors or store, rank, size, timeout, name)
         self._store, self._name, self._description = store, name, ""
-        self._capabilities = _Capabilities()
+        self._capabilities = _Capabilities(self.calls, store)
         self._split_count = 0
 
     allreduce = _forward(all_reduce, 1, "op")

@@ -34,6 +34,9 @@ _QUEUE = (c_void_p, c_void_p)
 _PROTOTYPES = {
     "cclGetUniqueIdWithFlags": (c_void_p, c_uint),
     "onecclCommInitRank": (c_void_p, c_size_t, UniqueId, c_int),
+    "cclCommShrink": (c_void_p, c_void_p, c_int, c_void_p),
+    "cclCommListSurvivors": (c_void_p, c_void_p),
+    "onecclCommFinalize": (c_void_p,),
     "onecclCommDestroy": (c_void_p,),
     "onecclCommAbort": (c_void_p,),
     "onecclGetLastError": (c_void_p,),

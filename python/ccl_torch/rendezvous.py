@@ -14,7 +14,6 @@ import ctypes
 import math
 import os
 import secrets
-import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -23,6 +22,7 @@ from pathlib import Path
 from torch._C._distributed_c10d import Store
 
 from . import native
+from .creation import Creation
 from .native import lib
 
 _COUNTER = "ccl/arrivals"
@@ -33,43 +33,6 @@ _WARN_AFTER_S = 60
 
 # When a group is made again at once, rank 0 may still be answering for its predecessor.
 _used_attempts: set[str] = set()
-
-
-class _InitThread(threading.Thread):
-    """onecclCommInitRank cannot be interrupted, so it gets a thread that can be left behind."""
-
-    def __init__(self, identity: bytes, rank: int, size: int) -> None:
-        super().__init__(name="ccl-init", daemon=True)
-        padded = identity.ljust(native.ID_BYTES, b"\0")
-        self._arguments = (size, native.UniqueId.from_buffer_copy(padded), rank)
-        self._lock = threading.Lock()
-        self._is_abandoned = False
-        self._handle: int | None = None
-        self._error: RuntimeError | None = None
-        self.ended = threading.Event()
-
-    def run(self) -> None:
-        handle = ctypes.c_void_p()
-        if lib.onecclCommInitRank(ctypes.byref(handle), *self._arguments):
-            self._error = native.last_error()
-        with self._lock:
-            self._handle = handle.value
-        if self._is_abandoned:
-            self.abandon()
-        self.ended.set()
-
-    def abandon(self) -> None:
-        with self._lock:
-            self._is_abandoned = True
-            handle, self._handle = self._handle, None
-        if handle:
-            lib.onecclCommAbort(handle)
-
-    def result(self) -> int:
-        if self._error:
-            raise self._error
-        assert self._handle
-        return self._handle
 
 
 def _pauses(timeout_s: float, describe_wait: Callable[[], str]) -> Iterator[float]:
@@ -162,7 +125,8 @@ def init_communicator(store: Store, rank: int, size: int, timeout_s: float) -> i
 
     pauses = _pauses(timeout_s, describe_wait)
     identity = publisher.make_id(pauses) if publisher else _fetch_id(store, rank, pauses)
-    init_thread = _InitThread(identity, rank, size)
+    unique_id = native.UniqueId.from_buffer_copy(identity.ljust(native.ID_BYTES, b"\0"))
+    init_thread = Creation(lambda handle: lib.onecclCommInitRank(handle, size, unique_id, rank))
     try:
         if publisher and size > 1:
             publisher.publish()  # first, since the init may fail at once

@@ -8,6 +8,7 @@ has a future or something to copy back, is also awaited by the queue's completio
 from __future__ import annotations
 
 import ctypes
+import copy
 import functools
 import math
 import os
@@ -211,7 +212,8 @@ class QueuedWork(BaseWork):
         if not has_finished:
             raise native.error(f"the wait for {self._name} timed out after {own_s:g} s")
         if self.error:
-            raise self.error
+            # A traceback kept here would hold the caller's model, whose reducer holds this work.
+            raise copy.copy(self.error)
         return True
 
     def _make_future(self) -> Future[list[Tensor]]:

@@ -39,7 +39,8 @@ OUTPUTS = {
     "cclrun -n 2 ccl-bench allreduce --sizes 8:1M": BENCHMARK,
     "ccl-info": [r"^ccl [\d.]+ in .*/home/ccl$", r"^CPUs: \d+", "^Fabrics: "],
     "ccl-info --doctor": ["^allreduce +ok ", "^No failure was found.$"],
-    "cclrun --status": [r"^rank 1 \(pid \d+\): ", "^rank 0.*waiting for rank 1"],
+    "cclrun --status --stacks": [r"^rank 1 \(pid \d+\): ", "^rank 0.*waiting for rank 1"],
+    "cclrun -n 8 --summary ./allreduce": sums(8),
     "./allreduce": sums(1),
 }
 
@@ -119,7 +120,7 @@ SURROUNDINGS = {
     "scripts/check": as_ci_does,
     "cclrun -H h1,h2 -ppn 4 ./allreduce": on_test_hosts,
     "cclrun -n 2 python examples/ddp.py": with_pytorch,
-    "cclrun --status": during_a_stuck_job,
+    "cclrun --status --stacks": during_a_stuck_job,
 }
 
 

@@ -195,12 +195,17 @@ static void exclude_each(onecclComm_t comm, int rank, void *context)
 {
     unsigned all = (1U << comm->size) - 1;
     onecclComm_t survivors;
+    int ranks[MAX_RANKS];
 
     (void)context;
+    expect_refusal(cclCommListSurvivors(comm, ranks), "has not been shrunk");
     for (int excluded = -1; excluded < comm->size; excluded++) {
         if (excluded == rank)
             continue;
         expect_success(cclCommShrink(comm, &excluded, excluded >= 0, &survivors));
+        expect_success(cclCommListSurvivors(comm, ranks));
+        for (int i = 0; i < size_of(survivors); i++)
+            ck_assert_int_eq(ranks[i], i + (excluded >= 0 && i >= excluded));
         ck_assert_uint_eq(sum_members(survivors, rank, 1),
                           excluded < 0 ? all : all ^ 1U << excluded);
         expect_success(onecclCommDestroy(survivors));
