@@ -19,6 +19,7 @@ EXTRA_DIST += \
 	bench/mpi \
 	bench/once.c \
 	bench/placement \
+	bench/shrink bench/shrink.c \
 	bench/streaming_copy.h \
 	bench/torch bench/torch_calls.py bench/torch_loop.py bench/torch_staging.py \
 	bench/traffic.c
