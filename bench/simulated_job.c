@@ -26,8 +26,8 @@ struct simulation {
     struct simulated_host *hosts;
     char *blanks; /* enough for a host's part of the fence, and for a line */
     struct job *job;
-    struct buffer queues[ROUTING_FAN_OUT + 1]; /* the front's: for each child, then its own agent */
-    struct buffer received;                    /* frames on their way to the front */
+    struct buffer sent;     /* by the front, whose connections share what goes to all */
+    struct buffer received; /* frames on their way to the front */
     int64_t heap_before, front_heap, front_heap_peak;
     int line_count;
     struct error fault; /* empty without one */
@@ -124,9 +124,8 @@ static ssize_t send_down(struct simulation *sim, int host, const struct buffer *
     if (is_for_all || route == ROUTING_OWN)
         act_as_agent(sim, host, &message);
     message_free(&message);
-    if (host == 0)
-        return length;
-    count_hop(sim, host, (size_t)length);
+    if (host > 0)
+        count_hop(sim, host, (size_t)length);
     for (int child = 0; child < routing->child_count; child++)
         if (is_for_all || child == route)
             send_down(sim, routing->children[child].first, frames);
@@ -136,13 +135,8 @@ static ssize_t send_down(struct simulation *sim, int host, const struct buffer *
 static void on_send(void *context, const struct message *message)
 {
     struct simulation *sim = context;
-    const struct routing *routing = &sim->hosts[0].routing;
-    int route = routing_route(routing, message->host);
 
-    for (int i = 0; i <= routing->child_count; i++)
-        if (message->host == ALL_HOSTS ||
-            i == (route == ROUTING_OWN ? routing->child_count : route))
-            message_encode(message, &sim->queues[i], &sim->fault);
+    message_encode(message, &sim->sent, &sim->fault);
     note_heap(sim);
 }
 
@@ -162,17 +156,10 @@ static int on_begin(void *context, int rank_count, struct error *error)
     return 0;
 }
 
-static void flush_queues(struct simulation *sim)
+static void send_all(struct simulation *sim)
 {
-    const struct routing *routing = &sim->hosts[0].routing;
-
-    for (int i = 0; i <= routing->child_count; i++) {
-        struct buffer *queue = &sim->queues[i];
-        int host = i < routing->child_count ? routing->children[i].first : 0;
-
-        for (ssize_t length; queue->bytes > 0 && (length = send_down(sim, host, queue)) > 0;)
-            buffer_consume(queue, (size_t)length);
-    }
+    for (ssize_t length; (length = send_down(sim, 0, &sim->sent)) > 0;)
+        buffer_consume(&sim->sent, (size_t)length);
 }
 
 /* Credit goes back after each message, which is the most that a real front can send. */
@@ -225,7 +212,7 @@ static int run_job(struct simulation *sim, struct error *error)
     sim->job = job_create(&request, &actions);
     if (!sim->job)
         return error_no_memory(error);
-    for (flush_queues(sim); sim->received.bytes > 0 && !sim->fault.text[0]; flush_queues(sim))
+    for (send_all(sim); sim->received.bytes > 0 && !sim->fault.text[0]; send_all(sim))
         receive_all(sim);
 
     const struct job_outcome *outcome = job_outcome(sim->job);
@@ -279,8 +266,7 @@ int simulation_run(const struct simulation_shape *shape, struct simulation_count
     job_destroy(sim.job);
     for (int host = 0; sim.hosts && host < shape->host_count; host++)
         routing_free(&sim.hosts[host].routing);
-    for (size_t i = 0; i < ARRAY_LENGTH(sim.queues); i++)
-        buffer_free(&sim.queues[i]);
+    buffer_free(&sim.sent);
     buffer_free(&sim.received);
     free(sim.hosts);
     free(sim.blanks);

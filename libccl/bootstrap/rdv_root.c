@@ -132,7 +132,7 @@ static void end_round(struct rendezvous *rendezvous)
     rendezvous->tables[rendezvous->round.index % 2].bytes = 0;
     for (struct proxy_conn *each = LIST_FIRST(&rendezvous->proxies); each;
          each = LIST_NEXT(each, link)) {
-        channel_share(&each->conn.channel, table->data, table->bytes);
+        channel_share(&each->conn.channel, table, 0);
         channel_flush(&each->conn.channel);
     }
 }

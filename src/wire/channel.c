@@ -29,11 +29,18 @@ int channel_fill(struct channel *channel, size_t bytes)
     return errno == EAGAIN || errno == EINTR ? 0 : -1;
 }
 
-void channel_share(struct channel *channel, const char *data, size_t bytes)
+int channel_share(struct channel *channel, const struct buffer *buffer, size_t start)
 {
-    channel->shared = data;
-    channel->shared_bytes = bytes;
-    channel->bytes_ahead = channel->output.bytes;
+    if (!channel_is_sharing(channel)) {
+        channel->shared = buffer;
+        channel->shared_start = start;
+        channel->bytes_ahead = channel->output.bytes;
+    } else if (channel->shared != buffer || channel->shared_end != start ||
+               channel->bytes_ahead != channel->output.bytes) {
+        return buffer_append(&channel->output, buffer->data + start, buffer->bytes - start);
+    }
+    channel->shared_end = buffer->bytes;
+    return 0;
 }
 
 /* Returns how many bytes were sent or dropped. */
@@ -60,11 +67,10 @@ void channel_flush(struct channel *channel)
     if (!channel->watch.events)
         return;
     for (size_t wanted = 0, done = 0; done == wanted && channel_has_output(channel);) {
-        if (channel->shared_bytes > 0 && channel->bytes_ahead == 0) {
-            wanted = channel->shared_bytes;
-            done = send_some(channel, channel->shared, wanted);
-            channel->shared += done;
-            channel->shared_bytes -= done;
+        if (channel_is_sharing(channel) && channel->bytes_ahead == 0) {
+            wanted = channel->shared_end - channel->shared_start;
+            done = send_some(channel, channel->shared->data + channel->shared_start, wanted);
+            channel->shared_start += done;
         } else {
             wanted = channel->bytes_ahead ?: output->bytes;
             done = send_some(channel, output->data, wanted);

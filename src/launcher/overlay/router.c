@@ -114,9 +114,8 @@ static void on_joined(void *context, int child, struct conn *conn)
     branch->conn = conn;
     branch->is_local = note_origin(router, conn_socket(conn));
     conn->handler = (struct conn_handler){on_message, on_closed, branch};
-    conn_send_frames(conn, &router->backlog);
-    if (--router->awaited_count == 0)
-        buffer_free(&router->backlog);
+    conn_share(conn, &router->broadcasts, 0);
+    router->awaited_count--;
     release_resources(router);
 }
 
@@ -177,34 +176,57 @@ int router_open(struct router *router, struct reactor *reactor, const struct lau
     return 0;
 }
 
-void router_send(struct router *router, const struct message *message)
+static bool are_broadcasts_sent(const struct router *router)
 {
-    struct error ignored;
+    for (int i = 0; i < router->branch_count; i++) {
+        const struct conn *conn = router->branches[i].conn;
 
-    if (message->host != ALL_HOSTS) {
-        int child = routing_route(&router->routing, message->host);
-        struct conn *conn = child == ROUTING_OWN ? &router->agent_conn
-                            : child >= 0         ? router->branches[child].conn
-                                                 : NULL;
-
-        if (conn)
-            conn_send(conn, message);
-        return;
+        if (!conn || (conn_is_open(conn) && channel_is_sharing(&conn->channel)))
+            return false;
     }
-    if (router->awaited_count > 0)
-        router->out_of_memory |= message_encode(message, &router->backlog, &ignored) < 0;
+    return true;
+}
+
+/* A fence's data grows with the hosts, so a copy for each branch could grow with their square. */
+static void broadcast(struct router *router, const struct message *message)
+{
+    struct buffer *frames = &router->broadcasts;
+
+    if (are_broadcasts_sent(router))
+        buffer_consume(frames, frames->bytes);
+
+    size_t start = frames->bytes;
+    if (message_encode(message, frames, &router->broadcast_fault) < 0)
+        return;
     for (int i = 0; i < router->branch_count; i++)
         if (router->branches[i].conn)
-            conn_send(router->branches[i].conn, message);
+            conn_share(router->branches[i].conn, frames, start);
+}
+
+void router_send(struct router *router, const struct message *message)
+{
+    if (message->host == ALL_HOSTS) {
+        broadcast(router, message);
+        return;
+    }
+
+    int child = routing_route(&router->routing, message->host);
+    struct conn *conn = child == ROUTING_OWN ? &router->agent_conn
+                        : child >= 0         ? router->branches[child].conn
+                                             : NULL;
+    if (conn)
+        conn_send(conn, message);
 }
 
 /* A connection that fails here may cause sends on earlier ones, so those are flushed again. */
 void router_flush(struct router *router)
 {
-    if (router->out_of_memory) {
-        router->out_of_memory = false;
+    if (router->broadcast_fault.text[0]) {
+        struct error fault = router->broadcast_fault;
+
+        router->broadcast_fault.text[0] = '\0';
         send_up(router, (struct message){MESSAGE_LAUNCH_FAILED, router->launch->subtree.first,
-                                         .text = "out of memory"});
+                                         .text = fault.text});
     }
     for (int i = 0; i < router->branch_count; i++) {
         struct conn *conn = router->branches[i].conn;
@@ -230,7 +252,7 @@ int router_close(struct router *router, const struct shutdown *shutdown, struct 
     for (int i = 0; i < router->branch_count; i++)
         message_free(&router->branches[i].resources);
     free(router->branches);
-    buffer_free(&router->backlog);
+    buffer_free(&router->broadcasts);
     routing_free(&router->routing);
     return local_agent_finish(&router->agent, error);
 }

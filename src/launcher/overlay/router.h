@@ -27,8 +27,8 @@ struct router {
     int branch_count;
 
     int awaited_count;
-    struct buffer backlog; /* frames for all, while some are awaited */
-    bool out_of_memory;
+    struct buffer broadcasts;     /* frames for all, until every branch has joined and sent them */
+    struct error broadcast_fault; /* empty without one */
 
     /* Our end of the first connection to another host, or else of any. */
     struct address_origin origin;

@@ -91,10 +91,9 @@ void conn_send(struct conn *conn, const struct message *message)
         conn->broken = message_encode(message, &conn->channel.output, &conn->fault) < 0;
 }
 
-void conn_send_frames(struct conn *conn, const struct buffer *frames)
+void conn_share(struct conn *conn, const struct buffer *frames, size_t start)
 {
-    if (frames->bytes > 0 &&
-        buffer_append(&conn->channel.output, frames->data, frames->bytes) < 0) {
+    if (conn_is_open(conn) && channel_share(&conn->channel, frames, start) < 0) {
         error_format_no_memory(&conn->fault);
         conn->broken = true;
     }

@@ -47,7 +47,9 @@ static inline int conn_socket(const struct conn *conn)
 
 /* Queues the message, and makes no callback. A failure closes the connection at the next flush. */
 void conn_send(struct conn *conn, const struct message *message);
-void conn_send_frames(struct conn *conn, const struct buffer *frames);
+
+/* Likewise for messages that are encoded already; see channel_share(). */
+void conn_share(struct conn *conn, const struct buffer *frames, size_t start);
 
 /* Call it before each turn of the loop, so that a turn's messages cost one write. */
 void conn_flush(struct conn *conn);
