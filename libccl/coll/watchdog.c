@@ -77,7 +77,8 @@ static void describe(const struct op *op, const int *ranks, int count, int64_t w
     if (op->call.kind == CALL_INIT)
         error_format_line(text, "all ranks need the same id, host and network namespace");
     else
-        error_format_line(text, "under cclrun, `cclrun --status` shows what each rank is doing");
+        error_format_line(
+            text, "under cclrun, `cclrun --status --stacks` shows where the late ranks are");
     free(list);
 }
 

@@ -202,10 +202,11 @@ static void explain_no_provider(const struct fabric *fabric, struct error *error
     if (providers)
         fabric->freeinfo(providers);
     if (wanted)
-        error_format(error,
-                     "FI_PROVIDER=%.40s names no provider that finds a network; libfabric %u.%u "
-                     "was built with:%s",
-                     wanted, fabric->major, fabric->minor, names);
+        error_format(
+            error,
+            "FI_PROVIDER=%.40s names no provider that finds a network; libfabric %u.%u "
+            "was built with:%s\nunset FI_PROVIDER, or choose a libfabric with LIBFABRIC_ROOT",
+            wanted, fabric->major, fabric->minor, names);
     else
         error_format(error, "no provider finds a network; libfabric %u.%u was built with:%s",
                      fabric->major, fabric->minor, names);

@@ -37,7 +37,8 @@ static int raise_open_files(int rank_count, struct rlimit *users, struct error *
         return error_errno(error, "cannot raise the limit on open files");
     if (users->rlim_max < (rlim_t)needed)
         return error_set(error,
-                         "%d ranks need %d open files, but the hard limit (ulimit -Hn) is %d",
+                         "%d ranks need %d open files, but the hard limit (ulimit -Hn) is %d\n"
+                         "raise it, or start fewer ranks on a host",
                          rank_count, needed, (int)users->rlim_max);
 
     /* Once PMIx has its threads, each doubling of the descriptor table waits for an RCU grace

@@ -36,6 +36,7 @@ START_TEST(a_missing_provider_lists_those_there_are)
 {
     setenv("FI_PROVIDER", "carrier-pigeon", 1);
     assert_probe_fails("a: FI_PROVIDER=carrier-pigeon names no provider that finds a network");
+    assert_probe_fails("choose a libfabric with LIBFABRIC_ROOT");
     assert_probe_fails(" tcp");
 }
 END_TEST
