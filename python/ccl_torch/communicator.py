@@ -69,6 +69,7 @@ class Communicator:
         self.handle: object = native.as_pointer(handle)
         self._closed_reason = ""  # why there is no handle
         self._failed_handle: object = None  # after a timeout, for a shrink
+        self._last_shrink: Creation | None = None
         self.lock = threading.RLock()  # around every use of the handle, but no long wait
         self._blocking: dict[tuple[int, int], Stream] = {}  # by GPU and CUDA stream
         self._collective_queues: dict[int, WorkQueue] = {}  # by GPU
@@ -225,33 +226,40 @@ class Communicator:
                 self._closed_reason = reason
                 lib.onecclCommFinalize(self._failed_handle)
 
+    def _handle_to_shrink(self) -> object:
+        if self._failed_handle is not None:
+            return self._failed_handle
+        self.check_open("shrink_group")
+        return self.handle
+
     def shrink(self, exclude: list[int], size: int) -> tuple[int, list[int]]:
         """Returns the survivors' handle, which the caller owns, and their ranks here."""
-        handle = self._failed_handle
-        if handle is None:
-            self.check_open("shrink_group")
-            handle = self.handle
-        excluded, ranks = (
-            (ctypes.c_int * len(exclude))(*exclude),
-            (ctypes.c_int * size)(*[-1] * size),
-        )
+        excluded = (ctypes.c_int * len(exclude))(*exclude)
+        ranks = (ctypes.c_int * size)(*[-1] * size)
 
         def call(survivors: object) -> int:
             result: int = lib.cclCommShrink(handle, excluded, len(exclude), survivors)
             return result
 
         creation, timeout_s = Creation(call), max(self.timeout_s, _LEAST_SHRINK_S)
-        creation.start()
+        with self.lock:
+            handle = self._handle_to_shrink()
+            creation.start()
+            self._last_shrink = creation
         try:
             if not creation.ended.wait(timeout_s):
                 raise native.error(f"shrink_group timed out on {self.label}, after {timeout_s:g} s")
         except BaseException:
             creation.abandon()
-            creation.ended.wait(0.1)  # so that it is inside libccl, where the abort ends it
             self.interrupt("shrink_group")
             raise
         survivors = creation.result()
-        lib.cclCommListSurvivors(handle, ranks)
+        with self.lock:
+            try:
+                lib.cclCommListSurvivors(self._handle_to_shrink(), ranks)
+            except native.Error:  # another thread has aborted the group
+                creation.abandon()
+                raise
         return survivors, [rank for rank in ranks if rank >= 0]
 
     def interrupt(self, name: str) -> None:
@@ -266,6 +274,8 @@ class Communicator:
             else:
                 handle, self._failed_handle = self._failed_handle, None
             if handle is not None:
+                if self._last_shrink:  # so that it is inside libccl, where the abort ends it
+                    self._last_shrink.ended.wait(0.1)
                 lib.onecclCommAbort(handle)
 
     def _drain(self, timeout_s: float) -> bool:

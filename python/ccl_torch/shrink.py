@@ -1,24 +1,30 @@
-"""shrink_group: mends what PyTorch does around a backend's shrink().
+"""shrink_group: corrects what PyTorch does around a backend's shrink().
 
 PyTorch takes the ranks that were excluded for all that are gone, and for global ranks. It gives the
-new group one device, and calls the backend Gloo's, to whose class DDP would cast it. And it connects
-to the store again, whose server may have died with rank 0.
+new group one device, and calls the backend Gloo's, to whose class DDP would cast it. And it keeps the
+store, whose server may have died with rank 0.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import socket
+from datetime import timedelta
 from typing import Any
 
 import torch
-from torch.distributed import PrefixStore, ProcessGroup, TCPStore, distributed_c10d
+from torch._C._distributed_c10d import PrefixStore, TCPStore
+from torch.distributed import ProcessGroup, distributed_c10d
 
 from . import native
 from .calls import Calls
 
 _c10d: Any = distributed_c10d
 _ADDRESS_BYTES = 300
+_CONNECT_TIMEOUT = timedelta(seconds=30)
+
+_served: dict[tuple[str, int], TCPStore] = {}  # by host and port
 
 
 def _calls_of(backend: object) -> Calls | None:
@@ -34,30 +40,35 @@ def _innermost(store: Any) -> Any:
 
 def _serve_store(old: TCPStore, calls: Calls) -> TCPStore:
     """At the old port if that is free, since a firewall may have only that open."""
+    if (old.host, old.port) in _served:
+        return _served[old.host, old.port]
     host = socket.gethostname()
     serve = functools.partial(
         TCPStore, is_master=True, wait_for_workers=False, timeout=calls.timeout
     )
     try:
-        return serve(host, old.port)
+        store = serve(host, old.port)
     except RuntimeError:
-        return serve(host, 0)
+        store = serve(host, 0)
+    _served[store.host, store.port] = store
+    return store
 
 
 def _replace_store(group: ProcessGroup, calls: Calls) -> None:
-    """The new rank 0 serves one. If a further rank dies meanwhile, the next shrink does this."""
+    """The new rank 0 serves one. A further death may cut this short, so each shrink repeats it."""
     name, store = _c10d._world.pg_map[group]
     old = _innermost(store)
     if not isinstance(old, TCPStore):
         return
     new = _serve_store(old, calls) if calls._rank == 0 else None
     own = f"{new.host}:{new.port}".encode() if new else b""
-    try:
+    with contextlib.suppress(RuntimeError):
         address = calls.broadcast_bytes(own.ljust(_ADDRESS_BYTES)).decode()
-    except native.Error:
-        return
-    host, _, port = address.strip().rpartition(":")
-    _c10d._world.pg_map[group] = (name, new or TCPStore(host, int(port), timeout=calls.timeout))
+        host, _, port = address.strip().rpartition(":")
+        new = new or TCPStore(host, int(port), timeout=_CONNECT_TIMEOUT)
+        new.set_timeout(calls.timeout)
+    if new:
+        _c10d._world.pg_map[group] = (name, new)
 
 
 def _wrap_finalize(finalize: Any) -> Any:

@@ -7,8 +7,8 @@ has a future or something to copy back, is also awaited by the queue's completio
 
 from __future__ import annotations
 
-import ctypes
 import copy
+import ctypes
 import functools
 import math
 import os

@@ -47,6 +47,7 @@ def lose_rank_0_and_its_store():
     dist.shrink_group([0], shrink_flags=SHRINK_ABORT)
     assert members() == [1, 2, 3, 4]
     assert members(dist.new_group()) == [1, 2, 3, 4]
+    dist.distributed_c10d._get_default_store().set("kept", "yes")
 
 
 def exclude_a_rank_that_hangs():
@@ -65,6 +66,7 @@ def find_the_dead():
     if FIRST_RANK == 3:
         os.kill(os.getpid(), signal.SIGKILL)
     assert ccl_torch.shrink_group() is dist.group.WORLD
+    assert dist.distributed_c10d._get_default_store().check(["kept"])
 
 
 dist.init_process_group("ccl")

@@ -45,4 +45,5 @@ def test_python_frames_come_with_or_without_the_gil_and_the_program_keeps_its_si
         job.read_until("holding\n")
         wait_until(lambda: shows("hold_the_gil"))
         job.send_signal(signal.SIGUSR1)
-        assert job.result().ok() == "SIGUSR1\n" * 2
+        result = job.result()
+    assert (result.status, result.stdout) == (0, "SIGUSR1\n" * 2), result.stderr
