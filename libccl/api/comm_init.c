@@ -246,9 +246,9 @@ onecclResult_t cclCommShrink(onecclComm_t comm, const int *exclude, int exclude_
     if (comm->segment.lock_fd < 0)
         return result_of_failed(comm);
 
-    comm->is_in_call = true;
+    comm->is_shrinking = true;
     onecclResult_t result = shrink_run(comm, exclude, exclude_count, survivors, &error);
-    comm->is_in_call = false;
+    comm->is_shrinking = false;
     return result_pass_on(result, &error);
 }
 

@@ -69,7 +69,7 @@ static onecclResult_t finalize(struct onecclComm *comm)
 static bool check_if_idle(struct onecclComm *comm, void *context)
 {
     (void)context;
-    if (!comm->host_map && !comm->is_in_call && comm->pending == 0)
+    if (!comm->host_map && !comm->is_in_call && !comm->is_shrinking && comm->pending == 0)
         sync_check_unverified(comm);
     return false;
 }
@@ -117,7 +117,7 @@ onecclResult_t onecclCommAbort(onecclComm_t comm)
     if (result != onecclSuccess || !comm)
         return result;
     failure_abort(comm);
-    while (comm->is_in_call || comm->grouped > 0 || comm->pending > 0) {
+    while (comm->is_in_call || comm->is_shrinking || comm->grouped > 0 || comm->pending > 0) {
         engine_cancel();
         engine_drain(comm, 0);
         poll(NULL, 0, 1);

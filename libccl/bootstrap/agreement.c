@@ -128,8 +128,9 @@ void agreement_fail(struct agreement *self, const struct agreement_failure *fail
     conclude(self, AGREEMENT_FAILED, sizeof *failure);
 }
 
-void agreement_withdraw(struct agreement *self)
+void agreement_withdraw(struct agreement *self, int left_out_by)
 {
+    self->left_out_by = left_out_by;
     conclude(self, AGREEMENT_WITHDRAWN, 0);
 }
 
@@ -140,20 +141,22 @@ static void decide(struct agreement *self)
     conclude(self, AGREEMENT_DECIDED, 0);
 }
 
-static bool outnumbers(const struct agreement *self, int missing_count)
+static bool is_quorum(const struct agreement *self, int missing_count)
 {
-    return missing_count < (self->config.has_arbiter ? 1 : self->config.size - self->gone_count);
+    if (self->config.has_arbiter)
+        return missing_count == 0;
+    return self->config.size - self->gone_count > missing_count;
 }
 
 bool agreement_may_get_majority(const struct agreement *self)
 {
-    return outnumbers(self, agreement_count(self, MEMBER_SILENT));
+    return is_quorum(self, agreement_count(self, MEMBER_SILENT));
 }
 
 static bool has_quorum(const struct agreement *self)
 {
-    return outnumbers(self, agreement_count(self, MEMBER_EXCLUDED) +
-                                agreement_count(self, MEMBER_SILENT));
+    return is_quorum(self,
+                     agreement_count(self, MEMBER_EXCLUDED) + agreement_count(self, MEMBER_SILENT));
 }
 
 static void complete_round(struct agreement *self)
@@ -291,17 +294,17 @@ static void take_step(struct agreement *self, int rank, const struct publication
     }
 }
 
-/* A rank that has only excluded us may be in a shrink before ours, in which we have no part. */
-static void hear_as_gone(struct agreement *self, int rank, const struct publication *theirs,
-                         bool has_ended)
+/* Their view lacks us. If they have only excluded us from a communicator that works, that may be
+ * an earlier shrink than ours: ranks 0 and 1 shrink without rank 2, and then all three shrink. So
+ * we wait for their next. */
+static void observe_as_gone(struct agreement *self, int rank, const struct publication *theirs,
+                            bool has_ended)
 {
     bool suspects_us = theirs->members[self->config.rank].state >= MEMBER_SILENT;
 
     if (theirs->header->phase == AGREEMENT_DECIDED) {
-        if (suspects_us || has_ended || self->comm_has_failed) {
-            self->left_out_by = rank;
-            agreement_withdraw(self);
-        }
+        if (suspects_us || has_ended || self->comm_has_failed)
+            agreement_withdraw(self, rank);
     } else if (theirs->header->phase != AGREEMENT_RUNNING) {
         agreement_note(self, rank, MEMBER_ENDED);
     } else if (suspects_us) {
@@ -310,8 +313,8 @@ static void hear_as_gone(struct agreement *self, int rank, const struct publicat
 }
 
 /* Returns whether the rank has entered this shrink. */
-static bool hear_member(struct agreement *self, int rank, const struct publication *theirs,
-                        bool has_ended)
+static bool observe_member(struct agreement *self, int rank, const struct publication *theirs,
+                           bool has_ended)
 {
     const struct agreement_member *us = &theirs->members[self->config.rank];
     uint32_t shrink_count = self->members[rank].shrink_count;
@@ -323,7 +326,7 @@ static bool hear_member(struct agreement *self, int rank, const struct publicati
         else
             agreement_note(self, rank, MEMBER_SILENT);
     } else if (us->state != MEMBER_PRESENT) {
-        hear_as_gone(self, rank, theirs, has_ended);
+        observe_as_gone(self, rank, theirs, has_ended);
         return false;
     } else if (phase == AGREEMENT_FAILED && us->shrink_count == shrink_count &&
                theirs->header->payload_bytes == sizeof(struct agreement_failure)) {
@@ -340,8 +343,8 @@ static bool hear_member(struct agreement *self, int rank, const struct publicati
     return true;
 }
 
-bool agreement_hear(struct agreement *self, int rank, enum contact contact, const void *publication,
-                    size_t bytes)
+bool agreement_observe(struct agreement *self, int rank, enum contact contact,
+                       const void *publication, size_t bytes)
 {
     size_t fixed_bytes = sizeof self->header + (size_t)self->config.size * sizeof *self->members;
     const struct agreement_header *header = publication;
@@ -352,7 +355,7 @@ bool agreement_hear(struct agreement *self, int rank, enum contact contact, cons
         struct publication theirs = {header, (const void *)(header + 1),
                                      (const char *)publication + fixed_bytes};
 
-        has_entered = hear_member(self, rank, &theirs, contact == CONTACT_ENDED);
+        has_entered = observe_member(self, rank, &theirs, contact == CONTACT_ENDED);
     }
     if (contact > CONTACT_REACHED)
         agreement_note(self, rank, contact == CONTACT_ENDED ? MEMBER_ENDED : MEMBER_SILENT);

@@ -127,16 +127,16 @@ struct agreement *agreement_create(const struct agreement_config *config);
  * gone. */
 void agreement_begin(struct agreement *self, bool comm_has_failed);
 
-/* From any source but agreement_hear(). */
+/* From any source but agreement_observe(). */
 void agreement_note(struct agreement *self, int rank, enum member_state state);
 
-/* Lists the ranks to hear from, and returns their number. */
+/* Lists the ranks to observe, and returns their number. */
 int agreement_list_watched(const struct agreement *self, int ranks[AGREEMENT_MAX_WATCHED]);
 
 /* The publication must be at least as recent as the contact, and may be empty. Returns whether the
  * rank is a member that has not entered the shrink. */
-bool agreement_hear(struct agreement *self, int rank, enum contact contact, const void *publication,
-                    size_t bytes);
+bool agreement_observe(struct agreement *self, int rank, enum contact contact,
+                       const void *publication, size_t bytes);
 
 /* The first after a change of the view, or else once the last is complete. */
 void agreement_begin_round(struct agreement *self, const void *entry, size_t bytes);
@@ -148,7 +148,7 @@ void agreement_vote(struct agreement *self);
 bool agreement_retry(struct agreement *self);
 
 void agreement_fail(struct agreement *self, const struct agreement_failure *failure);
-void agreement_withdraw(struct agreement *self);
+void agreement_withdraw(struct agreement *self, int left_out_by);
 
 int agreement_count(const struct agreement *self, enum member_state state);
 

@@ -1,7 +1,10 @@
 #include "bootstrap/shrink.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "base/log.h"
@@ -13,11 +16,17 @@
 #include "coll/unexpected.h"
 #include "wire/tcp.h"
 
+static_assert(sizeof(struct agreement_header) + sizeof(struct agreement_failure) <=
+                      PUBLICATION_FIXED_BYTES &&
+                  sizeof(struct agreement_member) + SPLIT_LOCAL_ENTRY_BYTES <=
+                      PUBLICATION_RANK_BYTES,
+              "a publication fits in shared memory");
+
 /* A pause is this fraction of the wait so far, within these bounds. */
 static const int64_t PAUSE_DIVISOR = 8;
 static const int64_t MIN_PAUSE_NS = 50 * NS_PER_US, MAX_PAUSE_NS = 10 * NS_PER_MS;
 /* A rank whose neighbours have all entered leaves a timeout to one that can name the late rank. */
-static const int64_t BYSTANDER_DELAY_NS = NS_PER_SECOND;
+static const int64_t UNINFORMED_DELAY_NS = NS_PER_SECOND;
 
 struct shrink {
     struct onecclComm *parent;
@@ -60,6 +69,20 @@ static bool is_current(const struct shrink *self)
            self->agreement->view_count == self->view_count;
 }
 
+/* A connection for which there is no descriptor ends like one to a silent host. */
+static void check_descriptors(struct shrink *self)
+{
+    int fd = eventfd(0, EFD_CLOEXEC);
+    struct error cause;
+
+    if (fd >= 0) {
+        close(fd);
+    } else if (self->agreement->header.phase == AGREEMENT_RUNNING) {
+        error_format_errno(&cause, "network: in shrink, cannot connect to another rank");
+        fail(self, onecclError, &cause);
+    }
+}
+
 /* Each of the host's ranks would otherwise take a timeout of its own. */
 static void note_silent_host(struct shrink *self, int rank)
 {
@@ -81,7 +104,10 @@ static bool poll_peers(void *context)
     for (int i = 0, count = agreement_list_watched(self->agreement, ranks); i < count; i++) {
         enum contact contact = publication_read(parent, ranks[i], &self->copy);
 
-        if (agreement_hear(self->agreement, ranks[i], contact, self->copy.data, self->copy.bytes))
+        if (contact == CONTACT_SILENT)
+            check_descriptors(self);
+        if (agreement_observe(self->agreement, ranks[i], contact, self->copy.data,
+                              self->copy.bytes))
             self->late_ranks[self->late_count++] = ranks[i];
         if (contact == CONTACT_SILENT)
             note_silent_host(self, ranks[i]);
@@ -91,7 +117,7 @@ static bool poll_peers(void *context)
             agreement_note(self->agreement, rank, MEMBER_ENDED);
     if (self->agreement->header.phase == AGREEMENT_RUNNING &&
         comm_own_control(parent)->presence == RANK_LEFT)
-        agreement_withdraw(self->agreement);
+        agreement_withdraw(self->agreement, -1);
     publish(self);
     return !is_current(self);
 }
@@ -143,7 +169,7 @@ static void check_time(struct shrink *self, int64_t since_ns, int64_t now_ns)
     struct error text;
 
     if (timeout.fail_ns)
-        timeout.fail_ns += 3 * self->silence_ns + (count ? 0 : BYSTANDER_DELAY_NS);
+        timeout.fail_ns += 3 * self->silence_ns + (count ? 0 : UNINFORMED_DELAY_NS);
     if (count == 0)
         timeout.warn_ns = 0;
 
@@ -210,6 +236,23 @@ static void drop_vote(struct shrink *self)
     self->voted = NULL;
 }
 
+/* Publications end with their process. So ranks that a shrink has left out, and that come after its
+ * survivors have exited, would go on a second time. Returns such a survivor, or -1. */
+static int find_ended_survivor(const struct shrink *self)
+{
+    int survivor = -1;
+
+    for (int rank = 0; self->agreement->config.has_arbiter && rank < self->parent->size; rank++) {
+        if (status_is_left_out(peer_state_world_rank(self->parent, rank)))
+            continue;
+        if (self->agreement->members[rank].state == MEMBER_PRESENT)
+            return -1;
+        if (survivor < 0 && self->agreement->members[rank].state == MEMBER_ENDED)
+            survivor = rank;
+    }
+    return survivor;
+}
+
 /* A split mostly fails because a rank has died in it, which the next attempt finds. */
 static void attempt(struct shrink *self)
 {
@@ -227,7 +270,11 @@ static void attempt(struct shrink *self)
     }
     if (!is_current(self))
         return;
-    if (result == onecclSuccess) {
+
+    int survivor = find_ended_survivor(self);
+    if (survivor >= 0) {
+        agreement_withdraw(self->agreement, survivor);
+    } else if (result == onecclSuccess) {
         agreement_vote(self->agreement);
         await_round(self);
     } else if (!poll_peers(self) && !agreement_retry(self->agreement)) {

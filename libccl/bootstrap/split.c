@@ -1,5 +1,6 @@
 #include "bootstrap/split.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +13,8 @@ struct split_entry {
     int rank_plus_one, host;
     uint64_t name[2];
 };
+
+static_assert(sizeof(struct split_entry) == SPLIT_LOCAL_ENTRY_BYTES, "as split.h says");
 
 /* The second, if any new communicator spans hosts. */
 struct wireup_entry {

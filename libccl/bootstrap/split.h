@@ -15,7 +15,11 @@ struct split {
     void *context;
 };
 
-/* The most that one rank shares at a time. */
+enum {
+    SPLIT_LOCAL_ENTRY_BYTES = 32
+};
+
+/* The most that one rank shares at a time, which on one host is the constant. */
 size_t split_entry_bytes(const struct onecclComm *parent);
 
 /* Any other failure has been logged, and is in `error`; otherwise that is left empty. */

@@ -102,7 +102,7 @@ void detector_on_followed_close(struct peer *peer, int cause)
         follow->state = REMOTE_ENDED;
 }
 
-/* Without descriptors or memory it stays unconnected, and the next query tries again. */
+/* Without memory it stays unconnected, and the next query tries again. */
 static struct follow *find_follow(struct detector *detector, int rank)
 {
     struct follow *follow = LIST_FIRST(&detector->follows);

@@ -62,10 +62,14 @@ static inline char *segment_slot(const struct segment *segment, int rank, uint64
     return segment->slots + ((size_t)rank * SLOT_COUNT + sequence % SLOT_COUNT) * SLOT_BYTES;
 }
 
-/* Enough for that of a shrink, which has a record and an entry for each rank, or an error. */
+enum {
+    PUBLICATION_FIXED_BYTES = 2048,
+    PUBLICATION_RANK_BYTES = 40,
+};
+
 static inline size_t segment_publication_capacity(int size)
 {
-    return 2048 + 40 * (size_t)size;
+    return PUBLICATION_FIXED_BYTES + PUBLICATION_RANK_BYTES * (size_t)size;
 }
 
 static inline struct publication_area *segment_publication(const struct segment *segment, int rank)

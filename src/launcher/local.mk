@@ -96,7 +96,7 @@ src_launcher_liblauncher_a_SOURCES = \
 	src/launcher/spec/launch_plan.c src/launcher/spec/launch_plan.h \
 	src/launcher/spec/stale_network.c src/launcher/spec/stale_network.h \
 	src/launcher/stack/native_frames.c src/launcher/stack/native_frames.h \
-	src/launcher/stack/probe.c src/launcher/stack/probe.h \
+	src/launcher/stack/dump.c src/launcher/stack/dump.h \
 	src/launcher/stack/python_frames.c src/launcher/stack/python_frames.h \
 	src/launcher/status/client.c src/launcher/status/client.h \
 	src/launcher/status/gather.c src/launcher/status/gather.h \

@@ -13,7 +13,7 @@
 #include "launcher/method/method.h"
 #include "launcher/os/initial_affinity.h"
 #include "launcher/overlay/daemon.h"
-#include "launcher/stack/probe.h"
+#include "launcher/stack/dump.h"
 #include "launcher/status/client.h"
 #include "runtime/env/exit_status.h"
 #include "runtime/env/shell.h"
@@ -107,8 +107,8 @@ int main(int argc, char **argv)
     initial_affinity_restore();
     if (status == 0 && argc == 2 && strcmp(argv[1], DAEMON_OPTION) == 0)
         status = daemon_run(&error);
-    else if (status == 0 && argc > 2 && strcmp(argv[1], STACK_PROBE_OPTION) == 0)
-        stack_probe_run(argv + 2);
+    else if (status == 0 && argc > 2 && strcmp(argv[1], STACK_DUMP_OPTION) == 0)
+        stack_dump_run(argv + 2);
     else if (status == 0)
         status = options_parse(&options, (const char *const *)argv + (argc > 0),
                                (const char *const *)environ, &error)

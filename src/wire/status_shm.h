@@ -106,7 +106,7 @@ struct status_region {
 /* One for each rank of the job follows the records. */
 struct status_world_rank {
     atomic_bool is_lost;     /* with its host; written by the agent */
-    atomic_bool is_left_out; /* by a shrink of one of this host's ranks */
+    atomic_bool is_left_out; /* by a shrink on this host, or on another if the agent wrote it */
 };
 
 static inline struct status_world_rank *status_world_ranks_of(struct status_region *region,

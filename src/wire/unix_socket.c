@@ -64,17 +64,27 @@ int unix_socket_listen(const char *name)
     return fd;
 }
 
-int unix_socket_connect(const char *name)
+static int connect_with(const char *name, int flags)
 {
     struct sockaddr_un address;
     socklen_t length = abstract_address(name, &address);
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0);
 
     if (fd < 0)
         return -1;
     if (TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, length)) < 0)
         return close_and_fail(fd);
     return require_same_user(fd);
+}
+
+int unix_socket_connect(const char *name)
+{
+    return connect_with(name, 0);
+}
+
+int unix_socket_try_connect(const char *name)
+{
+    return connect_with(name, SOCK_NONBLOCK);
 }
 
 int unix_socket_accept(int listener)

@@ -13,6 +13,9 @@
 int unix_socket_listen(const char *name);
 int unix_socket_connect(const char *name);
 
+/* A connection that does not block. Fails with EAGAIN if the listener's queue is full. */
+int unix_socket_try_connect(const char *name);
+
 /* Takes a name without listening, for as long as the descriptor is open. */
 int unix_socket_reserve(const char *name);
 

@@ -36,7 +36,7 @@ static void invalidate_in_child(void)
             host_map_disown(comm->host_map);
         comm->ipc = NULL; /* CUDA must not be called in a child */
         pthread_mutex_init(&comm->user_handles_lock, NULL);
-        comm->is_in_call = false;
+        comm->is_in_call = comm->is_shrinking = false;
         comm->grouped = comm->pending = 0;
         comm->error = inherited;
         comm->state = onecclInvalidUsage;

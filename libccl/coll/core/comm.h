@@ -129,8 +129,9 @@ struct onecclComm {
     /* The issuer's. */
     uint64_t issued; /* collectives; the init is #0 */
     atomic_bool is_in_call;
-    atomic_int grouped; /* calls in a group that is still open */
-    atomic_int pending; /* requests that are issued and not yet retired */
+    atomic_bool is_shrinking; /* which may overlap with a finalize by another thread */
+    atomic_int grouped;       /* calls in a group that is still open */
+    atomic_int pending;       /* requests that are issued and not yet retired */
     LIST_HEAD(, user_handle) user_handles;
     pthread_mutex_t user_handles_lock; /* for changing them, and for the holder to read them */
 

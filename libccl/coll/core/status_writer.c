@@ -175,6 +175,11 @@ bool status_is_lost(int world_rank)
     return (unsigned)world_rank < world_size && world_ranks[world_rank].is_lost;
 }
 
+bool status_is_left_out(int world_rank)
+{
+    return (unsigned)world_rank < world_size && world_ranks[world_rank].is_left_out;
+}
+
 void status_report_left_out(int world_rank)
 {
     if ((unsigned)world_rank < world_size)

@@ -107,6 +107,7 @@ void status_count_world(void);
 
 /* See `struct status_world_rank` in wire/status_shm.h. */
 bool status_is_lost(int world_rank);
+bool status_is_left_out(int world_rank);
 void status_report_left_out(int world_rank);
 
 /* Whether the agent has seen a rank of its host end. */

@@ -67,11 +67,13 @@ static void report_left_out(struct agent *agent)
 {
     struct buffer ranks = {0};
 
-    status_reader_take_left_out(&agent->status, &ranks);
-    if (ranks.bytes > 0)
+    status_reader_list_left_out(&agent->status, &ranks);
+
+    int count = (int)(ranks.bytes / sizeof(int));
+    if (count > agent->left_out_count)
         agent_send(agent,
-                   (struct message){MESSAGE_LEFT_OUT, .ranks = {(const int *)ranks.data,
-                                                                (int)(ranks.bytes / sizeof(int))}});
+                   (struct message){MESSAGE_LEFT_OUT, .ranks = {(const int *)ranks.data, count}});
+    agent->left_out_count = count;
     buffer_free(&ranks);
 }
 
@@ -96,6 +98,7 @@ static void on_rank_ended(struct agent *agent, const struct rank_event *event)
     if (failed && !agent->stopping)
         reactor_start_timer(&agent->reactor, &agent->failed_group_timer, ORPHAN_WAIT_NS);
     agent_send(agent, (struct message){.type = MESSAGE_EXIT, .exit = event->exit});
+    pmi_check_waiters(agent->ranks.pmi, event->local_rank);
     if (is_first_failure)
         diagnose_load_error(agent, event);
     if (!agent->stopping && !agent->has_failed_rank && agent->ranks.unstarted_count == 0 &&
@@ -296,6 +299,12 @@ static void on_host_lost(struct agent *agent, struct message *message)
         status_reader_set_lost(&agent->status, world_ranks[i]);
 }
 
+static void on_left_out(struct agent *agent, struct message *message)
+{
+    for (int i = 0; i < message->ranks.count; i++)
+        status_reader_set_left_out(&agent->status, message->ranks.values[i]);
+}
+
 static void on_exchange(struct agent *agent, struct message *message)
 {
     pmi_receive(agent->ranks.pmi, message);
@@ -319,6 +328,7 @@ static const struct {
     [MESSAGE_GET_STACKS] = {on_get_stacks, STARTING, SERVING_MODEX},
     [MESSAGE_RANK_LEFT] = {on_rank_left, STARTING, DRAINING},
     [MESSAGE_HOST_LOST] = {on_host_lost, STARTING, DRAINING},
+    [MESSAGE_LEFT_OUT] = {on_left_out, STARTING, DRAINING},
     [MESSAGE_RELEASE] = {on_exchange, STARTING, DRAINING},
     [MESSAGE_FETCH] = {on_exchange, STARTING, SERVING_MODEX},
     [MESSAGE_FETCHED] = {on_exchange, STARTING, DRAINING},

@@ -41,6 +41,7 @@ struct agent {
     enum phase phase;
     bool stopping; /* the job has failed, here or elsewhere */
     bool has_failed_rank;
+    int left_out_count; /* of the last LEFT_OUT */
     bool suspended;
     bool unpinned;
     bool lacks_memory_policy;

@@ -447,6 +447,10 @@ void pmi_rank_ended(struct pmi *pmi, int local_rank, bool succeeded)
     else if (pmi->exited_rank == NO_RANK)
         pmi->exited_rank = local_rank;
     set_uses_pmix(pmi, local_rank, false);
+}
+
+void pmi_check_waiters(struct pmi *pmi, int local_rank)
+{
     check_fetches(pmi, local_rank);
     check_early_exit(pmi);
 }

@@ -25,6 +25,9 @@ int pmi_add_rank(struct pmi *pmi, int local_rank, int rank_fd, struct text_list 
 /* Call it before the exit is reported: what the rank sent before it ended comes first. */
 void pmi_rank_ended(struct pmi *pmi, int local_rank, bool succeeded);
 
+/* Call it after that, so that the front knows how the rank has ended if others wait for it. */
+void pmi_check_waiters(struct pmi *pmi, int local_rank);
+
 /* Takes a RELEASE, FETCH, FETCHED or NAME_REPLY. */
 void pmi_receive(struct pmi *pmi, const struct message *message);
 

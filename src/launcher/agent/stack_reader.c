@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/stack/probe.h"
+#include "launcher/stack/dump.h"
 #include "runtime/env/program.h"
 
 enum {
@@ -47,8 +47,8 @@ static void on_output(void *context)
     }
 }
 
-/* Returns the end of a pipe that has the probe's output. */
-static int spawn_probe(const struct text_list *arguments, struct error *error)
+/* Returns the end of a pipe that has the stack dump. */
+static int spawn_dump(const struct text_list *arguments, struct error *error)
 {
     int ends[2];
 
@@ -74,7 +74,7 @@ void stack_reader_start(struct stack_reader *reader, struct reactor *reactor, st
 
     stack_reader_close(reader);
     text_list_append(&arguments, "/proc/self/exe");
-    text_list_append(&arguments, STACK_PROBE_OPTION);
+    text_list_append(&arguments, STACK_DUMP_OPTION);
 
     size_t fixed_count = arguments.count;
     for (int i = 0; i < ranks->count; i++) {
@@ -90,7 +90,7 @@ void stack_reader_start(struct stack_reader *reader, struct reactor *reactor, st
             send_stack(conn, world_rank, "it has ended");
     }
 
-    int fd = arguments.count > fixed_count ? spawn_probe(&arguments, &error) : -1;
+    int fd = arguments.count > fixed_count ? spawn_dump(&arguments, &error) : -1;
     for (size_t i = fixed_count; fd < 0 && i < arguments.count; i++)
         send_stack(conn, (int)strtol(arguments.entries[i], NULL, 10), error.text);
     text_list_free(&arguments);

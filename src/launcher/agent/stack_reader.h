@@ -1,4 +1,4 @@
-/* Answers GET_STACKS: runs the stack probe (stack/probe.h) as a child, since a debugger is slow and
+/* Answers GET_STACKS: runs stack/dump.h in a child, since a debugger is slow and
  * may hang, and sends a STACK for each that it prints. A zeroed reader can be closed. */
 #ifndef LAUNCHER_AGENT_STACK_READER_H
 #define LAUNCHER_AGENT_STACK_READER_H
@@ -6,7 +6,7 @@
 #include "launcher/agent/ranks.h"
 
 struct stack_reader {
-    struct reactor *reactor; /* NULL unless the probe runs */
+    struct reactor *reactor; /* NULL unless the child runs */
     struct conn *conn;
     struct watch output;
     struct buffer text;

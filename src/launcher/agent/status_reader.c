@@ -124,13 +124,19 @@ void status_reader_set_lost(struct status_reader *reader, int world_rank)
         status_world_ranks_of(reader->shared, reader->rank_count)[world_rank].is_lost = true;
 }
 
-void status_reader_take_left_out(struct status_reader *reader, struct buffer *ranks)
+void status_reader_set_left_out(struct status_reader *reader, int world_rank)
+{
+    if (world_rank < reader->world_size)
+        status_world_ranks_of(reader->shared, reader->rank_count)[world_rank].is_left_out = true;
+}
+
+void status_reader_list_left_out(const struct status_reader *reader, struct buffer *ranks)
 {
     struct status_world_rank *all = status_world_ranks_of(reader->shared, reader->rank_count);
 
     for (int rank = 0; rank < reader->world_size; rank++)
-        if (all[rank].is_left_out && buffer_append(ranks, &rank, sizeof rank) == 0)
-            all[rank].is_left_out = false;
+        if (all[rank].is_left_out)
+            buffer_append(ranks, &rank, sizeof rank);
 }
 
 static int read_comm_collectives(const struct status_comm_entry *entry, int world_rank,

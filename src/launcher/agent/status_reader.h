@@ -34,9 +34,10 @@ void status_reader_rank_ended(struct status_reader *reader, int local_rank, stru
 
 /* See `struct status_world_rank` in wire/status_shm.h. */
 void status_reader_set_lost(struct status_reader *reader, int world_rank);
+void status_reader_set_left_out(struct status_reader *reader, int world_rank);
 
-/* Appends the ranks that shrinks have left out since the last call, as ints. */
-void status_reader_take_left_out(struct status_reader *reader, struct buffer *ranks);
+/* Appends the ranks that shrinks have left out, as ints. */
+void status_reader_list_left_out(const struct status_reader *reader, struct buffer *ranks);
 
 /* For when all ranks have ended: fails if two of them made different calls (call_mismatch.h). */
 int status_reader_compare_collectives(const struct status_reader *reader, struct error *error);

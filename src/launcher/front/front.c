@@ -14,7 +14,7 @@
 #include "launcher/os/signals.h"
 #include "launcher/os/terminal.h"
 #include "launcher/overlay/router.h"
-#include "launcher/stack/probe.h"
+#include "launcher/stack/dump.h"
 #include "launcher/status/server.h"
 #include "runtime/env/exit_status.h"
 #include "wire/unix_socket.h"
@@ -128,7 +128,7 @@ static void perform(void *context, enum job_effect effect)
         reactor_start_timer(&front->reactor, &front->query, QUERY_WAIT_NS);
         break;
     case JOB_START_STACK_TIMER:
-        reactor_start_timer(&front->reactor, &front->query, STACK_PROBE_SECONDS * NS_PER_SECOND);
+        reactor_start_timer(&front->reactor, &front->query, STACK_DUMP_SECONDS * NS_PER_SECOND);
         break;
     case JOB_START_LINGER_TIMERS:
     case JOB_START_NOTICE_TIMER:
@@ -263,7 +263,7 @@ static void conclude(struct front *front, const struct job_outcome *outcome)
     struct error notice;
 
     for (int host = 0; options->min_hosts && host < front->launch->subtree.count; host++) {
-        front->is_lost[host] = job_has_lost(front->job, host);
+        front->is_lost[host] = job_must_drop_host(front->job, host);
         front->lost_count += front->is_lost[host];
     }
     left -= front->lost_count;

@@ -268,6 +268,9 @@ void job_host_lost(struct job *job, int host_index, const char *reason)
     state->is_lost = true;
     job_check_query(job);
     state->was_needed |= state->stage == STAGE_PROBING;
+    /* Even if its ranks have ended, a shrink that is yet to come would find the host silent. */
+    if (job->request.spec->keeps_going && job->stage == STAGE_RUNNING && !job->stopping)
+        job_send(job, (struct message){MESSAGE_HOST_LOST, ALL_HOSTS, .lost_host = host_index});
     if (job->stage == STAGE_OVER || (is_done && state->fetch_count == 0))
         return;
     state->was_needed = true;
@@ -276,14 +279,14 @@ void job_host_lost(struct job *job, int host_index, const char *reason)
         job_outlive_host(job, host_index, cause.text);
     } else {
         job->outcome.may_restart |= !job->stopping && job->request.min_hosts > 0;
-        job_stop(job, SIGTERM, EXIT_OWN_ERROR, "%s", cause.text);
+        job_stop(job, SIGTERM, job->first_failure.status ?: EXIT_OWN_ERROR, "%s", cause.text);
     }
     if (job->stage == STAGE_RUNNING && !is_done && job_advance(job, host_index))
         job_enter(job, STAGE_OVER);
     job_check_linger(job);
 }
 
-bool job_has_lost(const struct job *job, int host_index)
+bool job_must_drop_host(const struct job *job, int host_index)
 {
     return job->states[host_index].was_needed;
 }

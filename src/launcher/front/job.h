@@ -71,7 +71,7 @@ void job_receive(struct job *job, const struct message *message);
 void job_host_lost(struct job *job, int host_index, const char *reason);
 
 /* Whether the host was lost before it had finished. */
-bool job_has_lost(const struct job *job, int host_index);
+bool job_must_drop_host(const struct job *job, int host_index);
 
 /* cclrun got a signal. */
 void job_signal(struct job *job, int signal);

@@ -32,6 +32,7 @@ void job_note_cause(struct job *job, const struct cause *cause)
         job->first_failure = *cause;
 }
 
+/* Ranks that are still running have been left out, so they can excuse no failure. */
 static void judge(struct job *job)
 {
     struct rank_list needed = list_ranks(job, RANK_FAILED, false);
@@ -44,6 +45,8 @@ static void judge(struct job *job)
         error_format_line(&cause.message, "the job has failed, since no shrink left out rank%s %s",
                           plural(needed.count), needed.ranks.text);
         job_stop_for_rank(job, &cause);
+    } else if (job->ended_count < job->rank_count) {
+        job_perform(job, JOB_START_NOTICE_TIMER);
     } else if (left_out.count > 0) {
         error_format(&cause.message, "the job has finished without rank%s %s",
                      plural(left_out.count), left_out.ranks.text);
@@ -53,12 +56,9 @@ static void judge(struct job *job)
 
 void job_check_survivors(struct job *job)
 {
-    if (!job->request.spec->keeps_going || job->stopping)
-        return;
-    if (job->ended_count == job->rank_count)
+    if (job->request.spec->keeps_going && !job->stopping &&
+        job->ended_count + job->running_left_out_count == job->rank_count)
         judge(job);
-    else if (job->ended_count + job->running_left_out_count == job->rank_count)
-        job_perform(job, JOB_START_NOTICE_TIMER);
 }
 
 void job_warn_of_left_out_ranks(struct job *job)
@@ -88,22 +88,27 @@ void job_outlive_host(struct job *job, int host_index, const char *cause)
     error_format(&loss.message, "%s", cause);
     job_warn(job, NULL, cause);
     job_note_cause(job, &loss);
-    job_send(job, (struct message){MESSAGE_HOST_LOST, ALL_HOSTS, .lost_host = host_index});
     for (int rank = 0; rank < job->rank_count; rank++)
         if (job_host_of(job, rank) == host_index)
             job_end_rank(job, rank, RANK_FAILED);
     job_check_survivors(job);
 }
 
+/* Every host reports the same ranks, so they are passed on once. */
 bool job_on_left_out(struct job *job, const struct message *message)
 {
+    bool has_news = false;
+
     for (int i = 0; i < message->ranks.count; i++) {
         if (message->ranks.values[i] >= job->rank_count)
             return false;
 
         struct job_rank *rank = &job->ranks[message->ranks.values[i]];
         job->running_left_out_count += !rank->is_left_out && rank->end == RANK_NOT_ENDED;
+        has_news |= !rank->is_left_out;
         rank->is_left_out = true;
     }
+    if (has_news && job->running_left_out_count > 0)
+        job_send(job, (struct message){MESSAGE_LEFT_OUT, ALL_HOSTS, .ranks = message->ranks});
     return true;
 }

@@ -37,8 +37,8 @@ struct daemon {
     bool has_started;
     bool has_stopped;
     bool is_over;
-    bool is_orphan;     /* it had joined, so the front reports the loss of its parent */
-    int fatal_signal;   /* that arrived before it had joined */
+    bool is_orphan;     /* it had joined, so the front reports its loss */
+    int fatal_signal;   /* that ends this host alone */
     struct error fault; /* why it is over, if there was no SHUTDOWN */
 };
 
@@ -46,6 +46,15 @@ static void send_credit(struct daemon *self, int host, int bytes)
 {
     router_send(&self->router,
                 &(struct message){.type = MESSAGE_CREDIT, .host = host, .credit_bytes = bytes});
+}
+
+static void leave(struct daemon *self)
+{
+    if (self->has_router && !self->is_orphan && !self->is_over)
+        conn_send(&self->parent.current->conn,
+                  &(struct message){MESSAGE_LOST, self->route.host, .text = self->fault.text});
+    self->is_orphan = self->has_router;
+    self->is_over = true;
 }
 
 /* A daemon without a parent drops the output, so that no rank is held up by it. */
@@ -59,7 +68,9 @@ static void send_up(void *context, struct message *message)
         self->done_count += !*is_done;
         *is_done = true;
     }
-    if (!self->is_orphan)
+    if (self->fatal_signal && message->type == MESSAGE_DONE)
+        leave(self);
+    else if (!self->is_orphan)
         conn_send(&self->parent.current->conn, message);
     else if (self->done_count == self->launch.subtree.count)
         self->is_over = true;
@@ -126,18 +137,18 @@ static void on_message(void *context, struct message *message)
 
 static void on_grace_ended(void *context)
 {
-    ((struct daemon *)context)->is_over = true;
+    leave(context);
 }
 
-/* The front can no longer stop our ranks, so we do as it would. */
-static void begin_grace(struct daemon *self)
+/* Stops our ranks as the front would. */
+static void begin_grace(struct daemon *self, int signal)
 {
     if (!self->has_stopped)
         send_down(self,
-                  (struct message){.type = MESSAGE_STOP, .host = ALL_HOSTS, .signal = SIGTERM});
-    send_credit(self, ALL_HOSTS, OUTPUT_WINDOW_BYTES);
+                  (struct message){.type = MESSAGE_STOP, .host = ALL_HOSTS, .signal = signal});
+    if (self->is_orphan)
+        send_credit(self, ALL_HOSTS, OUTPUT_WINDOW_BYTES);
     router_flush(&self->router);
-    self->grace = (struct timer){.due = on_grace_ended, .context = self};
     reactor_start_timer(&self->reactor, &self->grace,
                         self->launch.tree.grace_seconds * NS_PER_SECOND);
 }
@@ -156,14 +167,28 @@ static void on_closed(void *context, const struct error *fault)
     self->is_over |= !self->has_started || self->done_count == self->launch.subtree.count ||
                      (self->route.route.is_from_front && !self->parent.current->conn.is_silent);
     if (!self->is_over)
-        begin_grace(self);
+        begin_grace(self, SIGTERM);
 }
 
-/* A scheduler signals every daemon, so each passes SIGUSR1 to its own ranks alone. */
+static void stop_this_host(struct daemon *self, int signal)
+{
+    if (self->fatal_signal)
+        return;
+    error_format(&self->fault, "stopped by %s", signal_name(signal).text);
+    self->fatal_signal = signal;
+    if (self->has_started && self->done_count == 0)
+        begin_grace(self, signal);
+    else
+        leave(self);
+}
+
+/* A scheduler signals every daemon, so each passes SIGUSR1 to its own ranks alone. A host that is
+ * shut down or preempted sends SIGTERM or SIGHUP, which some jobs are to outlive. */
 static void on_signal(void *context, int signal)
 {
     struct daemon *self = context;
     struct message message = {.type = MESSAGE_SIGNAL, .host = self->route.host, .signal = signal};
+    bool is_outlived = self->launch.tree.outlives_hosts && (signal == SIGTERM || signal == SIGHUP);
 
     if (signal == SIGTSTP)
         return;
@@ -172,12 +197,10 @@ static void on_signal(void *context, int signal)
             router_send(&self->router, &message);
     } else if (self->is_orphan) {
         self->is_over |= signal == SIGINT;
-    } else if (self->has_router) {
+    } else if (self->has_router && !is_outlived) {
         send_up(self, &message);
     } else {
-        error_format(&self->fault, "stopped by %s", signal_name(signal).text);
-        self->fatal_signal = signal;
-        self->is_over = true;
+        stop_this_host(self, signal);
     }
 }
 
@@ -224,6 +247,7 @@ static int serve(struct daemon *self, int socket, int host, struct error *error)
 
     gethostname(own_name, sizeof own_name - 1);
     signals_block();
+    self->grace = (struct timer){.due = on_grace_ended, .context = self};
     if (reactor_open(&self->reactor, error) < 0) {
         close(socket);
         return -1;

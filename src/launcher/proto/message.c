@@ -336,6 +336,7 @@ static void code_route(struct codec *codec, struct message *message)
     codec_optional_text(codec, &route->tree.ssh_options);
     codec_text(codec, &route->tree.run_id);
     codec_int(codec, &route->tree.grace_seconds, 0, INT32_MAX);
+    codec_bool(codec, &route->tree.outlives_hosts);
     codec_bool(codec, &route->is_from_front);
 }
 

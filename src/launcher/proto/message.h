@@ -14,7 +14,7 @@
  *     FETCHED    FETCHED       and the reply back, also from a host that is done
  *                NAME          a rank publishes, looks up or unpublishes one
  *     NAME_REPLY
- *                LEFT_OUT      before an EXIT: the ranks that shrinks have left out since the last
+ *     LEFT_OUT   LEFT_OUT      by shrinks: up before an EXIT, and down while any is running
  *                EXIT, ABORT, EARLY_EXIT
  *     HOST_LOST                with --keep-going
  *                LOAD_ERROR    after an EXIT: why the loader could not start the program
@@ -298,6 +298,7 @@ struct tree_settings {
     const char *ssh_command, *ssh_options; /* NULL for the default */
     const char *run_id;
     int grace_seconds; /* for the ranks, should the connection to the parent be lost */
+    bool outlives_hosts;
 };
 
 /* For the subtree that begins with the message's host. */

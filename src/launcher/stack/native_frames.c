@@ -24,7 +24,7 @@ static const struct debugger {
      "^#[0-9]+ +0x[0-9a-f]+ ?(.*) - (.*)$",
      "^ +()([^:]+:[0-9]+)"},
     {{"gdb", "-nx", "-batch", "-iex", "set auto-load off", "-iex", "set print address off", "-iex",
-      "set print frame-arguments presence", "-ex", "backtrace " MOST_FRAMES, "-p"},
+      "set print frame-arguments presence", "-ex", ("backtrace " MOST_FRAMES), "-p"},
      "^#[0-9]+ +(.*) \\(\\.*\\)( at | from |)(.*)$"},
 };
 
@@ -122,10 +122,11 @@ static void print_frames(const struct text_list *functions, const struct text_li
         end = strcmp(functions->entries[i], "main") == 0 ? i + 1 : end;
     }
     for (size_t i = first; i < MIN(end, first + (size_t)most); i++) {
-        const char *place = places->entries[i] ?: "";
+        const char *function = functions->entries[i], *place = places->entries[i] ?: "";
+        int length = (int)MIN(strcspn(function, "@"), 160); /* without a symbol's version */
 
-        fprintf(stream, "%s%.160s%s%.80s%s\n", indent, functions->entries[i], *place ? " (" : "",
-                place, *place ? ")" : "");
+        fprintf(stream, "%s%.*s%s%.80s%s\n", indent, length, function, *place ? " (" : "", place,
+                *place ? ")" : "");
     }
     if (end > first + (size_t)most)
         fprintf(stream, "%s...\n", indent);

@@ -13,7 +13,7 @@
 #include "base/escape.h"
 #include "base/memfd.h"
 #include "launcher/os/proc_stat.h"
-#include "launcher/stack/probe.h"
+#include "launcher/stack/dump.h"
 #include "launcher/status/server.h"
 #include "runtime/env/exit_status.h"
 #include "wire/unix_socket.h"
@@ -73,7 +73,7 @@ static int print_reply(struct client *client, int fd, struct error *error)
 /* Closes the socket. */
 static int show_job(struct client *client, int socket, pid_t front, struct error *error)
 {
-    int seconds = ANSWER_SECONDS + (client->request->with_stacks ? STACK_PROBE_SECONDS : 0);
+    int seconds = ANSWER_SECONDS + (client->request->with_stacks ? STACK_DUMP_SECONDS : 0);
     int status = await_answer(socket, front, seconds, error), fd = -1;
     char byte;
 
@@ -92,9 +92,10 @@ static int show_job(struct client *client, int socket, pid_t front, struct error
     return status;
 }
 
+/* Any user can listen at such a name, and never accept. */
 static int connect_to(const struct client *client, pid_t front)
 {
-    return unix_socket_connect(status_server_name(front, client->request->with_stacks).text);
+    return unix_socket_try_connect(status_server_name(front, client->request->with_stacks).text);
 }
 
 static int explain_connect_error(pid_t front, struct error *error)

@@ -156,7 +156,8 @@ def test_the_time_limit_stops_the_job_and_is_not_restarted():
     result = finished("-n", 2, "--timeout", 1, "--max-restarts", 2, "sleep", 1000)
     assert time.monotonic() - start >= 1
     assert result.status == 124
-    assert result.stderr == said("the job reached its time limit of 1 s (--timeout)")
+    assert result.stderr.endswith(said("the job reached its time limit of 1 s (--timeout)"))
+    assert "restarting" not in result.stderr
 
 
 def test_the_time_limit_covers_all_attempts():

@@ -73,6 +73,14 @@ def test_an_mpi_job_that_cannot_start_without_the_rank_does_not_hang(build_with,
     assert f"rank 1 on {HOST} failed while other ranks were waiting for it" in result.stderr
 
 
+def test_a_rank_that_fails_during_a_barrier_of_pmi_1_gives_its_status():
+    barrier = "echo cmd=barrier_in >&$PMI_FD; touch entered; await go"
+    script = sh(f"[ $RANK = 1 ] && await entered && exit 7; {barrier}")
+    result = finished("-n", 2, "--keep-going", *script)
+    assert result.status == 7
+    assert f"rank 1 on {HOST} failed while other ranks were waiting for it" in result.stderr
+
+
 def test_a_job_that_has_failed_in_the_end_is_restarted():
     script = sh("exit $((RANK * (1 - CCLRUN_RESTART_COUNT)))")
     result = finished("-n", 2, "--keep-going", "--max-restarts", 1, *script)

@@ -108,10 +108,11 @@ def test_a_hung_mpi_program_shows_like_stacks_once(build_with):
         wait_until(has_settled)
 
 
+@pytest.mark.alone
 def test_the_time_limit_shows_stacks_before_the_cause():
-    result = finished("-n", 2, "--timeout", 0.5, "sleep", 999)
+    result = finished("-n", 2, "--timeout", 1.5, "sleep", 999)
     assert result.status == 124
-    stacks = r"(cclrun: stack of ranks? [-01]+:\n(cclrun:   .*\n)+)*"
+    stacks = r"(cclrun: stack of ranks? [-01]+:\n(cclrun:   .*\n)+)+"
     assert re.fullmatch(stacks + r"cclrun: the job reached its time limit.*\n", result.stderr)
 
 

@@ -17,6 +17,8 @@ DEVICE_API = [
 ADDED_IN_0_2 = [
     *DEVICE_API,
     "cclCommLastAlgorithm",
+    "cclCommListSurvivors",
+    "cclCommShrink",
     "cclGetUniqueIdWithFlags",
     "cclGetUniqueIdAt",
     "cclStreamDependOn",

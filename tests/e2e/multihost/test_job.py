@@ -243,7 +243,7 @@ def test_ctrl_z_stops_the_ranks_of_every_host_and_fg_resumes_them(cluster):
 
 def test_the_time_limit_ends_every_host(cluster):
     result = cluster.cclrun("-H", "h1,h2", "--timeout", 0.7, "sleep", 1000)
-    assert result.stderr == said("the job reached its time limit of 0.7 s (--timeout)")
+    assert result.stderr.endswith(said("the job reached its time limit of 0.7 s (--timeout)"))
     assert result.status == 124
     cluster.wait_until_idle()
 

@@ -6,12 +6,13 @@ CCLTEST_SHRINK_SEEDS=FIRST-LAST runs those seeds of random deaths and partitions
 import contextlib
 import os
 import random
+import resource
 import signal
 import time
 from pathlib import Path
 
 import pytest
-from harness import TIMEOUT, ROOT, wait_until
+from harness import ROOT, TIMEOUT, wait_until
 from jobs import Job, said, sh
 from remote import changed
 from survivors import await_start, finishers, kill, kill_host, log_of, stop
@@ -84,13 +85,60 @@ def test_a_stopped_rank_alone_on_its_host_can_be_excluded(cluster, build):
 
 
 @pytest.mark.unsanitized
+def test_a_rank_that_wakes_after_the_survivors_have_ended_does_not_go_on(cluster, build):
+    Path("exclude").write_text("1")
+    words = ("-H", "h1,h2", "-ppn", 1, "--keep-going", build("survivor"))
+    with Job(*words, wrapper=cluster.prefix("h1"), env={"CCL_TIMEOUT": 2}) as job:
+        stopped = await_start(2)[1]
+        os.kill(stopped, signal.SIGSTOP)
+        stop()
+        job.read_until(said("waiting for rank 1, which a shrink has left out"), job.stderr)
+        Path("exclude").unlink()
+        os.kill(stopped, signal.SIGCONT)
+        result = job.result()
+    assert (result.status, finishers(2)) == (0, {0}), result.stderr
+    assert "has finished a shrink that left this rank out" in result.stderr
+
+
+@pytest.mark.unsanitized
+def test_a_shrink_without_descriptors_says_so(cluster, build):
+    with under_cclrun(cluster, build("survivor"), ["h1", "h2", "h3"]) as (pids, end):
+        resource.prlimit(pids[0], resource.RLIMIT_NOFILE, (3, 3))
+        kill(pids[2])
+        stop()
+        end()
+    assert "Too many open files" in "".join(log_of(0))
+
+
+def terminate_daemon(cluster, host):
+    """As a shutdown would."""
+    for pid in cluster.processes(host):
+        if Path(f"/proc/{pid}/comm").read_text() == "cclrun-daemon\n":
+            os.kill(pid, signal.SIGTERM)
+            return
+    raise AssertionError(f"{host} has no daemon")
+
+
+def test_a_host_that_is_shut_down_ends_alone(cluster, build):
+    with under_cclrun(cluster, build("survivor"), ["h1", "h2", "h2", "h3"]) as (_, end):
+        terminate_daemon(cluster, "h2")
+        cluster.wait_until_idle("h2")
+        stop()
+        result = end()
+    assert (result.status, finishers(4)) == (0, {0, 3}), result.stderr
+    assert said("lost the agent on h2: stopped by SIGTERM") in result.stderr
+
+
+@pytest.mark.unsanitized
 def test_no_side_of_an_even_partition_goes_on_even_if_a_firewall_refuses(cluster, build):
     rule = "add table inet t; add chain inet t c { type filter hook input priority 0; }; "
     rule += "add rule inet t c iifname eth0 ip protocol tcp reject"
-    with without_launcher(cluster, build("survivor"), ["h1", "h2"]) as (_, end):
-        with changed(cluster, ["h1", "h2"], f"nft '{rule}'", "nft delete table inet t"):
-            stop()
-            end()
+    with (
+        without_launcher(cluster, build("survivor"), ["h1", "h2"]) as (_, end),
+        changed(cluster, ["h1", "h2"], f"nft '{rule}'", "nft delete table inet t"),
+    ):
+        stop()
+        end()
     assert finishers(2) == set()
     assert "only a strict majority may go on" in "".join(log_of(0))
 
@@ -167,6 +215,18 @@ def test_a_job_starts_again_on_the_hosts_that_are_left_while_they_are_enough(clu
     assert result.status == 125
     assert said("restarting the job (1 of 5) on the 2 hosts that are left") in result.stderr
     assert result.stderr.endswith(said("too few hosts are left: 1, and --min-hosts is 2"))
+
+
+def test_a_host_that_is_shut_down_has_its_grace_and_is_not_taken_back(cluster):
+    script = "trap 'echo saved; exit 1' TERM; echo $WORLD_SIZE; await go"
+    words = ("-H", "h1,h2", "-ppn", 1, "--max-restarts", 1, "--min-hosts", 1, *sh(script))
+    with Job(*words, wrapper=cluster.prefix("h1")) as job:
+        job.read_lines(2)
+        terminate_daemon(cluster, "h2")
+        assert job.read_lines(3) == ["1", "saved", "saved"]
+        Path("go").touch()
+        assert job.result().status == 0
+    cluster.wait_until_idle()
 
 
 def test_a_host_that_cannot_be_reached_costs_no_restart(cluster):

@@ -12,7 +12,8 @@ MAN = ROOT / "share/man"
 
 # Their lists are of variables that are withheld from another program, or set for one.
 FILTERS = ["inheritance.c", "ld_trace.c", "pmix_probe.c", "pmix_service.c", "ssh.c", "slurm_step.c"]
-NOT_VARIABLES = re.compile(r"ZE_RESULT_|ERROR_|OUT_OF$|PCI_BUS_ID$|PREMUL_SUM$")
+# LC_ALL is only set, for a debugger.
+NOT_VARIABLES = re.compile(r"LC_ALL$|ZE_RESULT_|ERROR_|OUT_OF$|PCI_BUS_ID$|PREMUL_SUM$")
 
 
 def declarations(page):

@@ -1,6 +1,7 @@
-/* A model checker for the agreement: it visits every state that small communicators can reach, with
- * any order of events, deaths, failed attempts, a partition, and publications that come late or are
- * lost with their rank. CCLTEST_EXHAUSTIVE=1 adds larger models, which take minutes. */
+/* A model checker for the agreement: it visits every state of one shrink of a small communicator,
+ * with any order of events, deaths, failed attempts, a partition, and publications that come late
+ * or are lost with their rank. CCLTEST_EXHAUSTIVE=1 adds larger models, which take most of a
+ * minute. */
 #include "bootstrap/agreement.h"
 
 #include <stdlib.h>
@@ -26,7 +27,7 @@ struct model {
     int size, fan_out;
     int deaths, failed_attempts;
     bool has_partition, has_arbiter;
-    bool leaks;        /* publications cross the partition, so that no side need be able to go on */
+    bool is_partial;   /* publications cross the partition, so that no side need be able to go on */
     unsigned excluded; /* sets of ranks are bits */
     int excluding;     /* the one rank that knows of those, or -1 for all */
 };
@@ -158,7 +159,7 @@ static void vote(struct world *world, int rank)
     store(world, rank);
 }
 
-static void hear(struct world *world, int rank, int peer, enum contact contact, enum age age)
+static void observe(struct world *world, int rank, int peer, enum contact contact, enum age age)
 {
     static struct {
         struct agreement_header header;
@@ -167,9 +168,9 @@ static void hear(struct world *world, int rank, int peer, enum contact contact, 
 
     memcpy(&copy, world->ranks[peer].published[age], PUBLICATION_BYTES);
     load(world, rank);
-    agreement_hear(self, peer, contact, &copy,
-                   sizeof copy.header + (size_t)model.size * sizeof(struct agreement_member) +
-                       copy.header.payload_bytes);
+    agreement_observe(self, peer, contact, &copy,
+                      sizeof copy.header + (size_t)model.size * sizeof(struct agreement_member) +
+                          copy.header.payload_bytes);
     store(world, rank);
 }
 
@@ -226,7 +227,7 @@ static void check_end(const struct world *world)
                            !(model.excluded && world->cut);
 
         if (world->ranks[rank].is_dead || model.excluded >> rank & 1 ||
-            (model.leaks && world->cut) || (model.has_arbiter && is_cut_off))
+            (model.is_partial && world->cut) || (model.has_arbiter && is_cut_off))
             continue;
         if (phase_of(world, rank) < AGREEMENT_DECIDED)
             ck_abort_msg("rank %d hangs", rank);
@@ -244,6 +245,7 @@ static void visit(const struct world *world);
 /* Returns whether it differs, and leaves it as it was. */
 static bool branch(const struct world *world, struct world *next)
 {
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the padding is zeroed, and copied */
     bool differs = memcmp(world->ranks, next->ranks, sizeof world->ranks) != 0;
 
     if (differs)
@@ -261,13 +263,13 @@ static bool try_hearing(const struct world *world, struct world *next, int rank,
                                                      : CONTACT_REACHED;
 
     for (enum age age = LATEST; age < AGE_COUNT; age++) {
-        if ((age == LAST_BEFORE_PARTITION) != (contact == CONTACT_SILENT && !model.leaks))
+        if ((age == LAST_BEFORE_PARTITION) != (contact == CONTACT_SILENT && !model.is_partial))
             continue;
-        hear(next, rank, peer, contact, age);
+        observe(next, rank, peer, contact, age);
         has_moved |= branch(world, next);
     }
     if (contact == CONTACT_REACHED && phase_of(world, peer) > AGREEMENT_RUNNING) {
-        hear(next, rank, peer, CONTACT_ENDED, LATEST);
+        observe(next, rank, peer, CONTACT_ENDED, LATEST);
         branch(world, next);
     }
     return has_moved;
@@ -398,9 +400,9 @@ START_TEST(only_a_majority_goes_on_after_a_partition)
 {
     static const struct model MODELS[] = {{2, 2, 1, .has_partition = true},
                                           {3, 2, 1, .has_partition = true},
-                                          {3, 2, 0, .has_partition = true, .leaks = true},
+                                          {3, 2, 0, .has_partition = true, .is_partial = true},
                                           {4, 2, 0, .has_partition = true},
-                                          {3, 2, 1, .has_partition = true, .leaks = true}};
+                                          {3, 2, 1, .has_partition = true, .is_partial = true}};
 
     explore_each(MODELS, ARRAY_LENGTH(MODELS), 3);
 }

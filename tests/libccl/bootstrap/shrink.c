@@ -31,7 +31,7 @@ struct plan {
 /* Returns who took part, or 0 after an error. */
 static unsigned sum_members(onecclComm_t comm, int first_rank, size_t count)
 {
-    uint32_t *values = malloc(count * sizeof *values);
+    uint32_t *values = calloc(count, sizeof *values);
 
     for (size_t i = 0; i < count; i++)
         values[i] = (uint32_t)(i + 1) << first_rank;
@@ -272,7 +272,9 @@ static void wait_in_vain(onecclComm_t comm, int rank, void *context)
 
 START_TEST(a_timeout_names_the_late_rank_and_fails_that_too)
 {
-    team_run(3, wait_in_vain, &(atomic_int){0});
+    atomic_int count = 0;
+
+    team_run(3, wait_in_vain, &count);
 }
 END_TEST
 
@@ -306,17 +308,21 @@ static void fail_to_make_it(onecclComm_t comm, int rank, void *context)
 {
     onecclComm_t survivors;
 
-    (void)context;
-    expect_success(cclBarrier(comm, NULL));
-    if (rank == 0)
+    ++*(atomic_int *)context;
+    await_count(context, 3);
+    if (rank == 0) {
         setenv("CCL_KERNELS", "none", 1);
-    expect_success(cclBarrier(comm, NULL));
+        ++*(atomic_int *)context;
+    }
+    await_count(context, 4);
     expect_failure(cclCommShrink(comm, NULL, 0, &survivors), onecclInvalidArgument, "CCL_KERNELS");
 }
 
 START_TEST(a_fault_that_lasts_fails_all_ranks_with_its_cause)
 {
-    team_run(3, fail_to_make_it, NULL);
+    atomic_int count = 0;
+
+    team_run(3, fail_to_make_it, &count);
 }
 END_TEST
 

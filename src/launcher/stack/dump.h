@@ -1,18 +1,18 @@
-/* The stack probe: cclrun as a child of an agent, which takes the stacks of that agent's ranks.
+/* The stack dump: cclrun as a child of an agent, which takes the stacks of that agent's ranks.
  *
  * Each argument is RANK:PID:PID, with the rank's process and the one that last attached to libccl,
  * or 0. For each it prints the rank on a line, the lines of its stack, and a null byte. Those lines
  * have no address, so that they are equal for ranks that are in the same place. */
-#ifndef LAUNCHER_STACK_PROBE_H
-#define LAUNCHER_STACK_PROBE_H
+#ifndef LAUNCHER_STACK_DUMP_H
+#define LAUNCHER_STACK_DUMP_H
 
-#define STACK_PROBE_OPTION "--stack-probe"
+#define STACK_DUMP_OPTION "--dump-stacks"
 
 enum {
-    STACK_PROBE_SECONDS = 15 /* for all of a host's ranks */
+    STACK_DUMP_SECONDS = 15 /* for all of a host's ranks */
 };
 
 /* `arguments` ends with NULL. */
-void stack_probe_run(char *const *arguments);
+void stack_dump_run(char *const *arguments);
 
 #endif

@@ -1,4 +1,4 @@
-#include "launcher/stack/probe.h"
+#include "launcher/stack/dump.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -24,6 +24,8 @@ enum {
 struct target {
     int rank;
     pid_t pid, attached_pid;
+    pid_t program;
+    bool was_stopped;
     char lines[STACK_BYTES];
 };
 
@@ -70,7 +72,7 @@ static pid_t find_program(const struct target *target)
 /* What it has written counts even if it is cut off. */
 static int take_stack(const void *argument, void *result, struct error *error)
 {
-    pid_t pid = find_program(argument);
+    pid_t pid = ((const struct target *)argument)->program;
     FILE *stream = fmemopen(result, STACK_BYTES - 1, "w");
 
     if (!stream)
@@ -99,20 +101,25 @@ static void run_batch(char *const *arguments, int count, double seconds)
         target->rank = (int)strtol(next, &next, 10);
         target->pid = (pid_t)strtol(next + (*next == ':'), &next, 10);
         target->attached_pid = (pid_t)strtol(next + (*next == ':'), NULL, 10);
+        target->program = find_program(target);
+        target->was_stopped = process_state(target->program) == PROCESS_STOPPED;
         child_start(&children[i], &(struct child_task){"the debugger", take_stack, target,
                                                        target->lines, STACK_BYTES, seconds});
     }
     for (int i = 0; i < count; i++) {
         bool has_failed = child_finish(&children[i], &error) != CHILD_SUCCEEDED;
 
+        /* Attaching sends SIGSTOP, which stays pending in a process that cannot be interrupted. */
+        if (has_failed && !targets[i].was_stopped)
+            kill(targets[i].program, SIGCONT);
         printf("%d\n%s%s%c", targets[i].rank, targets[i].lines, has_failed ? error.text : "", '\0');
         fflush(stdout);
     }
 }
 
-void stack_probe_run(char *const *arguments)
+void stack_dump_run(char *const *arguments)
 {
-    int64_t deadline_ns = clock_now_ns() + (STACK_PROBE_SECONDS - 1) * NS_PER_SECOND;
+    int64_t deadline_ns = clock_now_ns() + (STACK_DUMP_SECONDS - 1) * NS_PER_SECOND;
     sigset_t none;
 
     prctl(PR_SET_NAME, "cclrun-stacks");
