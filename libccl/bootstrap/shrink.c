@@ -3,8 +3,6 @@
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "base/array.h"
 #include "base/log.h"
@@ -69,16 +67,13 @@ static bool is_current(const struct shrink *self)
            self->agreement->view_count == self->view_count;
 }
 
-/* A connection for which there is no descriptor ends like one to a silent host. */
 static void check_descriptors(struct shrink *self)
 {
-    int fd = eventfd(0, EFD_CLOEXEC);
     struct error cause;
 
-    if (fd >= 0) {
-        close(fd);
-    } else if (self->agreement->header.phase == AGREEMENT_RUNNING) {
-        error_format_errno(&cause, "network: in shrink, cannot connect to another rank");
+    if (self->agreement->header.phase == AGREEMENT_RUNNING &&
+        detector_check_descriptors(&cause) < 0) {
+        error_format_prefix(&cause, "network: in shrink");
         fail(self, onecclError, &cause);
     }
 }

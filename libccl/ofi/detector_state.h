@@ -47,8 +47,8 @@ struct detector {
     void *progress_context;
     detector_late *find_late; /* or NULL */
     void *late_context;
-    struct tcp_settings settings;
-    char interface[IF_NAMESIZE];
+    struct tcp_settings settings;       /* without an interface */
+    struct address_list sources;        /* empty for any */
     struct detector_address *addresses; /* by rank */
     struct subscription **by_rank;
     LIST_HEAD(, subscription) subscriptions;

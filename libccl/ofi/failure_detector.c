@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -267,11 +268,9 @@ static int register_detector(struct detector *detector, const char *local_addres
     if (tcp_settings_read(settings, error) < 0 ||
         address_list_parse(local_address, &local, error) < 0 || open_listener(settings, error) < 0)
         return -1;
-    if (settings->interface) {
-        snprintf(detector->interface, sizeof detector->interface, "%s", settings->interface);
-        settings->interface = detector->interface;
-        local = *listener_addresses(detector_service.listener);
-    }
+    if (settings->interface)
+        local = detector->sources = *listener_addresses(detector_service.listener);
+    settings->interface = NULL;
     detector->own.serial = ++process.last_serial;
     *own = (struct detector_address){local.entries[0], .serial = detector->own.serial};
     address_set_port(&own->listener, listener_port(detector_service.listener));
@@ -330,7 +329,8 @@ struct peer *detector_connect(const struct detector *detector,
                                         &key,
                                         &detector->settings,
                                         detector->settings.host_timeout,
-                                        .awaits_process = true};
+                                        .awaits_process = true,
+                                        .sources = &detector->sources};
     struct error error;
     struct peer *peer = (struct peer *)service_connect(&detector_service, &request, &error);
 
@@ -360,7 +360,7 @@ static struct peer *find_peer(const struct detector *detector,
     return peer;
 }
 
-/* Without descriptors or memory there is none, and the next query tries again. */
+/* Without memory there is none, and the next query tries again. */
 static struct subscription *subscribe(struct detector *detector, int rank)
 {
     const struct detector_address *address = &detector->addresses[rank];
@@ -385,6 +385,16 @@ enum remote_state detector_ask(struct detector *detector, int rank, struct failu
         *record = *subscription->record;
     service_unlock();
     return state;
+}
+
+int detector_check_descriptors(struct error *error)
+{
+    int fd = eventfd(0, EFD_CLOEXEC);
+
+    if (fd < 0)
+        return error_errno(error, "cannot connect to another rank");
+    close(fd);
+    return 0;
 }
 
 uint64_t detector_ping(struct detector *detector, int rank)

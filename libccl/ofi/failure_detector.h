@@ -56,6 +56,9 @@ void detector_add_peer(struct detector *detector, int rank, const struct detecto
 /* The first call begins to watch the rank. With REMOTE_FAILED it fills in `record`, unless NULL. */
 enum remote_state detector_ask(struct detector *detector, int rank, struct failure_record *record);
 
+/* Fails if this process has no descriptor left, in which case every host seems silent. */
+int detector_check_descriptors(struct error *error);
+
 /* A counter that changes while the rank makes progress on its endpoint and its host is reachable.
  * Returns the last value that a watched rank has sent, or 0, and requests the next. */
 uint64_t detector_ping(struct detector *detector, int rank);

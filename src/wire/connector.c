@@ -291,7 +291,9 @@ struct connector *connector_start(struct reactor *reactor, const struct connecto
         .port = request->port,
         .target_count = request->addresses->count,
     };
-    if (interface && address_list_local(interface, &connector->sources, error) < 0) {
+    if (request->sources) {
+        connector->sources = *request->sources;
+    } else if (interface && address_list_local(interface, &connector->sources, error) < 0) {
         free(connector);
         return NULL;
     }

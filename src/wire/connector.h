@@ -21,6 +21,8 @@ struct connector_request {
     /* connector_connect() calls it ten times a second, and fails with EINTR unless it returns 0.
      * May be NULL. */
     int (*is_interrupted)(void);
+    /* The interface's addresses, if the caller has them: to list them takes a descriptor. */
+    const struct address_list *sources;
 };
 
 /* Gets a non-blocking socket to close, or -1. The error names the port, and each address with its

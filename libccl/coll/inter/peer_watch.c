@@ -62,6 +62,11 @@ static void declare(const struct op *op, int rank, enum remote_state remote_stat
         failure_declare(op->comm, onecclSystemError, &cause);
         return;
     }
+    if (remote_state == REMOTE_SILENT && detector_check_descriptors(&cause) < 0) {
+        error_format_prefix(&cause, "network: in %s", op_describe(op).text);
+        failure_declare(op->comm, onecclSystemError, &cause);
+        return;
+    }
     error_format(&who, "network: %s on %s", peer_state_name(op->comm, rank).text, host);
     if (remote_state == REMOTE_SILENT)
         error_format(

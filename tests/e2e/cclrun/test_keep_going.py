@@ -74,7 +74,8 @@ def test_an_mpi_job_that_cannot_start_without_the_rank_does_not_hang(build_with,
 
 
 def test_a_rank_that_fails_during_a_barrier_of_pmi_1_gives_its_status():
-    barrier = "echo cmd=barrier_in >&$PMI_FD; touch entered; await go"
+    enter = "echo cmd=init pmi_version=1; echo cmd=barrier_in"
+    barrier = f"bash -c '({enter}) >&$PMI_FD'; touch entered; await go"
     script = sh(f"[ $RANK = 1 ] && await entered && exit 7; {barrier}")
     result = finished("-n", 2, "--keep-going", *script)
     assert result.status == 7

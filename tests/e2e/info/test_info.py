@@ -200,7 +200,8 @@ def test_an_absent_or_broken_libfabric_is_a_reason(tmp_path):
     def reason(**env):
         found = report("--fabrics", env=env)
         assert found["fabrics"] == []
-        assert found["libfabric"]["reason"] in info("--fabrics", env=env)
+        text = info("--fabrics", env=env)
+        assert all(line in text for line in found["libfabric"]["reason"].splitlines())
         return found["libfabric"]["reason"]
 
     without_provider = reason(FI_PROVIDER="none")

@@ -101,13 +101,14 @@ def test_a_rank_that_wakes_after_the_survivors_have_ended_does_not_go_on(cluster
 
 
 @pytest.mark.unsanitized
-def test_a_shrink_without_descriptors_says_so(cluster, build):
+def test_a_rank_without_descriptors_says_so_and_the_rest_go_on(cluster, build):
     with under_cclrun(cluster, build("survivor"), ["h1", "h2", "h3"]) as (pids, end):
         resource.prlimit(pids[0], resource.RLIMIT_NOFILE, (3, 3))
         kill(pids[2])
         stop()
-        end()
-    assert "Too many open files" in "".join(log_of(0))
+        result = end()
+    assert (result.status, finishers(3)) == (0, {1}), result.stderr
+    assert "cannot connect to another rank: Too many open files" in "".join(log_of(0))
 
 
 def terminate_daemon(cluster, host):
