@@ -1,8 +1,8 @@
 """shrink_group: corrects what PyTorch does around a backend's shrink().
 
 PyTorch takes the ranks that were excluded for all that are gone, and for global ranks. It gives the
-new group one device, and calls the backend Gloo's, to whose class DDP would cast it. And it keeps the
-store, whose server may have died with rank 0.
+new group one device, and calls the backend Gloo's, to whose class DDP would cast it. And it keeps
+the store, whose server may have died with rank 0.
 """
 
 from __future__ import annotations

@@ -245,7 +245,8 @@ static void visit(const struct world *world);
 /* Returns whether it differs, and leaves it as it was. */
 static bool branch(const struct world *world, struct world *next)
 {
-    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the padding is zeroed, and copied */
+    /* The padding is zeroed, and copied. */
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c) */
     bool differs = memcmp(world->ranks, next->ranks, sizeof world->ranks) != 0;
 
     if (differs)

@@ -198,6 +198,7 @@ static void exclude_each(onecclComm_t comm, int rank, void *context)
     int ranks[MAX_RANKS];
 
     (void)context;
+    ck_assert_int_ge(rank, 0);
     expect_refusal(cclCommListSurvivors(comm, ranks), "has not been shrunk");
     for (int excluded = -1; excluded < comm->size; excluded++) {
         if (excluded == rank)
