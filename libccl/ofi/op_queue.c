@@ -20,9 +20,17 @@ enum {
 
 static const int64_t LONGEST_RETRY_NS = 100 * NS_PER_MS;
 
+static void on_confirmation(void *queue, struct operation *operation, size_t bytes, int failure)
+{
+    (void)bytes;
+    operation->route->is_confirming = false;
+    operation->route->is_confirmed |= !failure;
+    queue_release(queue, operation);
+}
+
 void queue_init(struct queue *queue, struct ofi_resources *resources)
 {
-    *queue = (struct queue){.resources = resources};
+    *queue = (struct queue){.resources = resources, .confirmer = {NULL, on_confirmation, queue}};
     TAILQ_INIT(&queue->free);
     TAILQ_INIT(&queue->refused_receives);
     TAILQ_INIT(&queue->awaiting_bounce[false]);
@@ -235,12 +243,37 @@ static ssize_t post_tagged(struct queue *queue, struct operation *operation)
     return fi_trecv(ep, data, operation->bytes, registered, address, operation->tag, 0, operation);
 }
 
+/* If both ends connect at once, tcp may drop a connection on which it has already taken messages:
+ * it compares the peer's pid with one left over from a closed connection. So sends are refused
+ * until an empty message has been delivered. */
+static ssize_t confirm(struct queue *queue, struct route *route)
+{
+    if (route->is_confirming)
+        return -FI_EAGAIN;
+
+    struct operation *empty = queue_acquire(queue, &queue->confirmer);
+    if (!empty)
+        return -FI_ENOMEM;
+    empty->kind = OPERATION_SEND_PACKET;
+    empty->route = route;
+
+    ssize_t result =
+        fi_sendmsg(queue->resources->ep, &(struct fi_msg){.addr = route->address, .context = empty},
+                   FI_COMPLETION | FI_DELIVERY_COMPLETE);
+    route->is_confirming = empty->is_with_provider = result == 0;
+    if (result != 0)
+        queue_release(queue, empty);
+    return result ?: -FI_EAGAIN;
+}
+
 static ssize_t post(struct queue *queue, struct operation *operation)
 {
     int result;
 
     if (queue->failure)
         return -queue->failure;
+    if (is_send(operation) && !operation->route->is_confirmed && queue->resources->is_stream)
+        return confirm(queue, operation->route);
     if (operation->kind == OPERATION_SEND_PACKET)
         return post_packet(queue, operation);
     if (operation->kind != OPERATION_RECV_PACKET)

@@ -73,6 +73,8 @@ struct route {
     struct address ip; /* of no family if the provider has other addresses */
     bool is_used;      /* a message has gone to it or come from it */
     bool is_pinged;    /* and no packet has come since */
+    bool is_confirmed; /* a message has arrived at either end */
+    bool is_confirming;
 
     struct operation_list refused; /* sends, the oldest first */
     int64_t refused_ns;            /* since when the provider has taken no send to it; or 0 */
@@ -89,6 +91,7 @@ struct queue {
     struct operation_list free, refused_receives;
     struct operation_list awaiting_bounce[2]; /* receives, and sends; they hold up nothing else */
     struct operation *newest;
+    struct queue_client confirmer;
     unsigned transfers_posted; /* operations in the provider that have a transfer */
     int failure;      /* the positive libfabric error that has stopped the provider; or 0 */
     char detail[256]; /* the provider's words for that, or for the failure that is being ended */

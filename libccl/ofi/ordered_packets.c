@@ -152,6 +152,7 @@ static void deliver(struct ordered *ordered, const struct packet *packet, const 
     struct ordered_peer *peer = &ordered->peers[packet->rank];
 
     peer->received++;
+    peer->route->is_confirmed = true;
     peer->route->is_pinged = false;
     queue_use_route(ordered->queue, peer->route);
     if (packet->kind < PACKET_EXITING)
@@ -187,11 +188,13 @@ void ordered_receive(struct ordered *ordered, const struct packet *packet, size_
     if (packet->kind >= PACKET_ECHO) {
         if (ordered->is_started)
             handle_unnumbered(ordered, packet);
-    } else if (!ordered->is_started || packet->sequence != ordered->peers[packet->rank].received) {
-        ordered_store_copy(ordered, &ordered->out_of_order, packet->sequence, packet, data);
-    } else {
+    } else if (ordered->is_started && packet->sequence == ordered->peers[packet->rank].received) {
         deliver(ordered, packet, data);
         deliver_copies(ordered, (int)packet->rank);
+    } else if (ordered->is_started && ordered->queue->resources->is_stream) {
+        ordered->client.on_gap(ordered->client.context, (int)packet->rank);
+    } else {
+        ordered_store_copy(ordered, &ordered->out_of_order, packet->sequence, packet, data);
     }
 }
 

@@ -1,7 +1,8 @@
 /* In-order delivery of packets between the ranks of a communicator, and the close handshake.
  * Nothing here locks or blocks.
  *
- * Packets have sequence numbers, so the provider need keep no order. */
+ * Packets have sequence numbers, so the provider need keep no order. TCP does, so there a gap is a
+ * loss. */
 #ifndef OFI_ORDERED_PACKETS_H
 #define OFI_ORDERED_PACKETS_H
 

@@ -137,8 +137,8 @@ void protocol_on_gap(void *context, int rank)
     if (!protocol->has_fault)
         error_format(
             &protocol->fault,
-            "libfabric: %s: a message from rank %d was lost when the connection was reset, "
-            "after another communicator had failed",
+            "libfabric: %s: a message from rank %d was lost when the connection was reset\n"
+            "look for an earlier failure of another communicator, or of the network",
             protocol->demux->queue.resources->description, rank);
     protocol->has_fault = true;
     protocol_withdraw(protocol);

@@ -66,6 +66,7 @@ tests_libccl_ofi_ofi_test_SOURCES = \
 	tests/libccl/ofi/fixture.c tests/libccl/ofi/fixture.h \
 	tests/libccl/ofi/isolation.c \
 	tests/libccl/ofi/loading.c \
+	tests/libccl/ofi/loss.c \
 	tests/libccl/ofi/providers.c \
 	tests/libccl/ofi/registration.c \
 	tests/libccl/ofi/sharing.c \

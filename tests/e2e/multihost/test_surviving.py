@@ -176,10 +176,12 @@ def test_random_deaths_and_partitions(cluster, build, seed):
     ended = finishers(len(hosts))
     for side, other in (sides, sides[::-1]):
         alive = side - set(victims)
-        if side is sides[0] if has_cclrun else len(alive) > len(other):
+        if alive and (side is sides[0] if has_cclrun else len(alive) > len(other)):
             assert ended == alive, [log_of(rank) for rank in range(len(hosts))]
     assert any(ended in (set(), side - set(victims)) for side in sides)
-    assert not has_cclrun or (result.status == 0) == bool(ended), result.stderr
+    # The far side may have shrunk to itself before it was cut off, but cclrun has lost it.
+    assert not has_cclrun or (result.status == 0) == bool(ended & sides[0]), result.stderr
+    assert not (has_cclrun and ended & sides[1]) or faults[-1] == cut
 
 
 @pytest.mark.unsanitized
