@@ -144,41 +144,63 @@ static void print_group(struct summary *self, int group)
     fputc('\n', self->stream);
 }
 
-/* The late rank is the one that need not wait. So the ranks are parted at the widest gap in their
- * times in calls. Those below it must also have spent that much longer outside, or a rank that
- * merely ended early would count. */
-static void print_stragglers(struct summary *self)
+/* Sorts the ranks by their times in calls, and returns how many are below the widest gap. */
+static int part_at_widest_gap(struct summary *self, int count, int64_t *widest_ns)
 {
-    int *ranks = self->ranks, count = 0, late_count = 0;
-    int64_t widest_ns = -1;
+    int *ranks = self->ranks, below = 0;
 
-    for (int rank = 0; rank < self->rank_count; rank++)
-        if (self->usages[rank].call_count > 0)
-            ranks[count++] = rank;
-    if (count < 2)
-        return;
     median(self, ranks, count, IN_CALLS);
+    *widest_ns = -1;
     for (int i = 1; i < count; i++) {
         int64_t gap_ns =
             figure_of(self, ranks[i], IN_CALLS) - figure_of(self, ranks[i - 1], IN_CALLS);
 
-        late_count = gap_ns > widest_ns ? i : late_count;
-        widest_ns = MAX(widest_ns, gap_ns);
+        below = gap_ns > *widest_ns ? i : below;
+        *widest_ns = MAX(*widest_ns, gap_ns);
     }
+    return below;
+}
 
+/* The late rank is the one that need not wait, and has spent that much longer outside the calls.
+ * One that has not has merely ended early, so the rest are compared without it. */
+static void print_stragglers(struct summary *self, int count)
+{
+    int64_t widest_ns;
+    int *ranks = self->ranks, late_count = part_at_widest_gap(self, count, &widest_ns), kept = 0;
     int *others = ranks + late_count, other_count = count - late_count;
-    int64_t others_ns = median(self, others, other_count, IN_CALLS);
-    int64_t waited_ns = others_ns - median(self, ranks, late_count, IN_CALLS);
-    int64_t outside_ns = median(self, ranks, late_count, OUTSIDE_CALLS) -
-                         median(self, others, other_count, OUTSIDE_CALLS);
-    if (MIN(widest_ns, outside_ns) < MAX(LEAST_NS, others_ns / STRAGGLER_DIVISOR)) {
+    int64_t in_calls_ns = median(self, others, other_count, IN_CALLS);
+    int64_t outside_ns = median(self, others, other_count, OUTSIDE_CALLS);
+    int64_t least_ns = MAX(LEAST_NS, in_calls_ns / STRAGGLER_DIVISOR);
+
+    if (widest_ns < least_ns) {
         fputs("no rank kept the others waiting\n", self->stream);
         return;
     }
-    print_seconds(self, "the others waited", MIN(waited_ns, outside_ns));
+    for (int i = 0; i < count; i++)
+        if (i >= late_count || figure_of(self, ranks[i], OUTSIDE_CALLS) - outside_ns >= least_ns)
+            ranks[kept++] = ranks[i];
+    if (kept < count) {
+        print_stragglers(self, kept);
+        return;
+    }
+
+    int64_t waited_ns = in_calls_ns - median(self, ranks, late_count, IN_CALLS);
+    int64_t late_ns = median(self, ranks, late_count, OUTSIDE_CALLS) - outside_ns;
+    print_seconds(self, "the others waited", MIN(waited_ns, late_ns));
     fputs(" for ", self->stream);
     print_ranks(self, ranks, late_count);
     fputc('\n', self->stream);
+}
+
+static void compare_callers(struct summary *self)
+{
+    int count = 0;
+
+    for (int rank = 0; rank < self->rank_count; rank++)
+        if (self->usages[rank].call_count > 0)
+            self->ranks[count++] = rank;
+    if (count > 1)
+        print_stragglers(self, count);
 }
 
 char *usage_summarize(const struct rank_usage *usages, const struct job_host *hosts, int host_count)
@@ -200,7 +222,7 @@ char *usage_summarize(const struct rank_usage *usages, const struct job_host *ho
         for (int group = 0; group < group_count; group++)
             print_group(&self, group);
         print_group(&self, -1);
-        print_stragglers(&self);
+        compare_callers(&self);
         fclose(self.stream);
     }
     free(self.groups);

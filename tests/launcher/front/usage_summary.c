@@ -51,6 +51,18 @@ START_TEST(neither_noise_nor_an_early_end_makes_a_straggler)
 }
 END_TEST
 
+START_TEST(a_rank_that_has_died_neither_joins_a_straggler_nor_hides_it)
+{
+    usages[0] = usages[3] = used(5200, 5000);
+    usages[1] = used(1100, 1000);
+    usages[2] = used(5200, 10);
+    expect(4, "the others waited 4.99 s for rank 2\n");
+    usages[1] = used(110, 100);
+    usages[2] = used(5200, 3000);
+    expect(4, "the others waited 2.00 s for rank 2\n");
+}
+END_TEST
+
 START_TEST(many_unlike_ranks_give_few_lines)
 {
     for (int rank = 0; rank < MANY; rank++)
@@ -60,4 +72,5 @@ START_TEST(many_unlike_ranks_give_few_lines)
 END_TEST
 
 SUITE(usage_summary, like_ranks_share_a_line_and_the_straggler_is_named,
-      neither_noise_nor_an_early_end_makes_a_straggler, many_unlike_ranks_give_few_lines)
+      neither_noise_nor_an_early_end_makes_a_straggler,
+      a_rank_that_has_died_neither_joins_a_straggler_nor_hides_it, many_unlike_ranks_give_few_lines)
