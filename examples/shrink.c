@@ -21,10 +21,16 @@ static void check(onecclResult_t result)
 static void recover(onecclComm_t *comm, int *step)
 {
     onecclComm_t survivors;
-    int first;
+    int first, before, after;
 
     do {
         check(cclCommShrink(*comm, NULL, 0, &survivors));
+        check(onecclCommCount(*comm, &before));
+        check(onecclCommCount(survivors, &after));
+        if (after == before) {
+            fputs("shrink: no rank is gone, so the error has another cause\n", stderr);
+            exit(EXIT_FAILURE);
+        }
         onecclCommDestroy(*comm);
         *comm = survivors;
     } while (onecclAllReduce(step, &first, 1, onecclInt32, onecclMin, *comm, NULL) !=

@@ -43,6 +43,7 @@ def main() -> None:
         try:
             train(layer, step, dies=first_rank == 1)
         except RuntimeError:
+            # The exception keeps the old DistributedDataParallel alive until this block ends.
             # Unlike dist.shrink_group(), this need not be told who is gone.
             size = dist.get_world_size()
             if ccl_torch.shrink_group().size() == size:
