@@ -131,9 +131,8 @@ static void perform(void *context, enum job_effect effect)
         reactor_start_timer(&front->reactor, &front->query, STACK_DUMP_SECONDS * NS_PER_SECOND);
         break;
     case JOB_START_LINGER_TIMERS:
-    case JOB_START_NOTICE_TIMER:
         reactor_start_timer(&front->reactor, &front->linger_notice, QUIET_LINGER_NS);
-        if (effect == JOB_START_LINGER_TIMERS && front->options->linger_seconds >= 0)
+        if (front->options->linger_seconds >= 0)
             reactor_start_timer(&front->reactor, &front->linger_limit,
                                 clock_seconds_to_ns(front->options->linger_seconds));
         break;
@@ -260,10 +259,12 @@ static void conclude(struct front *front, const struct job_outcome *outcome)
 {
     const struct options *options = front->options;
     int restart = front->storage->job.restart_count + 1, left = front->launch->subtree.count;
+    bool has_lost = false;
     struct error notice;
 
-    for (int host = 0; options->min_hosts && host < front->launch->subtree.count; host++) {
-        front->is_lost[host] = job_must_drop_host(front->job, host);
+    for (int host = 0; host < front->launch->subtree.count; host++) {
+        has_lost |= job_must_drop_host(front->job, host);
+        front->is_lost[host] = options->min_hosts && job_must_drop_host(front->job, host);
         front->lost_count += front->is_lost[host];
     }
     left -= front->lost_count;
@@ -271,6 +272,10 @@ static void conclude(struct front *front, const struct job_outcome *outcome)
     front->has_started = outcome->has_started;
     show_summary(front);
     warn(front, outcome->cause.text);
+    if (has_lost && outcome->has_started && outcome->status == EXIT_OWN_ERROR &&
+        !options->keeps_going &&
+        (options->min_hosts ? !options->max_restarts : restart <= options->max_restarts))
+        warn(front, "to start again without a lost host, give both --max-restarts and --min-hosts");
     if (!outcome->may_restart || (outcome->has_started && restart > options->max_restarts))
         return;
 

@@ -19,7 +19,6 @@ enum job_effect {
     JOB_START_QUERY_TIMER,      /* job_query_due(), when the hosts' time is over */
     JOB_START_STACK_TIMER,      /* the same, for stacks; it replaces that timer */
     JOB_START_LINGER_TIMERS,    /* job_notice_due() soon, and job_linger_ended() at --linger */
-    JOB_START_NOTICE_TIMER,     /* the first of those alone */
 };
 
 /* None of these may call back into the job. Their arguments last for the call. */

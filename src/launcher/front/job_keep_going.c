@@ -1,5 +1,6 @@
 /* --keep-going: failures are reported and recorded, and the job is judged when its last rank has
  * ended. It has succeeded if a shrink has left out each rank that failed. */
+#include <signal.h>
 #include <stdlib.h>
 
 #include "base/plural.h"
@@ -42,11 +43,14 @@ static void judge(struct job *job)
     if (needed.count > 0) {
         if (cause.status == 0)
             root_cause_conclude(&job->root_cause, &cause);
-        error_format_line(&cause.message, "the job has failed, since no shrink left out rank%s %s",
-                          plural(needed.count), needed.ranks.text);
+        error_format_prefix(&cause.message,
+                            "the job has failed: rank%s %s failed, and no shrink has left %s "
+                            "out\nthe first failure",
+                            plural(needed.count), needed.ranks.text,
+                            needed.count == 1 ? "it" : "them");
         job_stop_for_rank(job, &cause);
     } else if (job->ended_count < job->rank_count) {
-        job_perform(job, JOB_START_NOTICE_TIMER);
+        job_perform(job, JOB_START_LINGER_TIMERS);
     } else if (left_out.count > 0) {
         error_format(&cause.message, "the job has finished without rank%s %s",
                      plural(left_out.count), left_out.ranks.text);
@@ -66,10 +70,18 @@ void job_warn_of_left_out_ranks(struct job *job)
     struct rank_list running = list_ranks(job, RANK_NOT_ENDED, true);
     struct error notice;
 
-    error_format(&notice, "waiting for rank%s %s, which a shrink has left out",
+    error_format(&notice,
+                 "waiting for rank%s %s, which a shrink has left out; --linger limits this",
                  plural(running.count), running.ranks.text);
     if (running.count > 0 && !job->stopping)
         job_warn(job, NULL, notice.text);
+}
+
+/* Such a rank may be stopped, or hang with its signals blocked. */
+void job_kill_left_out_ranks(struct job *job)
+{
+    if (job->running_left_out_count > 0 && !job->stopping)
+        job_send(job, (struct message){MESSAGE_SIGNAL, ALL_HOSTS, .signal = SIGKILL});
 }
 
 void job_outlive_rank(struct job *job, const struct rank_exit *exit)

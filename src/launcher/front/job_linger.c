@@ -141,6 +141,7 @@ void job_linger_ended(struct job *job, const char *option, double seconds)
 {
     error_format(&job->linger_limit, "their background work was cut off at %s %.10g", option,
                  seconds);
+    job_kill_left_out_ranks(job);
     job_check_linger(job);
 }
 

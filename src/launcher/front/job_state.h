@@ -166,6 +166,8 @@ void job_note_cause(struct job *job, const struct cause *cause);
 void job_outlive_rank(struct job *job, const struct rank_exit *exit);
 void job_outlive_host(struct job *job, int host_index, const char *cause);
 void job_warn_of_left_out_ranks(struct job *job);
+/* Only once no other rank is running. */
+void job_kill_left_out_ranks(struct job *job);
 /* Call it when a rank has ended. */
 void job_check_survivors(struct job *job);
 

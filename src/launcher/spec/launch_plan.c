@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/limits.h"
+#include "base/plural.h"
 #include "base/settings.h"
 #include "launcher/spec/stale_network.h"
 #include "runtime/env/batch_job.h"
@@ -116,8 +117,10 @@ int launch_plan_make(struct launch_plan *plan, const struct options *options,
         .secret = plan->secret.text,
     };
     if (options->min_hosts > selection->count)
-        return error_set(error, "--min-hosts is %d, but the job has %d", options->min_hosts,
-                         selection->count);
+        return error_set(error,
+                         "the job has ranks on %d host%s, but is to keep %d\n"
+                         "lower --min-hosts, CCLRUN_MIN_HOSTS, or the MIN of --nnodes MIN:MAX",
+                         selection->count, plural(selection->count), options->min_hosts);
     if (choose_network(launch, options, storage, error) < 0 ||
         list_names(plan, selection, error) < 0 || random_id_make(&plan->secret, error) < 0 ||
         (method->prepare &&

@@ -33,8 +33,8 @@ def test_a_failure_is_reported_at_once_and_counts_without_a_shrink():
     assert (result.status, sorted(result.stdout.split())) == (7, ["0", "2"])
     assert result.stderr == said(
         f"rank 2 on {HOST} exited with status 2",
-        first,
-        "the job has failed, since no shrink left out ranks 1-2",
+        "the job has failed: ranks 1-2 failed, and no shrink has left them out",
+        f"the first failure: {first}",
     )
 
 
@@ -56,12 +56,23 @@ def test_a_stopped_rank_is_excluded_awaited_and_refused(build):
         stopped = await_start(3)[1]
         os.kill(stopped, signal.SIGSTOP)
         stop()
-        job.read_until(said("waiting for rank 1, which a shrink has left out"), job.stderr)
+        job.read_until("cclrun: waiting for rank 1, which a shrink has left out", job.stderr)
         Path("exclude").unlink()
         os.kill(stopped, signal.SIGCONT)
         result = job.result()
     assert (result.status, finishers(3)) == (0, {0, 2})
     assert "has finished a shrink that left this rank out" in result.stderr
+
+
+def test_linger_ends_a_rank_that_was_left_out_and_the_job_succeeds(build):
+    Path("exclude").write_text("1")
+    words = ("-n", 3, "--keep-going", "--linger", 0.1, build("survivor"))
+    with Job(*words, env={"CCL_TIMEOUT": 2}) as job:
+        os.kill(await_start(3)[1], signal.SIGSTOP)
+        stop()
+        result = job.result()
+    assert (result.status, finishers(3)) == (0, {0, 2})
+    assert result.stderr.endswith(said("the job has finished without rank 1"))
 
 
 @pytest.mark.unsanitized
@@ -92,7 +103,7 @@ def test_a_job_that_has_failed_in_the_end_is_restarted():
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (["--min-hosts", 2, "true"], "--min-hosts is 2, but the job has 1"),
+        (["--min-hosts", 2, "true"], "the job has ranks on 1 host, but is to keep 2"),
         (["--min-hosts", 1, "true", ":", "true"], "each of several programs has a fixed number"),
     ],
 )

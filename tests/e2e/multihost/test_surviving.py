@@ -92,7 +92,7 @@ def test_a_rank_that_wakes_after_the_survivors_have_ended_does_not_go_on(cluster
         stopped = await_start(2)[1]
         os.kill(stopped, signal.SIGSTOP)
         stop()
-        job.read_until(said("waiting for rank 1, which a shrink has left out"), job.stderr)
+        job.read_until("cclrun: waiting for rank 1, which a shrink has left out", job.stderr)
         Path("exclude").unlink()
         os.kill(stopped, signal.SIGCONT)
         result = job.result()
@@ -229,6 +229,17 @@ def test_a_host_that_is_shut_down_has_its_grace_and_is_not_taken_back(cluster):
         assert job.read_lines(3) == ["1", "saved", "saved"]
         Path("go").touch()
         assert job.result().status == 0
+    cluster.wait_until_idle()
+
+
+@pytest.mark.parametrize("option", ["--max-restarts", "--min-hosts"])
+def test_the_option_that_a_restart_lacks_is_named(cluster, option):
+    with Job("-H", "h1,h2", "-ppn", 1, option, 1, *SHOW, wrapper=cluster.prefix("h1")) as job:
+        job.read_lines(2)
+        kill_host(cluster, "h2")
+        result = job.result()
+    assert result.status == 125
+    assert result.stderr.endswith("give both --max-restarts and --min-hosts\n")
     cluster.wait_until_idle()
 
 

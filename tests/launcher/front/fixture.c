@@ -64,8 +64,8 @@ static void on_warn(void *context, const char *lines)
 
 static void on_effect(void *context, enum job_effect effect)
 {
-    static const char *const names[] = {"grace", "root cause",  "input",  "suspension",
-                                        "query", "stack timer", "linger", "notice"};
+    static const char *const names[] = {"grace", "root cause",  "input", "suspension",
+                                        "query", "stack timer", "linger"};
 
     (void)context;
     record("%s;", names[effect]);

@@ -32,8 +32,8 @@ START_TEST(any_other_gives_the_status_of_the_first_even_if_its_report_is_late)
     RECEIVE(EXIT, 0, .exit = {0});
     finish_both_hosts();
     ck_assert(job_outcome(job)->may_restart);
-    expect_end(7, "rank 1 on a exited with status 7\n"
-                  "the job has failed, since no shrink left out rank 2");
+    expect_end(7, "the job has failed: rank 2 failed, and no shrink has left it out\n"
+                  "the first failure: rank 1 on a exited with status 7");
 }
 END_TEST
 
@@ -95,8 +95,8 @@ START_TEST(a_rank_that_was_left_out_excuses_no_failure)
     LEFT_OUT(1, 0);
     RECEIVE(EXIT, 1, .exit = {2});
     finish_both_hosts();
-    expect_end(3, "rank 0 on a exited with status 3\n"
-                  "the job has failed, since no shrink left out rank 0");
+    expect_end(3, "the job has failed: rank 0 failed, and no shrink has left it out\n"
+                  "the first failure: rank 0 on a exited with status 3");
 }
 END_TEST
 
@@ -108,7 +108,7 @@ START_TEST(a_wait_for_ranks_that_were_left_out_is_not_silent)
     expect("LEFT_OUT;");
     RECEIVE(EXIT, 0, .exit = {1});
     job_notice_due(job);
-    expect("notice;warn waiting for rank 2, which a shrink has left out;");
+    expect("linger;warn waiting for rank 2, which a shrink has left out; --linger limits this;");
     destroy_job();
 }
 END_TEST
