@@ -16,11 +16,6 @@
 #include "coll/late_ranks.h"
 #include "coll/unexpected.h"
 
-static int compare_ranks(const void *left, const void *right)
-{
-    return *(const int *)left - *(const int *)right;
-}
-
 static bool watches_other_hosts(const struct op *op)
 {
     return op->comm->host_map && op->await.awaited != AWAIT_DEVICE;
@@ -44,7 +39,7 @@ static int list_missing(const struct op *op, int *ranks)
     if (count == 0)
         ranks[count++] = comm_rank_at(comm, op->await.next);
     if (comm->host_map)
-        qsort(ranks, (size_t)count, sizeof *ranks, compare_ranks);
+        qsort(ranks, (size_t)count, sizeof *ranks, compare_ints);
     return count;
 }
 
@@ -101,7 +96,7 @@ static void time_out(struct op *op, int *ranks, int64_t waited_ns)
     describe(op, ranks, count, waited_ns, &text);
     error_format_prefix(&text, op->is_expired ? "timeout" : "CCL_TIMEOUT");
     to_world_ranks(op->comm, ranks, count);
-    qsort(ranks, (size_t)count, sizeof *ranks, compare_ranks);
+    qsort(ranks, (size_t)count, sizeof *ranks, compare_ints);
     if (awaits_ranks && ranks[0] >= 0)
         late = numlist_abridge(ranks, (size_t)count);
     if (*late.text && strcmp(late.text, of_comm.text) != 0)

@@ -16,8 +16,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from . import cuda, native
-from .creation import Creation
 from .cuda import HOST
+from .init_thread import InitThread
 from .native import lib
 from .plan import Plan
 from .stream import Stream
@@ -69,7 +69,7 @@ class Communicator:
         self.handle: object = native.as_pointer(handle)
         self._closed_reason = ""  # why there is no handle
         self._failed_handle: object = None  # after a timeout, for a shrink
-        self._last_shrink: Creation | None = None
+        self._last_shrink: InitThread | None = None
         self.lock = threading.RLock()  # around every use of the handle, but no long wait
         self._blocking: dict[tuple[int, int], Stream] = {}  # by GPU and CUDA stream
         self._collective_queues: dict[int, WorkQueue] = {}  # by GPU
@@ -241,24 +241,24 @@ class Communicator:
             result: int = lib.cclCommShrink(handle, excluded, len(exclude), survivors)
             return result
 
-        creation, timeout_s = Creation(call), max(self.timeout_s, _LEAST_SHRINK_S)
+        thread, timeout_s = InitThread(call), max(self.timeout_s, _LEAST_SHRINK_S)
         with self.lock:
             handle = self._handle_to_shrink()
-            creation.start()
-            self._last_shrink = creation
+            thread.start()
+            self._last_shrink = thread
         try:
-            if not creation.ended.wait(timeout_s):
+            if not thread.ended.wait(timeout_s):
                 raise native.error(f"shrink_group timed out on {self.label}, after {timeout_s:g} s")
         except BaseException:
-            creation.abandon()
+            thread.abandon()
             self.interrupt("shrink_group")
             raise
-        survivors = creation.result()
+        survivors = thread.result()
         with self.lock:
             try:
                 lib.cclCommListSurvivors(self._handle_to_shrink(), ranks)
             except native.Error:  # another thread has aborted the group
-                creation.abandon()
+                thread.abandon()
                 raise
         return survivors, [rank for rank in ranks if rank >= 0]
 

@@ -22,7 +22,7 @@ from pathlib import Path
 from torch._C._distributed_c10d import Store
 
 from . import native
-from .creation import Creation
+from .init_thread import InitThread
 from .native import lib
 
 _COUNTER = "ccl/arrivals"
@@ -126,7 +126,7 @@ def init_communicator(store: Store, rank: int, size: int, timeout_s: float) -> i
     pauses = _pauses(timeout_s, describe_wait)
     identity = publisher.make_id(pauses) if publisher else _fetch_id(store, rank, pauses)
     unique_id = native.UniqueId.from_buffer_copy(identity.ljust(native.ID_BYTES, b"\0"))
-    init_thread = Creation(lambda handle: lib.onecclCommInitRank(handle, size, unique_id, rank))
+    init_thread = InitThread(lambda handle: lib.onecclCommInitRank(handle, size, unique_id, rank))
     try:
         if publisher and size > 1:
             publisher.publish()  # first, since the init may fail at once

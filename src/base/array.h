@@ -1,4 +1,4 @@
-/* Macros for array lengths and comparisons. */
+/* Array lengths and comparisons. */
 #ifndef BASE_ARRAY_H
 #define BASE_ARRAY_H
 
@@ -9,5 +9,10 @@
 
 /* -1, 0 or 1, as qsort() wants it. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static inline int compare_ints(const void *left, const void *right)
+{
+    return COMPARE(*(const int *)left, *(const int *)right);
+}
 
 #endif

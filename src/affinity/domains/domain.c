@@ -5,11 +5,6 @@
 
 #include "base/array.h"
 
-static int compare_numbers(const void *left, const void *right)
-{
-    return COMPARE(*(const int *)left, *(const int *)right);
-}
-
 int domain_make(const int *os_cpus, int cpu_count, struct numlist *domain, struct error *error)
 {
     size_t count = (size_t)cpu_count;
@@ -18,7 +13,7 @@ int domain_make(const int *os_cpus, int cpu_count, struct numlist *domain, struc
     if (!values)
         return error_no_memory(error);
     memcpy(values, os_cpus, count * sizeof *values);
-    qsort(values, count, sizeof *values, compare_numbers);
+    qsort(values, count, sizeof *values, compare_ints);
     *domain = (struct numlist){values, count};
     return 0;
 }
@@ -39,7 +34,7 @@ int domain_of_cores(const struct machine *machine, const int *cores, int core_co
         memcpy(next, &machine->os_cpus[core->first_cpu], (size_t)core->cpu_count * sizeof *next);
         next += core->cpu_count;
     }
-    qsort(values, count, sizeof *values, compare_numbers);
+    qsort(values, count, sizeof *values, compare_ints);
     *domain = (struct numlist){values, count};
     return 0;
 }
@@ -57,7 +52,7 @@ int domain_copy(const struct numlist *original, struct numlist *domain, struct e
 
 bool domain_has(const struct numlist *domain, int os_cpu)
 {
-    return bsearch(&os_cpu, domain->values, domain->count, sizeof os_cpu, compare_numbers);
+    return bsearch(&os_cpu, domain->values, domain->count, sizeof os_cpu, compare_ints);
 }
 
 int domain_as_machine(hwloc_topology_t hwloc, const struct numlist *domain, struct machine *machine,
@@ -131,7 +126,7 @@ int domain_find_nodes(const struct machine *machine, const struct numlist *domai
             if (machine->nodes[i].os_node >= 0)
                 values[count++] = machine->nodes[i].os_node;
         }
-        qsort(values, count, sizeof *values, compare_numbers);
+        qsort(values, count, sizeof *values, compare_ints);
         *os_nodes = (struct numlist){values, count};
     }
     hwloc_bitmap_free(nodes);

@@ -18,8 +18,7 @@ struct status_reader {
     struct status_region *shared; /* ranks can write to all of it, so none of it is trusted */
 };
 
-/* The caller closes the reader, after an
- * error too; a zeroed one can be closed. */
+/* The caller closes the reader, after an error too; a zeroed one can be closed. */
 int status_reader_open(struct status_reader *reader, struct reactor *reactor,
                        const struct jobspec *job, const int *world_ranks, int rank_count,
                        int world_size, struct error *error);

@@ -255,16 +255,29 @@ static void show_summary(struct front *front)
     free(lines);
 }
 
+/* Whether a lost host has ended a job that has only one of the two options for starting again. */
+static bool lacks_restart_option(const struct front *front, const struct job_outcome *outcome)
+{
+    const struct options *options = front->options;
+    bool has_lost = false;
+
+    if (!outcome->has_started || outcome->status != EXIT_OWN_ERROR || options->keeps_going)
+        return false;
+    for (int host = 0; host < front->launch->subtree.count; host++)
+        has_lost |= job_must_drop_host(front->job, host);
+    return has_lost &&
+           (options->min_hosts ? options->max_restarts == 0
+                               : front->storage->job.restart_count < options->max_restarts);
+}
+
 static void conclude(struct front *front, const struct job_outcome *outcome)
 {
     const struct options *options = front->options;
     int restart = front->storage->job.restart_count + 1, left = front->launch->subtree.count;
-    bool has_lost = false;
     struct error notice;
 
-    for (int host = 0; host < front->launch->subtree.count; host++) {
-        has_lost |= job_must_drop_host(front->job, host);
-        front->is_lost[host] = options->min_hosts && job_must_drop_host(front->job, host);
+    for (int host = 0; options->min_hosts && host < front->launch->subtree.count; host++) {
+        front->is_lost[host] = job_must_drop_host(front->job, host);
         front->lost_count += front->is_lost[host];
     }
     left -= front->lost_count;
@@ -272,9 +285,7 @@ static void conclude(struct front *front, const struct job_outcome *outcome)
     front->has_started = outcome->has_started;
     show_summary(front);
     warn(front, outcome->cause.text);
-    if (has_lost && outcome->has_started && outcome->status == EXIT_OWN_ERROR &&
-        !options->keeps_going &&
-        (options->min_hosts ? !options->max_restarts : restart <= options->max_restarts))
+    if (lacks_restart_option(front, outcome))
         warn(front, "to start again without a lost host, give both --max-restarts and --min-hosts");
     if (!outcome->may_restart || (outcome->has_started && restart > options->max_restarts))
         return;

@@ -1,5 +1,5 @@
-/* --keep-going: failures are reported and recorded, and the job is judged when its last rank has
- * ended. It has succeeded if a shrink has left out each rank that failed. */
+/* --keep-going: failures are reported and recorded, and the job is judged once only ranks that a
+ * shrink has left out are running. It has succeeded if a shrink has left out each that failed. */
 #include <signal.h>
 #include <stdlib.h>
 

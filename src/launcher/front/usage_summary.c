@@ -4,7 +4,6 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/plural.h"
 
 enum {
     MOST_GROUPS = 12,
@@ -55,11 +54,6 @@ static int compare_figures(const void *left, const void *right, void *context)
     return COMPARE(a, b);
 }
 
-static int compare_ranks(const void *left, const void *right)
-{
-    return COMPARE(*(const int *)left, *(const int *)right);
-}
-
 /* It sorts the ranks by that figure. */
 static int64_t median(struct summary *self, int *ranks, int count, enum figure figure)
 {
@@ -105,10 +99,8 @@ static int form_groups(struct summary *self, double tolerance)
 
 static void print_ranks(const struct summary *self, int *ranks, int count)
 {
-    qsort(ranks, (size_t)count, sizeof *ranks, compare_ranks);
-    fprintf(self->stream, "rank%s %s", plural(count), numlist_abridge(ranks, (size_t)count).text);
-    if (count == 1 && self->host_count > 1)
-        fprintf(self->stream, " on %.64s", job_hosts_name_of_rank(self->hosts, *ranks));
+    qsort(ranks, (size_t)count, sizeof *ranks, compare_ints);
+    job_hosts_print_ranks(self->hosts, self->host_count, ranks, count, self->stream);
 }
 
 static void print_seconds(const struct summary *self, const char *before, int64_t ns)

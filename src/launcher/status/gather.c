@@ -134,9 +134,9 @@ void status_gather_await_stacks(struct status_gather *gather, struct buffer *ran
         for (const struct rank_status *entry = report.entries; entry < end; entry++)
             if (waiters[entry->world_rank] > 0)
                 await_stack(gather, entry, ranks);
-        for (const struct rank_status *entry = ranks->bytes ? end : report.entries; entry < end;
-             entry++)
-            await_stack(gather, entry, ranks);
+        if (ranks->bytes == 0)
+            for (const struct rank_status *entry = report.entries; entry < end; entry++)
+                await_stack(gather, entry, ranks);
     }
     free(waiters);
 }

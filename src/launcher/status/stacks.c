@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "base/plural.h"
 
 enum {
     SHOWN_GROUPS = 8
@@ -31,10 +30,8 @@ static int compare_groups(const void *left, const void *right)
 
 static void print_group(const struct status_report *report, const struct group *group, FILE *stream)
 {
-    fprintf(stream, "stack of rank%s %s", plural(group->count),
-            numlist_abridge(group->ranks, (size_t)group->count).text);
-    if (group->count == 1 && report->host_count > 1)
-        fprintf(stream, " on %.64s", job_hosts_name_of_rank(report->hosts, *group->ranks));
+    fputs("stack of ", stream);
+    job_hosts_print_ranks(report->hosts, report->host_count, group->ranks, group->count, stream);
     fputs(":\n", stream);
     for (const char *line = report->stacks[*group->ranks]; *line;) {
         int length = (int)strcspn(line, "\n");

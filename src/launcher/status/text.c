@@ -133,10 +133,8 @@ static void print_range(FILE *stream, int index, int first, int last)
 
 static void print_rank(const struct printer *printer, const struct rank_status *entry)
 {
-    fprintf(printer->stream, "rank %d", entry->world_rank);
-    if (printer->host_count > 1)
-        fprintf(printer->stream, " on %.64s",
-                job_hosts_name_of_rank(printer->hosts, entry->world_rank));
+    job_hosts_print_ranks(printer->hosts, printer->host_count, &entry->world_rank, 1,
+                          printer->stream);
     if (entry->state == RANK_RUNNING || entry->state == RANK_STOPPED)
         fprintf(printer->stream, " (pid %d)", entry->pid);
 }

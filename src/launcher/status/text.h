@@ -1,5 +1,4 @@
-/* Prints the status of a job's ranks, with a line for each group of equal ranks. No other
- * I/O.
+/* Prints the status of a job's ranks, with a line for each group of equal ranks. No other I/O.
  *
  *     ranks 0-2,4-7: in allreduce #1042 (1048576 x float32, sum) for 31 s, waiting for rank 3
  *     rank 3 (pid 812): outside libccl since allreduce #1041

@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+#include "base/array.h"
+#include "base/numlist.h"
+#include "base/plural.h"
+
 int job_hosts_ranks_before(const struct job_host *hosts, int host_index)
 {
     int count = 0;
@@ -37,14 +41,17 @@ const char *job_hosts_name_of_rank(const struct job_host *hosts, int world_rank)
     }
 }
 
-static int compare_ranks(const void *left, const void *right)
+void job_hosts_print_ranks(const struct job_host *hosts, int host_count, const int *world_ranks,
+                           int count, FILE *stream)
 {
-    return (*(const int *)left > *(const int *)right) - (*(const int *)left < *(const int *)right);
+    fprintf(stream, "rank%s %s", plural(count), numlist_abridge(world_ranks, (size_t)count).text);
+    if (count == 1 && host_count > 1)
+        fprintf(stream, " on %.64s", job_hosts_name_of_rank(hosts, *world_ranks));
 }
 
 int job_ranks_find(const int *world_ranks, int count, int world_rank)
 {
-    const int *found = bsearch(&world_rank, world_ranks, (size_t)count, sizeof(int), compare_ranks);
+    const int *found = bsearch(&world_rank, world_ranks, (size_t)count, sizeof(int), compare_ints);
 
     return found ? (int)(found - world_ranks) : -1;
 }

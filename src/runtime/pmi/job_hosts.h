@@ -2,6 +2,8 @@
 #ifndef RUNTIME_PMI_JOB_HOSTS_H
 #define RUNTIME_PMI_JOB_HOSTS_H
 
+#include <stdio.h>
+
 struct job_host {
     const char *name;
     int rank_count;
@@ -23,6 +25,10 @@ int *job_hosts_invert(const struct job_host *hosts, int host_count);
 
 /* The rank must be one of the job's. */
 const char *job_hosts_name_of_rank(const struct job_host *hosts, int world_rank);
+
+/* "ranks 0-2,4", or "rank 3", which in a job of several hosts is "rank 3 on b". */
+void job_hosts_print_ranks(const struct job_host *hosts, int host_count, const int *world_ranks,
+                           int count, FILE *stream);
 
 /* The place of a world rank among these, which ascend; or -1. */
 int job_ranks_find(const int *world_ranks, int count, int world_rank);

@@ -8,7 +8,7 @@ import pytest
 from harness import ROOT, cclrun
 from jobs import HOST, Job, finished, said, sh, wait_until_gone
 from mpis import ON_THIS_HOST
-from survivors import await_start, finishers, kill, stop
+from survivors import await_start, exclude_rank_1_and_wake_it_last, finishers, kill, stop
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -53,13 +53,7 @@ def test_the_program_under_a_killed_script_is_ended_so_that_the_others_notice(bu
 def test_a_stopped_rank_is_excluded_awaited_and_refused(build):
     Path("exclude").write_text("1")
     with Job("-n", 3, "--keep-going", build("survivor"), env={"CCL_TIMEOUT": 2}) as job:
-        stopped = await_start(3)[1]
-        os.kill(stopped, signal.SIGSTOP)
-        stop()
-        job.read_until("cclrun: waiting for rank 1, which a shrink has left out", job.stderr)
-        Path("exclude").unlink()
-        os.kill(stopped, signal.SIGCONT)
-        result = job.result()
+        result = exclude_rank_1_and_wake_it_last(job, 3)
     assert (result.status, finishers(3)) == (0, {0, 2})
     assert "has finished a shrink that left this rank out" in result.stderr
 

@@ -85,7 +85,7 @@ def test_bind_to_none_sets_no_mask_thread_count_or_affinity():
         ("--tee 3", ["--tee is torchrun's", "--tag-output"]),
         ("--nodes 2", ["--nodes is srun's", "-ppn"]),
         ("-N 2 -n 16", ["need 8 hosts", "-N 2 (Open MPI) is read as -ppn 2"]),
-        ("--nnodes 4:1", ["--nnodes", "4:1"]),
+        ("--nnodes 4:1", ["--nnodes 4:1", "ranks on 1 host, but is to keep 4"]),
         ("--rdzv-backend etcd", ["--rdzv-backend", "torchrun"]),
         ("-w 1 true : -w 2", ["-w holds for all programs"]),
         ("true : -x CCL_WORKER_COUNT=2", ["CCL_WORKER_COUNT holds for all programs", "-genv"]),

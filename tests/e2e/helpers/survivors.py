@@ -34,6 +34,17 @@ def stop():
     Path("stop").touch()
 
 
+def exclude_rank_1_and_wake_it_last(job, size):
+    """It is stopped until the others have shrunk and ended. Returns the job's result."""
+    stopped = await_start(size)[1]
+    os.kill(stopped, signal.SIGSTOP)
+    stop()
+    job.read_until("cclrun: waiting for rank 1, which a shrink has left out", job.stderr)
+    Path("exclude").unlink()
+    os.kill(stopped, signal.SIGCONT)
+    return job.result()
+
+
 def finishers(size):
     """The ranks that have ended, which must be one communicator's. All must have agreed on it."""
     logs = [log_of(rank) for rank in range(size)]

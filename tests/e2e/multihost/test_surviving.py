@@ -15,7 +15,15 @@ import pytest
 from harness import ROOT, TIMEOUT, wait_until
 from jobs import Job, said, sh
 from remote import changed
-from survivors import await_start, finishers, kill, kill_host, log_of, stop
+from survivors import (
+    await_start,
+    exclude_rank_1_and_wake_it_last,
+    finishers,
+    kill,
+    kill_host,
+    log_of,
+    stop,
+)
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -89,13 +97,7 @@ def test_a_rank_that_wakes_after_the_survivors_have_ended_does_not_go_on(cluster
     Path("exclude").write_text("1")
     words = ("-H", "h1,h2", "-ppn", 1, "--keep-going", build("survivor"))
     with Job(*words, wrapper=cluster.prefix("h1"), env={"CCL_TIMEOUT": 2}) as job:
-        stopped = await_start(2)[1]
-        os.kill(stopped, signal.SIGSTOP)
-        stop()
-        job.read_until("cclrun: waiting for rank 1, which a shrink has left out", job.stderr)
-        Path("exclude").unlink()
-        os.kill(stopped, signal.SIGCONT)
-        result = job.result()
+        result = exclude_rank_1_and_wake_it_last(job, 2)
     assert (result.status, finishers(2)) == (0, {0}), result.stderr
     assert "has finished a shrink that left this rank out" in result.stderr
 

@@ -10,7 +10,7 @@ from . import native
 from .native import lib
 
 
-class Creation(threading.Thread):
+class InitThread(threading.Thread):
     def __init__(self, call: Callable[[object], int]) -> None:
         """`call` gets the pointer for the handle, and returns libccl's result."""
         super().__init__(name="ccl-init", daemon=True)
