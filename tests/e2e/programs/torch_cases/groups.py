@@ -109,7 +109,11 @@ def case_a_backend_for_each_device():
     for backends in (f"cpu:{BACKEND},cuda:gloo", f"cpu:gloo,cuda:{BACKEND}"):
         if not HAS_DISPATCHER:
             with raises("a backend for each device.*2.14"):
-                dist.new_group(backend=backends)
+                try:
+                    dist.new_group(backend=backends)
+                finally:
+                    # Gloo's sockets close with the exception, while others may still be connecting.
+                    dist.barrier()
             continue
         group = dist.new_group(backend=backends)
         for pair in backends.split(","):
