@@ -59,8 +59,8 @@ static onecclComm_t shrink(onecclComm_t comm, int shrink_count)
     return survivors;
 }
 
-/* A rank that was lost before "stop" was made may have had a part in one more call, but not in two.
- */
+/* A rank that was lost before "stop" was made may have had a part in one more call, and if it wakes
+ * it may finish the next from what the others had sent. So the end takes three. */
 int main(int argc, char **argv)
 {
     static uint32_t values[LARGE_COUNT];
@@ -73,7 +73,7 @@ int main(int argc, char **argv)
     log_file = fopen(name, "w");
     setlinebuf(log_file);
     fprintf(log_file, "%d\n", getpid());
-    for (unsigned step = 0, stop_count = 0; stop_count < 2; usleep(1000)) {
+    for (unsigned step = 0, stop_count = 0; stop_count < 3; usleep(1000)) {
         size_t count = step++ % 4 ? 3 : LARGE_COUNT;
 
         values[0] = access("stop", F_OK) == 0;
